@@ -1,0 +1,1 @@
+//! The trusted PD that records interrupts and checks every injection.

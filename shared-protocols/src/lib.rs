@@ -1,0 +1,1 @@
+//! Every message, ring and table that crosses a boundary.

@@ -1,0 +1,1 @@
+//! Guests for the whole-system tests.

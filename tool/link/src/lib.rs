@@ -1,0 +1,1 @@
+//! Links a Microkit system and the embedded kernel into one image.

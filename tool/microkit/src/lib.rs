@@ -1,0 +1,1 @@
+//! Plain Microkit systems: reading, checking, writing, and the SDK.

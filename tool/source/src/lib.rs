@@ -1,0 +1,1 @@
+//! Reads system files and reports errors in them.

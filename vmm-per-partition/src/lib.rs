@@ -1,0 +1,1 @@
+//! The untrusted PD that chooses injections and emulates devices.
