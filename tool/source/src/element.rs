@@ -1,0 +1,211 @@
+//! Elements and attributes, read with their places.
+
+use roxmltree::Node;
+
+use crate::{Diagnostics, Span, Spanned, suggest};
+
+/// A well-formed XML file.
+#[derive(Debug)]
+pub struct Document<'a> {
+    tree: roxmltree::Document<'a>,
+}
+
+impl<'a> Document<'a> {
+    pub(crate) fn new(tree: roxmltree::Document<'a>) -> Self {
+        Self { tree }
+    }
+
+    /// The outermost element, whatever its name.
+    pub fn root(&self) -> Element<'_> {
+        Element {
+            node: self.tree.root_element(),
+        }
+    }
+
+    /// The outermost element, if it is `<system>`.
+    pub fn system(&self, report: &mut Diagnostics) -> Option<Element<'_>> {
+        let root = self.root();
+        if root.name() != "system" {
+            let message = format!(
+                "the outermost element is <{}>, but must be <system>",
+                root.name()
+            );
+            report.error(root.span(), message);
+            return None;
+        }
+        Some(root)
+    }
+}
+
+/// One attribute of an element.
+#[derive(Clone, Copy, Debug)]
+pub struct Attribute<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its value, with any spaces round it.
+    pub text: &'a str,
+    /// From its name to its closing quote.
+    pub span: Span,
+}
+
+impl<'a> Attribute<'a> {
+    /// Reads the value with one of the parsers in [`value`](crate::value), or one like them.
+    /// The parser's error says what it expected.
+    pub fn parse<T>(
+        self,
+        parser: impl FnOnce(&'a str) -> Result<T, String>,
+        report: &mut Diagnostics,
+    ) -> Option<Spanned<T>> {
+        match parser(self.text) {
+            Ok(value) => Some(Spanned {
+                value,
+                span: self.span,
+            }),
+            Err(cause) => {
+                report.error(
+                    self.span,
+                    format!("invalid `{}` value `{}`: {cause}", self.name, self.text),
+                );
+                None
+            }
+        }
+    }
+}
+
+/// One element.
+#[derive(Clone, Copy, Debug)]
+pub struct Element<'a> {
+    node: Node<'a, 'a>,
+}
+
+impl<'a> Element<'a> {
+    /// Its name.
+    pub fn name(self) -> &'a str {
+        self.node.tag_name().name()
+    }
+
+    /// The `<name` that opens it.
+    pub fn span(self) -> Span {
+        let start = self.node.range().start;
+        let text = &self.node.document().input_text()[start..];
+        let length = text.find([' ', '\t', '\n', '/', '>']).unwrap_or(1);
+        (start..start + length).into()
+    }
+
+    /// Its attributes, in the file's order.
+    pub fn attributes(self) -> impl Iterator<Item = Attribute<'a>> {
+        self.node.attributes().map(|attribute| Attribute {
+            name: attribute.name(),
+            text: attribute.value(),
+            span: attribute.range().into(),
+        })
+    }
+
+    /// The attribute called `name`.
+    pub fn attribute(self, name: &str) -> Option<Attribute<'a>> {
+        self.attributes().find(|attribute| attribute.name == name)
+    }
+
+    /// Reports each attribute that is not one of `names`.
+    pub fn allow(self, names: &[&str], report: &mut Diagnostics) {
+        for unknown in self
+            .attributes()
+            .filter(|attribute| !names.contains(&attribute.name))
+        {
+            let help = match names {
+                [] => format!("<{}> takes no attributes", self.name()),
+                _ => suggest(unknown.name, names.iter().copied()),
+            };
+            let message = format!("unknown attribute `{}` on <{}>", unknown.name, self.name());
+            report.error(unknown.span, message).help(help);
+        }
+    }
+
+    /// Reads an attribute that may be absent. An invalid value is reported, and reads as absent.
+    pub fn optional<T>(
+        self,
+        name: &str,
+        parser: impl FnOnce(&'a str) -> Result<T, String>,
+        report: &mut Diagnostics,
+    ) -> Option<Spanned<T>> {
+        self.attribute(name)?.parse(parser, report)
+    }
+
+    /// Reads an attribute. `None` means that an error was reported.
+    pub fn required<T>(
+        self,
+        name: &str,
+        parser: impl FnOnce(&'a str) -> Result<T, String>,
+        report: &mut Diagnostics,
+    ) -> Option<Spanned<T>> {
+        if self.attribute(name).is_none() {
+            report.error(
+                self.span(),
+                format!("<{}> is missing its `{name}` attribute", self.name()),
+            );
+        }
+        self.optional(name, parser, report)
+    }
+
+    /// The children that are called one of `names`. Any other child, and any text, is reported.
+    /// Pass no names for an element that must be empty.
+    pub fn children(self, names: &[&str], report: &mut Diagnostics) -> Vec<Self> {
+        for text in self.texts() {
+            report
+                .error(text, format!("unexpected text in <{}>", self.name()))
+                .help("values go in attributes, and remarks in <!-- comments -->");
+        }
+        self.known_children(names, report)
+    }
+
+    /// Like [`children`](Self::children), but leaves text to the caller.
+    pub fn known_children(self, names: &[&str], report: &mut Diagnostics) -> Vec<Self> {
+        let (known, unknown): (Vec<_>, Vec<_>) = self
+            .elements()
+            .partition(|child| names.contains(&child.name()));
+        for child in unknown {
+            let help = match names {
+                [] => format!("<{}> takes no elements", self.name()),
+                _ => suggest(child.name(), names.iter().copied()),
+            };
+            let message = format!("unknown element <{}> in <{}>", child.name(), self.name());
+            report.error(child.span(), message).help(help);
+        }
+        known
+    }
+
+    /// The first child called `name`. Any further one is reported.
+    pub fn at_most_one(self, name: &str, report: &mut Diagnostics) -> Option<Self> {
+        let mut found = self.elements().filter(|child| child.name() == name);
+        let first = found.next()?;
+        for extra in found {
+            report
+                .error(
+                    extra.span(),
+                    format!("<{}> may have only one <{name}>", self.name()),
+                )
+                .also(first.span(), "the first is here");
+        }
+        Some(first)
+    }
+
+    /// Every child element, unchecked.
+    pub fn elements(self) -> impl Iterator<Item = Self> {
+        self.node
+            .children()
+            .filter(Node::is_element)
+            .map(|node| Self { node })
+    }
+
+    /// Where it holds text other than white space.
+    pub fn texts(self) -> impl Iterator<Item = Span> {
+        let input = self.node.document().input_text();
+        let is_visible =
+            |node: &Node| node.is_text() && node.text().is_some_and(|text| !text.trim().is_empty());
+        self.node.children().filter(is_visible).map(move |node| {
+            let raw = &input[node.range()];
+            let start = node.range().end - raw.trim_start().len();
+            (start..start + raw.trim().len()).into()
+        })
+    }
+}
