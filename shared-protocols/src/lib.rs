@@ -1,1 +1,42 @@
-//! Every message, ring and table that crosses a boundary.
+//! Every message, ring and table that crosses a boundary: between PDs, between a PD and the
+//! kernel, or from the `septum` tool to either. All of it is little-endian plain data.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod boot;
+pub mod config;
+pub mod console;
+pub mod extension;
+pub mod log;
+pub mod sel4;
+pub mod status;
+pub mod vmm;
+pub mod wiring;
+
+/// The size of a page, in bytes.
+pub const PAGE: u64 = 0x1000;
+
+/// The text of a name that is padded with zeros.
+pub fn name(padded: &[u8]) -> &str {
+    let bytes = padded.split(|&byte| byte == 0).next().unwrap_or_default();
+    core::str::from_utf8(bytes).unwrap_or("?")
+}
+
+/// The positions of the set bits of a word, lowest first.
+#[derive(Clone, Copy, Debug)]
+pub struct Bits(pub u64);
+
+impl Iterator for Bits {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        if self.0 == 0 {
+            return None;
+        }
+        let bit = self.0.trailing_zeros() as usize;
+        self.0 &= self.0 - 1;
+        Some(bit)
+    }
+}

@@ -1,0 +1,249 @@
+//! What the tool prepares for the embedded kernel, which allocates nothing and parses nothing.
+//!
+//! # The image
+//!
+//! The image is a flat file that is loaded at one physical address. It starts with the kernel's
+//! read-only segment, whose first 64 bytes are an arm64 `Image` header (the tool fills in
+//! `text_offset`, `image_size` and `flags`), followed by a [`Header`] at [`HEADER_OFFSET`].
+//!
+//! # The kernel's address space
+//!
+//! The tool builds the EL2 tables: 4 KiB granule, 39 bits, starting at level 1, with the memory
+//! types [`ATTR_NORMAL`] and [`ATTR_DEVICE`]. They map:
+//!
+//! - the kernel's ELF segments at their link addresses, from [`KERNEL`], with their rights; the
+//!   zero-filled part lies inside the image;
+//! - all RAM at its physical address, writable and never executable, apart from the image's first
+//!   page, which is read-only and executable;
+//! - the [`BootInfo`] at [`BOOT_INFO`], read-only, followed directly by its [`Load`]s;
+//! - one zeroed, writable page of the image at [`STATUS`];
+//! - for each core, at [`core`]: [`CORE_STATE_SIZE`] zeroed, writable bytes, and
+//!   [`CORE_STACK_SIZE`] writable bytes at [`CORE_STACK`], both inside the image;
+//! - for each thread, at [`thread`]: a zeroed, writable page, the read-only [`ThreadSpec`] at
+//!   [`THREAD_SPEC`], and a PD's IPC buffer, writable, at [`THREAD_IPC_BUFFER`];
+//! - the devices that [`BootInfo`] names, anywhere from [`DEVICES`] up.
+//!
+//! # PDs and guests
+//!
+//! Each lives behind stage-2 tables: 4 KiB granule, 40 bits, starting at level 1 with two
+//! concatenated tables. Uncached RAM is Normal Non-cacheable, and devices are Device-nGnRE.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::sel4::{Labels, slot};
+
+/// The most cores that the kernel runs on.
+pub const MAX_CORES: usize = 8;
+/// The most threads (PDs and vCPUs) in a system.
+pub const MAX_THREADS: usize = 128;
+/// The most threads on one core. At most one of them is a vCPU.
+pub const MAX_THREADS_PER_CORE: usize = 64;
+/// The number of interrupt identifiers.
+pub const LINES: usize = 1024;
+
+/// Where the kernel is linked.
+pub const KERNEL: u64 = 0x7f_0000_0000;
+/// Where the [`BootInfo`] is mapped.
+pub const BOOT_INFO: u64 = KERNEL + 0x1000_0000;
+/// A page whose first 32-bit word counts the faults that no PD handles, and kernel panics.
+pub const STATUS: u64 = KERNEL + 0x1800_0000;
+/// Where the first core's memory is mapped.
+pub const CORES: u64 = KERNEL + 0x2000_0000;
+/// Where the first thread's memory is mapped.
+pub const THREADS: u64 = KERNEL + 0x3000_0000;
+/// The lowest address of a device mapping.
+pub const DEVICES: u64 = KERNEL + 0x4000_0000;
+
+/// The distance between two cores' memory.
+pub const CORE_STRIDE: u64 = 0x1_0000;
+/// The size of a core's state.
+pub const CORE_STATE_SIZE: u64 = 0x3000;
+/// The offset of the lowest address of a core's stack.
+pub const CORE_STACK: u64 = 0x8000;
+/// The size of a core's stack.
+pub const CORE_STACK_SIZE: u64 = 0x2000;
+/// The distance between two threads' memory.
+pub const THREAD_STRIDE: u64 = 0x4000;
+/// The offset of a thread's [`ThreadSpec`].
+pub const THREAD_SPEC: u64 = 0x1000;
+/// The offset of a PD's IPC buffer.
+pub const THREAD_IPC_BUFFER: u64 = 0x2000;
+
+/// The `MAIR_EL2` index of write-back memory.
+pub const ATTR_NORMAL: u64 = 0;
+/// The `MAIR_EL2` index of Device-nGnRE memory.
+pub const ATTR_DEVICE: u64 = 1;
+
+/// The address of the memory of the core with this hardware number.
+pub const fn core(index: usize) -> u64 {
+    CORES + index as u64 * CORE_STRIDE
+}
+
+/// The address of the memory of the thread with this index.
+pub const fn thread(index: usize) -> u64 {
+    THREADS + index as u64 * THREAD_STRIDE
+}
+
+/// The offset of the [`Header`] in the image.
+pub const HEADER_OFFSET: usize = 64;
+
+/// What a core needs before its MMU is on.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Header {
+    /// The physical address of the image. The kernel does not start anywhere else.
+    pub load_address: u64,
+    /// By hardware core number.
+    pub cores: [CoreHeader; MAX_CORES],
+}
+
+/// One core in the [`Header`].
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct CoreHeader {
+    /// The affinity bits of its `MPIDR_EL1`, or all ones where the board has no such core.
+    pub mpidr: u64,
+    /// The physical address of its level-1 table. Cores may share one. The board's first core,
+    /// which boots, always has one; other cores have one if they have threads, and 0 otherwise.
+    pub page_table: u64,
+}
+
+/// The system as a whole. Device addresses are the kernel's virtual ones.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct BootInfo {
+    /// The distributor.
+    pub gicd: u64,
+    /// GICv2: the CPU interface, with `GICC_DIR` 4 KiB above it.
+    pub gicc: u64,
+    /// GICv2: the virtual interface control frame.
+    pub gich: u64,
+    /// GICv3: the redistributors, 128 KiB each, in the order of the cores.
+    pub gicr: u64,
+    /// A PL011 for debug output and unhandled faults, or 0 if a guest owns the board's UART.
+    pub uart: u64,
+    /// The number of threads.
+    pub threads: u32,
+    /// The number of [`Load`]s after this structure.
+    pub loads: u32,
+    /// Nonzero in the `debug` configuration, where PDs may print through the kernel.
+    pub debug: u32,
+    /// The invocation labels that the PDs were built with.
+    pub labels: Labels,
+    /// Who receives each interrupt.
+    pub lines: [LineSpec; LINES],
+}
+
+/// The receiver of one interrupt. A private interrupt is taken on that thread's core.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct LineSpec {
+    /// 1 if the line has a receiver.
+    pub used: u8,
+    /// 1 if it is edge-triggered.
+    pub edge: u8,
+    /// The receiver's index.
+    pub thread: u8,
+    /// The channel on which it is notified.
+    pub channel: u8,
+}
+
+/// Memory to fill before any thread starts: `copy` bytes from `source`, then zeros up to `size`.
+/// Addresses are physical. `destination` and `size` are multiples of the page size, and no
+/// destination overlaps the image.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Load {
+    /// The first byte to fill.
+    pub destination: u64,
+    /// The number of bytes to fill.
+    pub size: u64,
+    /// The data, inside the image.
+    pub source: u64,
+    /// The length of the data.
+    pub copy: u64,
+}
+
+/// Bits of [`ThreadSpec::flags`].
+pub mod flag {
+    /// The thread is a vCPU. It is stopped until its parent starts it.
+    pub const VCPU: u32 = 1 << 0;
+    /// The PD may use the FPU.
+    pub const FPU: u32 = 1 << 1;
+    /// The PD is passive: it serves a call on the caller's budget.
+    pub const PASSIVE: u32 = 1 << 2;
+    /// The PD may use the calls in [`crate::extension`].
+    pub const EXTENSIONS: u32 = 1 << 3;
+    /// The PD may program the EL1 physical timer, since it receives that timer's interrupt.
+    pub const TIMER: u32 = 1 << 4;
+    /// A vCPU whose `WFI` and `WFE` fault, as on seL4: its parent has no extensions.
+    pub const TRAP_WAIT: u32 = 1 << 5;
+}
+
+/// The value of [`ThreadSpec::parent`] for a top-level PD.
+pub const NO_PARENT: u32 = u32::MAX;
+
+/// A PD or a vCPU. Threads are sorted by falling priority, and equals start in index order.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct ThreadSpec {
+    /// Its capabilities, by Microkit's slot numbers. The kernel implies the input and reply ones.
+    pub caps: [Cap; slot::COUNT],
+    /// Its name, padded with zeros.
+    pub name: [u8; 64],
+    /// A PD's first instruction.
+    pub entry: u64,
+    /// A PD's first stack pointer.
+    pub stack_top: u64,
+    /// `VTTBR_EL2`: its stage-2 root and a nonzero VMID, which a VM's vCPUs share.
+    pub vttbr: u64,
+    /// Its budget, in microseconds.
+    pub budget: u64,
+    /// Its period, in microseconds. Equal to the budget, it is a time slice among equals.
+    pub period: u64,
+    /// The hardware number of its core.
+    pub core: u32,
+    /// 0 to 254; higher runs first.
+    pub priority: u32,
+    /// See [`flag`].
+    pub flags: u32,
+    /// The index of the thread that receives its faults, or [`NO_PARENT`].
+    pub parent: u32,
+    /// The number by which its parent knows it: a child's or a vCPU's `id`.
+    pub id: u64,
+}
+
+/// One capability.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C, align(4))]
+pub struct Cap {
+    /// See [`cap`].
+    pub kind: u8,
+    /// For notifications and endpoints: the channel's number at the receiver.
+    pub channel: u8,
+    /// A thread's index; for [`cap::IRQ`], the interrupt identifier.
+    pub target: u16,
+}
+
+/// Values of [`Cap::kind`].
+pub mod cap {
+    /// An empty slot.
+    pub const NONE: u8 = 0;
+    /// Notifies a PD.
+    pub const NOTIFICATION: u8 = 1;
+    /// Calls a PD.
+    pub const ENDPOINT: u8 = 2;
+    /// Acknowledges an interrupt.
+    pub const IRQ: u8 = 3;
+    /// Controls a child PD's or a vCPU's thread.
+    pub const TCB: u8 = 4;
+    /// Controls a vCPU's system registers and list registers.
+    pub const VCPU: u8 = 5;
+    /// Calls the firmware.
+    pub const SMC: u8 = 6;
+    /// Where a passive PD says that it has started.
+    pub const MONITOR: u8 = 7;
+}
+
+const _: () = assert!(size_of::<ThreadSpec>() as u64 <= crate::PAGE);
+const _: () = assert!(size_of::<BootInfo>().is_multiple_of(align_of::<Load>()));

@@ -1,0 +1,229 @@
+//! The tables that the tool writes for each PD. Flags are 0 or 1, and unused entries are zero.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::sel4::Labels;
+use crate::wiring::MAX_PARTITIONS;
+
+/// The most shared interrupts, of every kind, in a partition.
+pub const MAX_SPIS: usize = 64;
+/// The most memberships of shared memory in a partition.
+pub const MAX_DOORBELLS: usize = 8;
+/// The most pieces (ELF segments, initrd, device tree) in a guest's images.
+pub const MAX_SEGMENTS: usize = 16;
+/// The most address ranges that a VMM emulates.
+pub const MAX_EMULATED: usize = 4;
+/// The size of a partition's name, padded with zeros.
+pub const NAME_SIZE: usize = 32;
+
+/// The kernel under a PD.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Kernel {
+    /// Its invocation labels.
+    pub labels: Labels,
+    /// Whether this PD may use [`crate::extension`].
+    pub extensions: u32,
+}
+
+/// A range of guest-physical addresses. It is empty if `size` is 0.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Window {
+    /// The first address.
+    pub base: u64,
+    /// The number of bytes.
+    pub size: u64,
+}
+
+impl Window {
+    /// The offset of `address` in the window, if it is inside.
+    #[inline]
+    pub fn offset(&self, address: u64) -> Option<u64> {
+        Some(address.wrapping_sub(self.base)).filter(|&offset| offset < self.size)
+    }
+}
+
+/// Values of [`Spi::source`].
+pub mod source {
+    /// A passed-through device.
+    pub const DEVICE: u8 = 1;
+    /// A device that the VMM emulates. These are the only lines that it may raise.
+    pub const EMULATED: u8 = 2;
+    /// A doorbell: always edge-triggered.
+    pub const DOORBELL: u8 = 3;
+}
+
+/// One of a partition's shared interrupts.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Spi {
+    /// Its identifier, 32 to 1,015: the same for the guest and the board.
+    pub intid: u32,
+    /// See [`source`].
+    pub source: u8,
+    /// Whether it is edge-triggered.
+    pub edge: u8,
+    /// Whether its delivery is `fast`. Doorbells and emulated lines follow the partition.
+    pub fast: u8,
+    /// For a device: the broker's channel for the interrupt.
+    pub channel: u8,
+}
+
+/// A membership of a shared memory. The broker has one channel to each other member.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Doorbell {
+    /// The page of its registers.
+    pub window: Window,
+    /// The channels to notify when the guest rings, as bits: none with `notify="false"`.
+    pub rings: u64,
+    /// The channels on which other members ring, as bits.
+    pub rung_by: u64,
+    /// Its interrupt, which is also listed among the [`Spi`]s.
+    pub intid: u64,
+}
+
+/// A piece of the images region to copy into the guest's zeroed RAM.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Segment {
+    /// Its offset in the images region. A multiple of 16 copies fastest.
+    pub source: u64,
+    /// Its offset in the guest's RAM.
+    pub destination: u64,
+    /// Its length.
+    pub size: u64,
+}
+
+/// A write that puts a passed-through device to rest when its partition stops.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct QuiesceWrite {
+    /// The address of a 32-bit register in the broker's own map, from [`QUIESCE_WINDOW`] up.
+    pub address: u64,
+    /// The value to write.
+    pub value: u64,
+}
+
+/// The most [`QuiesceWrite`]s in a partition.
+pub const MAX_QUIESCE_WRITES: usize = 64;
+/// The lowest address at which a broker maps the devices that it quiesces, uncached.
+pub const QUIESCE_WINDOW: u64 = 0x2000_0000;
+
+/// A broker's table. Addresses are the guest's, unless stated.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Broker {
+    /// The kernel.
+    pub kernel: Kernel,
+    /// The number of vCPUs.
+    pub vcpus: u32,
+    /// 2 or 3.
+    pub gic_version: u32,
+    /// Whether the timer's and the SGIs' delivery is `fast`.
+    pub fast: u32,
+    /// Whether to start at once, without an order from health: true for a `critical` partition,
+    /// and for all if none is critical.
+    pub starts_first: u32,
+    /// The number of interrupt identifiers that the distributor reports: a multiple of 32.
+    pub gic_lines: u64,
+    /// The distributor.
+    pub distributor: Window,
+    /// GICv2: the CPU interface. GICv3: the redistributors, 128 KiB for each vCPU.
+    pub cpu_frames: Window,
+    /// The watchdog's two pages, if it has one.
+    pub watchdog: Window,
+    /// What the VMM emulates.
+    pub emulated: [Window; MAX_EMULATED],
+    /// The RAM.
+    pub ram: Window,
+    /// The first instruction.
+    pub entry: u64,
+    /// The device tree, which the guest finds in x0.
+    pub device_tree: u64,
+    /// What to load.
+    pub segments: [Segment; MAX_SEGMENTS],
+    /// The shared interrupts.
+    pub spis: [Spi; MAX_SPIS],
+    /// The doorbells.
+    pub doorbells: [Doorbell; MAX_DOORBELLS],
+    /// What to write, in order, when the partition stops: from each device's entry in the board file.
+    pub quiesce: [QuiesceWrite; MAX_QUIESCE_WRITES],
+}
+
+/// A VMM's table.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Vmm {
+    /// The emulated PL011, if there is one.
+    pub uart: Window,
+    /// Its interrupt.
+    pub uart_intid: u32,
+    /// Whether there is a console for it. If not, its output is discarded.
+    pub has_console: u32,
+    /// The number of vCPUs.
+    pub vcpus: u64,
+}
+
+/// One partition, as health sees it.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Supervised {
+    /// Its name.
+    pub name: [u8; NAME_SIZE],
+    /// The watchdog's time in microseconds, or 0.
+    pub watchdog: u64,
+    /// The same as its broker's [`Broker::starts_first`].
+    pub starts_first: u32,
+    /// `on_fault="restart"`.
+    pub restart_on_fault: u16,
+    /// `on_reset="restart"`.
+    pub restart_on_reset: u16,
+    /// The index of its first [`Symbol`].
+    pub first_symbol: u32,
+    /// The number of its symbols.
+    pub symbols: u32,
+}
+
+/// A function in a guest's ELF file. Each guest's are sorted by `start`.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Symbol {
+    /// Its address.
+    pub start: u64,
+    /// Its length.
+    pub size: u64,
+    /// Its name: demangled, printable ASCII, cut to fit and padded with zeros.
+    pub name: [u8; 48],
+}
+
+/// Health's table.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Health {
+    /// The kernel.
+    pub kernel: Kernel,
+    /// The number of partitions.
+    pub count: u32,
+    /// Whether there is a console PD.
+    pub has_console: u32,
+    /// The partitions, in the order of the system file.
+    pub partitions: [Supervised; MAX_PARTITIONS],
+}
+
+/// The console's table.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Console {
+    /// The kernel.
+    pub kernel: Kernel,
+    /// The number of partitions.
+    pub count: u32,
+    /// The partition that gets input at first.
+    pub focus: u32,
+    /// The partitions that have a terminal and a channel, as bits.
+    pub terminals: u64,
+    /// Their names.
+    pub names: [[u8; NAME_SIZE]; MAX_PARTITIONS],
+}

@@ -1,0 +1,1 @@
+//! The embedded kernel's extra calls.

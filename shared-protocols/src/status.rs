@@ -1,0 +1,120 @@
+//! Between a broker and health. Each writes its own fields, then notifies the other.
+
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+use zerocopy::{FromBytes, KnownLayout};
+
+/// Defines an enum that travels as a number, with the words for each variant.
+macro_rules! worded {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident => $words:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name {
+            $(#[doc = $words] $variant,)*
+        }
+
+        impl $name {
+            /// Every variant, in the order of their numbers.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// How reports word it.
+            pub fn words(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $words,)*
+                }
+            }
+        }
+    };
+}
+
+worded! {
+    /// Why a broker refused a request. The VMM is at fault in every case.
+    Refusal {
+        NotOwned => "not owned",
+        NeverRaised => "never raised",
+        Overtakes => "overtakes a more urgent line",
+        Reorders => "overtakes an older line",
+        NoRoom => "no free list register",
+        NotEmulated => "not an emulated line",
+        NoSuchExit => "no such exit",
+        FalseAnswer => "false answer",
+        Malformed => "malformed",
+    }
+}
+
+worded! {
+    /// Why a guest stopped.
+    Cause {
+        Ordered => "stopped",
+        PoweredOff => "powered off",
+        Reset => "reset itself",
+        StrayRead => "stray read",
+        StrayWrite => "stray write",
+        StrayFetch => "stray instruction fetch",
+        Undecodable => "device access that cannot be emulated",
+        Trap => "unsupported instruction",
+        VmmCrashed => "VMM crashed",
+    }
+}
+
+/// What health can ask of a broker.
+pub mod order {
+    /// Load the guest afresh and start it, stopping it first if it runs.
+    pub const START: u32 = 1;
+    /// Stop the guest.
+    pub const STOP: u32 = 2;
+    /// Bring the counts up to date.
+    pub const COUNT: u32 = 3;
+}
+
+/// One partition's state.
+#[derive(Debug, FromBytes, KnownLayout)]
+#[repr(C)]
+pub struct Status {
+    /// Health's latest [`order`]. It gives one at a time.
+    pub order: AtomicU32,
+    /// The number of orders that health has given.
+    pub ordered: AtomicU32,
+    /// The number that the broker has carried out.
+    pub obeyed: AtomicU32,
+    /// The number of times that the guest has started.
+    pub starts: AtomicU32,
+    /// The number of times that it has stopped. [`Self::stop`] describes the last.
+    pub stops: AtomicU32,
+    /// Nonzero while the broker waits for the VMM.
+    pub vmm_owes: AtomicU32,
+    /// Changes whenever the VMM has done the oldest thing that it owed.
+    pub vmm_progress: AtomicU64,
+    /// The counter's value when the guest started or last fed its watchdog.
+    pub fed_at: AtomicU64,
+    /// The last stop.
+    pub stop: Stop,
+    /// As of the last order or stop, over all of the guest's lives.
+    pub counts: Counts,
+}
+
+/// Where and why a guest stopped.
+#[derive(Debug, FromBytes, KnownLayout)]
+#[repr(C)]
+pub struct Stop {
+    /// The index of a [`Cause`].
+    pub cause: AtomicU32,
+    /// The vCPU that was at fault.
+    pub vcpu: AtomicU32,
+    /// Its program counter, or the crashed VMM's.
+    pub pc: AtomicU64,
+    /// The address that it touched, or the syndrome of a trap.
+    pub detail: AtomicU64,
+}
+
+/// A broker's counts.
+#[derive(Debug, FromBytes, KnownLayout)]
+#[repr(C)]
+pub struct Counts {
+    /// Events that made a line pending.
+    pub recorded: AtomicU64,
+    /// Events put before the guest, and not taken back.
+    pub delivered: AtomicU64,
+    /// Refused requests, by [`Refusal`].
+    pub refused: [AtomicU64; Refusal::ALL.len()],
+}

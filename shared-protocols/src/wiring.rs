@@ -1,0 +1,124 @@
+//! How the tool connects Septum's PDs: their priorities, channels and addresses.
+//!
+//! ```text
+//! health ─┬─ console
+//!         └─ NAME_broker ─┬─ NAME_vmm          a PD is the parent of those to its right
+//!                         └─ VM NAME
+//! ```
+//!
+//! Every PD here has `fpu="false"`, and finds its table from [`crate::config`] in a prefilled
+//! region, mapped read-only at [`CONFIG`]. Channels notify both ways. Shared regions are cached,
+//! and rounded up to whole pages.
+
+/// The most partitions in a system.
+pub const MAX_PARTITIONS: usize = 8;
+/// The most vCPUs in a partition.
+pub const MAX_VCPUS: usize = 8;
+
+/// Where each PD finds its configuration. Every shared region is mapped above this.
+pub const CONFIG: u64 = 0x1000_0000;
+/// The distance between the regions of successive partitions in health and the console.
+pub const STRIDE: u64 = 0x10_0000;
+/// The highest priority that a user's PD may have beside partitions.
+pub const MAX_USER_PRIORITY: u8 = 250;
+/// Budget and period, in microseconds, of everything here but the VMM.
+pub const TIME_SLICE: u64 = 1_000_000;
+/// The priority of guests. A guest that shares its core with a PD of this priority gets
+/// Microkit's default time slice.
+pub const GUEST_PRIORITY: u8 = 0;
+
+/// The health PD. It has `smc="true"`, and exists whenever there is a partition.
+pub mod health {
+    /// Its priority.
+    pub const PRIORITY: u8 = 254;
+    /// Its stack size.
+    pub const STACK_SIZE: u64 = 0x4000;
+    /// Its channel to the broker of partition `n` is `BROKERS + n`. That broker is its child `n`.
+    pub const BROKERS: usize = 0;
+    /// Its channel to the console, which may call it, and the console's number as its child.
+    pub const CONSOLE: usize = 32;
+    /// The channel of [`TIMER_LINE`].
+    pub const TIMER: usize = 33;
+    /// The EL1 physical timer's interrupt: level-triggered.
+    pub const TIMER_LINE: u32 = 30;
+    /// The [`crate::log::Log`], writable.
+    pub const LOG: u64 = 0x2000_0000;
+    /// Partition `n`'s [`crate::status::Status`], writable, is at `STATUS + n * STRIDE`.
+    pub const STATUS: u64 = 0x3000_0000;
+    /// All guests' [`crate::config::Symbol`]s, read-only. Unmapped if there are none.
+    pub const SYMBOLS: u64 = 0x4000_0000;
+}
+
+/// The console PD. It exists if no partition owns the console's UART.
+pub mod console {
+    /// Its priority.
+    pub const PRIORITY: u8 = 251;
+    /// Its stack size.
+    pub const STACK_SIZE: u64 = 0x4000;
+    /// Its channel to the VMM of partition `n` is `VMMS + n`.
+    pub const VMMS: usize = 0;
+    /// Its channel to health, with `pp="true"`.
+    pub const HEALTH: usize = 32;
+    /// The channel of the UART's interrupt.
+    pub const UART_IRQ: usize = 33;
+    /// The [`crate::log::Log`], read-only.
+    pub const LOG: u64 = 0x2000_0000;
+    /// Partition `n`'s [`crate::console::Terminal`], writable, is at `TERMINALS + n * STRIDE`.
+    pub const TERMINALS: u64 = 0x3000_0000;
+    /// The UART's registers.
+    pub const UART: u64 = 0x4000_0000;
+}
+
+/// A partition's broker, on its first core. It alone may use the kernel's extensions.
+///
+/// Its VM has the vCPUs 0, 1, … in the order of the partition's cores. On a GICv2 board the VM
+/// maps the virtual CPU interface at the CPU interface's address: one page with extensions, so
+/// that `GICV_DIR` traps, and two without.
+pub mod broker {
+    /// Its priority.
+    pub const PRIORITY: u8 = 253;
+    /// Its stack size.
+    pub const STACK_SIZE: u64 = 0x2_0000;
+    /// Its channel to the VMM.
+    pub const VMM: usize = 0;
+    /// Its channel to health.
+    pub const HEALTH: usize = 1;
+    /// The first of the channels for device interrupts and doorbells.
+    pub const FIRST_FREE: usize = 2;
+    /// The VMM's number as its child.
+    pub const VMM_CHILD: usize = 32;
+    /// The [`crate::vmm::ToVmm`], writable.
+    pub const TO_VMM: u64 = 0x1010_0000;
+    /// The [`crate::vmm::FromVmm`], read-only.
+    pub const FROM_VMM: u64 = 0x1010_1000;
+    /// The [`crate::status::Status`], writable.
+    pub const STATUS: u64 = 0x1010_2000;
+    /// Without extensions: the virtual CPU interface, read-only and uncached.
+    pub const GICV: u64 = 0x1020_0000;
+    /// The prefilled region with the guest's pristine images, read-only.
+    pub const IMAGES: u64 = 0x8_0000_0000;
+    /// The guest's RAM, writable. The broker zeroes it, so the kernel need not.
+    pub const GUEST_RAM: u64 = 0x10_0000_0000;
+}
+
+/// A partition's VMM, on its broker's core.
+pub mod vmm {
+    /// Its priority.
+    pub const PRIORITY: u8 = 252;
+    /// Its stack size.
+    pub const STACK_SIZE: u64 = 0x4000;
+    /// Its budget, in microseconds.
+    pub const BUDGET: u64 = 5_000;
+    /// Its period, in microseconds.
+    pub const PERIOD: u64 = 10_000;
+    /// Its channel to the broker.
+    pub const BROKER: usize = 0;
+    /// Its channel to the console, if its configuration says that it has one.
+    pub const CONSOLE: usize = 1;
+    /// The [`crate::vmm::ToVmm`], read-only.
+    pub const TO_VMM: u64 = 0x1010_0000;
+    /// The [`crate::vmm::FromVmm`], writable.
+    pub const FROM_VMM: u64 = 0x1010_1000;
+    /// The [`crate::console::Terminal`], writable, if it has a console.
+    pub const TERMINAL: u64 = 0x1020_0000;
+}
