@@ -68,8 +68,8 @@ impl Source {
         }
         // XML starts with an ASCII character, so a zero byte gives unmarked UTF-16 away.
         let (text, complete) = match bytes {
-            [0xff, 0xfe, ..] | [1.., 0, ..] => utf16(bytes, u16::from_le_bytes),
-            [0xfe, 0xff, ..] | [0, 1.., ..] => utf16(bytes, u16::from_be_bytes),
+            [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
+            [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
             _ => {
                 let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
                 (text.to_owned(), text.len() == bytes.len())
