@@ -1,1 +1,97 @@
 //! Links a Microkit system and the embedded kernel into one image.
+//!
+//! The kernel allocates nothing and parses nothing, so all of it is done here: where each page
+//! goes, every translation table, and each thread's capabilities. [`septum_protocols::boot`] is
+//! the contract. The same inputs always give the same bytes.
+
+#![forbid(unsafe_code)]
+
+mod kernel;
+mod machine;
+mod memory;
+mod regions;
+mod spaces;
+mod support;
+mod tables;
+mod threads;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use septum_microkit::{Config, SearchPath, System};
+use septum_source::Diagnostics;
+
+pub use machine::{Gic, Machine};
+
+use kernel::Kernel;
+use memory::Memory;
+
+/// A bootable arm64 `Image`, for QEMU's `-kernel` or U-Boot's `booti`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    /// The file's contents.
+    pub bytes: Vec<u8>,
+    /// The physical address at which it must be loaded. Its header tells the loader.
+    pub load_addr: u64,
+    /// The physical addresses of each region, by name.
+    pub regions: BTreeMap<String, Range<u64>>,
+    /// The physical address of the page in which the kernel counts unhandled faults.
+    pub status: u64,
+}
+
+/// Reports what the embedded kernel cannot do on `machine`, without reading any file.
+///
+/// `system` should have passed [`septum_microkit::check`]. [`link`] may still find that programs
+/// and tables do not fit in the RAM that the regions leave.
+pub fn check(system: &System, machine: &Machine, report: &mut Diagnostics) {
+    let supported = report.stage(|report| support::check(system, machine, report));
+    if let Some(mut memory) = supported.and_then(|()| empty_memory(system, machine, report)) {
+        regions::check_room(system, &mut memory, report);
+    }
+}
+
+/// Builds the image. `config` says which of seL4's builds the PDs were compiled for.
+pub fn link(
+    system: &System,
+    machine: &Machine,
+    kernel_elf: &[u8],
+    search: &SearchPath,
+    config: Config,
+    report: &mut Diagnostics,
+) -> Option<Image> {
+    // All that follows relies on Microkit's rules. Their warnings are the caller's to show.
+    let mut rules = Diagnostics::new();
+    septum_microkit::check(system, &machine.target(), &mut rules);
+    if rules.has_errors() {
+        septum_microkit::check(system, &machine.target(), report);
+        return None;
+    }
+    report.stage(|report| support::check(system, machine, report))?;
+
+    let mut memory = empty_memory(system, machine, report)?;
+    let kernel = Kernel::place(kernel_elf, &mut memory, report)?;
+    let regions = regions::place(system, machine, &mut memory, report)?;
+    let spaces = spaces::build(system, machine, &regions, search, &mut memory, report)?;
+    let threads = threads::describe(system, &spaces);
+    let status = kernel.finish(machine, config, &threads, &mut memory);
+    let status = memory::fits(status, "the kernel's tables", system.span, report)?;
+    Some(Image {
+        load_addr: memory.load_addr(),
+        bytes: memory.into_image(),
+        regions,
+        status,
+    })
+}
+
+/// The machine's RAM, less the regions that have fixed addresses.
+fn empty_memory(system: &System, machine: &Machine, report: &mut Diagnostics) -> Option<Memory> {
+    let fixed = system.regions.iter().filter_map(|region| {
+        Some(region.phys_addr?..region.phys_addr?.saturating_add(region.size))
+    });
+    memory::fits(
+        Memory::new(&machine.ram, fixed.collect()),
+        "the kernel",
+        system.span,
+        report,
+    )
+}

@@ -1,0 +1,81 @@
+//! The facts about a board that linking needs.
+
+use std::ops::Range;
+
+use septum_microkit::{Arch, Target};
+
+/// A board, as the embedded kernel sees it. Addresses are physical.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Machine {
+    /// The banks of RAM, lowest first. The image goes in the first.
+    pub ram: Vec<Range<u64>>,
+    /// The affinity bits of each core's `MPIDR_EL1`, by core number.
+    pub cpus: Vec<u64>,
+    /// The interrupt controller.
+    pub gic: Gic,
+    /// A PL011 that the kernel may print on.
+    pub uart: Option<u64>,
+}
+
+/// The frames of a GIC.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gic {
+    /// Version 2.
+    V2 {
+        /// GICD.
+        distributor: Range<u64>,
+        /// GICC, with `GICC_DIR` 4 KiB above its start.
+        cpu_interface: Range<u64>,
+        /// GICH.
+        hypervisor: Range<u64>,
+        /// GICV, the one frame that guests and PDs may map.
+        virtual_cpu: Range<u64>,
+    },
+    /// Version 3.
+    V3 {
+        /// GICD.
+        distributor: Range<u64>,
+        /// Every core's GICR.
+        redistributors: Range<u64>,
+    },
+}
+
+impl Machine {
+    /// What to check a system against before linking it for this machine.
+    pub fn target(&self) -> Target {
+        Target::new(Arch::Aarch64, self.cpus.len() as u32)
+    }
+
+    pub(crate) fn is_ram(&self, range: &Range<u64>) -> bool {
+        self.ram
+            .iter()
+            .any(|bank| bank.start <= range.start && range.end <= bank.end)
+    }
+}
+
+impl Gic {
+    /// The frames that only the kernel may touch, by name.
+    pub(crate) fn kernel_frames(&self) -> Vec<(&'static str, &Range<u64>)> {
+        match self {
+            Self::V2 {
+                distributor,
+                cpu_interface,
+                hypervisor,
+                ..
+            } => {
+                vec![
+                    ("distributor", distributor),
+                    ("CPU interface", cpu_interface),
+                    ("virtual interface control", hypervisor),
+                ]
+            }
+            Self::V3 {
+                distributor,
+                redistributors,
+            } => vec![
+                ("distributor", distributor),
+                ("redistributors", redistributors),
+            ],
+        }
+    }
+}

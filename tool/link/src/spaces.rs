@@ -1,0 +1,128 @@
+//! The address spaces of PDs and virtual machines.
+
+use septum_microkit::elf::Elf;
+use septum_microkit::{Map, PAGE, Pd, Perms, Region, SearchPath, System, load_program};
+use septum_source::Diagnostics;
+
+use crate::Machine;
+use crate::memory::{Full, Memory, fits};
+use crate::regions::Placement;
+use crate::tables::{Attributes, MemoryType, Tables};
+
+/// What the kernel must know of one PD's memory. Addresses but `entry` are physical.
+pub(crate) struct Space {
+    pub root: u64,
+    pub entry: u64,
+    pub ipc_buffer: u64,
+    /// The root of its virtual machine's tables.
+    pub guest_root: Option<u64>,
+}
+
+/// One space for each PD, in the order of [`System::all_pds`].
+pub(crate) fn build(
+    system: &System,
+    machine: &Machine,
+    regions: &Placement,
+    search: &SearchPath,
+    memory: &mut Memory,
+    report: &mut Diagnostics,
+) -> Option<Vec<Space>> {
+    let mut builder = Builder {
+        machine,
+        regions,
+        memory,
+    };
+    let address_of = |region: &Region| regions[&region.name].start;
+    let build = |pd: &Pd| {
+        let program = load_program(system, pd, &machine.target(), search, &address_of, report)?;
+        fits(
+            builder.space(pd, &program),
+            &format!("the program, stack and tables of `{}`", pd.name),
+            pd.span,
+            report,
+        )
+    };
+    // Collected twice, so that one bad program does not hide the next.
+    let spaces: Vec<Option<Space>> = system.all_pds().into_iter().map(build).collect();
+    spaces.into_iter().collect()
+}
+
+struct Builder<'a> {
+    machine: &'a Machine,
+    regions: &'a Placement,
+    memory: &'a mut Memory,
+}
+
+impl Builder<'_> {
+    fn space(&mut self, pd: &Pd, program: &Elf) -> Result<Space, Full> {
+        let target = self.machine.target();
+        let tables = self.tables(&pd.maps)?;
+        for segment in &program.segments {
+            // Apart, the data stays in the image and a long run of zeros stays out of it.
+            let stored = (segment.data.len() as u64).next_multiple_of(PAGE);
+            let zeros = segment.range.start + stored;
+            self.private(
+                tables,
+                segment.range.start,
+                stored,
+                &segment.data,
+                segment.perms,
+            )?;
+            self.private(tables, zeros, segment.range.end - zeros, &[], segment.perms)?;
+        }
+        self.private(
+            tables,
+            target.stack_bottom(pd),
+            pd.stack_size,
+            &[],
+            Perms::RW,
+        )?;
+        let ipc_buffer = self.private(tables, target.ipc_buffer(), PAGE, &[], Perms::RW)?;
+        let guest = pd.vm.as_ref().map(|vm| self.tables(&vm.maps)).transpose()?;
+        Ok(Space {
+            root: tables.root,
+            entry: program.entry,
+            ipc_buffer,
+            guest_root: guest.map(|guest| guest.root),
+        })
+    }
+
+    /// New tables that hold `maps` and nothing else.
+    fn tables(&mut self, maps: &[Map]) -> Result<Tables, Full> {
+        let tables = Tables::stage2(self.memory)?;
+        for map in maps {
+            let frames = self.regions[&map.mr].clone();
+            let kind = match (map.cached, self.machine.is_ram(&frames)) {
+                (true, _) => MemoryType::WriteBack,
+                (false, true) => MemoryType::NonCacheable,
+                (false, false) => MemoryType::Device,
+            };
+            tables.map(
+                map.vaddr,
+                frames,
+                Attributes::stage2(map.perms, kind),
+                self.memory,
+            )?;
+        }
+        Ok(tables)
+    }
+
+    /// Maps fresh memory that no other space has, and gives its physical address.
+    fn private(
+        &mut self,
+        tables: Tables,
+        address: u64,
+        size: u64,
+        contents: &[u8],
+        perms: Perms,
+    ) -> Result<u64, Full> {
+        let start = self.memory.allocate(size, PAGE, contents)?;
+        tables.map(
+            address,
+            start..start + size,
+            Attributes::stage2(perms, MemoryType::WriteBack),
+            self.memory,
+        )?;
+        Ok(start)
+    }
+}

@@ -1,0 +1,218 @@
+//! Threads, their capabilities, and who receives each interrupt.
+
+use std::cmp::Reverse;
+
+use septum_microkit::{Pd, Schedule, System, Trigger, Vcpu};
+use septum_protocols::boot::{Cap, LINES, LineSpec, NO_PARENT, ThreadSpec, cap, flag};
+use septum_protocols::sel4::{STACK_TOP, slot};
+use zerocopy::FromZeros;
+
+use crate::spaces::Space;
+
+/// The interrupt of the EL1 physical timer.
+const PHYSICAL_TIMER: u64 = 30;
+const VMID_SHIFT: u32 = 48;
+
+/// Everything that the kernel schedules, in the kernel's order.
+pub(crate) struct Threads {
+    /// Each with the physical address of its IPC buffer, if it is a PD.
+    pub specs: Vec<(ThreadSpec, Option<u64>)>,
+    pub lines: [LineSpec; LINES],
+}
+
+/// A PD, or one of its vCPUs.
+#[derive(Clone, Copy)]
+struct Thread<'a> {
+    pd: &'a Pd,
+    /// The PD's position in [`System::all_pds`].
+    number: usize,
+    vcpu: Option<&'a Vcpu>,
+}
+
+impl Thread<'_> {
+    fn name_and_schedule(&self) -> (&str, Schedule) {
+        match self.vcpu.and(self.pd.vm.as_ref()) {
+            Some(vm) => (&vm.name, vm.schedule),
+            None => (&self.pd.name, self.pd.schedule),
+        }
+    }
+}
+
+/// `spaces` is in the order of [`System::all_pds`].
+pub(crate) fn describe(system: &System, spaces: &[Space]) -> Threads {
+    let mut order = Order(Vec::new());
+    for (number, pd) in system.all_pds().into_iter().enumerate() {
+        let vcpus = pd.vcpus().iter().map(Some);
+        order.0.extend(
+            [None]
+                .into_iter()
+                .chain(vcpus)
+                .map(|vcpu| Thread { pd, number, vcpu }),
+        );
+    }
+    // On seL4 the initialiser resumes threads in order of name, and each goes to the front of its
+    // priority's queue. So among equals, the last name runs first.
+    order.0.sort_by_cached_key(|thread| {
+        let (name, schedule) = thread.name_and_schedule();
+        Reverse((schedule.priority, name.to_owned()))
+    });
+
+    let mut threads = Threads {
+        specs: Vec::new(),
+        lines: FromZeros::new_zeroed(),
+    };
+    for (index, thread) in order.0.iter().enumerate() {
+        let space = &spaces[thread.number];
+        let mut spec = common(thread, space);
+        match thread.vcpu {
+            Some(vcpu) => order.describe_vcpu(thread.pd, vcpu, &mut spec),
+            None => {
+                order.describe_pd(thread.pd, space, &mut spec);
+                order.grant(system, thread.pd, &mut spec.caps);
+                for irq in &thread.pd.irqs {
+                    let edge = u8::from(irq.trigger == Trigger::Edge);
+                    threads.lines[irq.irq as usize] = LineSpec {
+                        used: 1,
+                        edge,
+                        thread: index as u8,
+                        channel: irq.id as u8,
+                    };
+                }
+            }
+        }
+        threads
+            .specs
+            .push((spec, thread.vcpu.is_none().then_some(space.ipc_buffer)));
+    }
+    threads
+}
+
+fn common(thread: &Thread, space: &Space) -> ThreadSpec {
+    let (
+        name,
+        Schedule {
+            priority,
+            budget,
+            period,
+        },
+    ) = thread.name_and_schedule();
+    // Each PD has two VMIDs, its own and its guest's. None is 0.
+    let (root, vmid) = match thread.vcpu.and(space.guest_root) {
+        None => (space.root, 2 * thread.number as u64 + 1),
+        Some(root) => (root, 2 * thread.number as u64 + 2),
+    };
+    let mut spec = ThreadSpec {
+        vttbr: vmid << VMID_SHIFT | root,
+        budget,
+        period,
+        priority: priority.into(),
+        ..FromZeros::new_zeroed()
+    };
+    let length = (0..=spec.name.len())
+        .rfind(|&length| name.is_char_boundary(length))
+        .unwrap_or(0);
+    spec.name[..length].copy_from_slice(&name.as_bytes()[..length]);
+    spec
+}
+
+fn flags(all: &[(bool, u32)]) -> u32 {
+    all.iter()
+        .filter(|(set, _)| *set)
+        .fold(0, |flags, (_, flag)| flags | flag)
+}
+
+/// The threads by index.
+struct Order<'a>(Vec<Thread<'a>>);
+
+impl Order<'_> {
+    /// The index of the PD called `name`, or of its vCPU with that id.
+    fn index(&self, name: &str, vcpu: Option<u64>) -> u16 {
+        let found = self
+            .0
+            .iter()
+            .position(|thread| thread.pd.name == name && thread.vcpu.map(|vcpu| vcpu.id) == vcpu);
+        found.expect("checked systems name only threads that exist") as u16
+    }
+
+    fn describe_vcpu(&self, parent: &Pd, vcpu: &Vcpu, spec: &mut ThreadSpec) {
+        spec.core = vcpu.cpu.unwrap_or(parent.cpu);
+        spec.flags = flag::VCPU | flag::FPU | flags(&[(!parent.extensions, flag::TRAP_WAIT)]);
+        spec.parent = self.index(&parent.name, None).into();
+        spec.id = vcpu.id;
+    }
+
+    fn describe_pd(&self, pd: &Pd, space: &Space, spec: &mut ThreadSpec) {
+        spec.entry = space.entry;
+        spec.stack_top = STACK_TOP;
+        spec.core = pd.cpu;
+        spec.flags = flags(&[
+            (pd.fpu, flag::FPU),
+            (pd.passive, flag::PASSIVE),
+            (pd.extensions, flag::EXTENSIONS),
+            (
+                pd.irqs.iter().any(|irq| irq.irq == PHYSICAL_TIMER),
+                flag::TIMER,
+            ),
+        ]);
+        let parent = self
+            .0
+            .iter()
+            .find(|thread| thread.pd.children.iter().any(|child| child.name == pd.name));
+        (spec.parent, spec.id) = parent.map_or((NO_PARENT, 0), |parent| {
+            (self.index(&parent.pd.name, None).into(), pd.id)
+        });
+    }
+
+    fn grant(&self, system: &System, pd: &Pd, caps: &mut [Cap; slot::COUNT]) {
+        let mut put = |base: usize, id: u64, kind, target, channel: u64| {
+            caps[base + id as usize] = Cap {
+                kind,
+                channel: channel as u8,
+                target,
+            };
+        };
+        for (own, other) in system.ends_of(pd) {
+            if own.notify {
+                put(
+                    slot::NOTIFY,
+                    own.id,
+                    cap::NOTIFICATION,
+                    self.index(&other.pd, None),
+                    other.id,
+                );
+            }
+            if own.pp {
+                put(
+                    slot::CALL,
+                    own.id,
+                    cap::ENDPOINT,
+                    self.index(&other.pd, None),
+                    other.id,
+                );
+            }
+        }
+        for irq in &pd.irqs {
+            put(slot::IRQ, irq.id, cap::IRQ, irq.irq as u16, 0);
+        }
+        for child in &pd.children {
+            put(
+                slot::CHILD_TCB,
+                child.id,
+                cap::TCB,
+                self.index(&child.name, None),
+                0,
+            );
+        }
+        for vcpu in pd.vcpus() {
+            let thread = self.index(&pd.name, Some(vcpu.id));
+            put(slot::VM_TCB, vcpu.id, cap::TCB, thread, 0);
+            put(slot::VCPU, vcpu.id, cap::VCPU, thread, 0);
+        }
+        if pd.smc {
+            put(slot::SMC, 0, cap::SMC, 0, 0);
+        }
+        if pd.passive {
+            put(slot::MONITOR, 0, cap::MONITOR, 0, 0);
+        }
+    }
+}
