@@ -1,0 +1,405 @@
+//! Board files: the trusted map of a platform. `docs/boards.md` describes the format.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use crate::extent::{Extent, PAGE};
+
+/// The boards that are built into the command, by name.
+pub const BUILT_IN: [(&str, &str); 2] = [
+    (
+        "qemu_virt_aarch64",
+        include_str!("../../boards/qemu_virt_aarch64.toml"),
+    ),
+    (
+        "qemu_virt_aarch64_gicv3",
+        include_str!("../../boards/qemu_virt_aarch64_gicv3.toml"),
+    ),
+];
+
+/// The first interrupt number that belongs to a device and not to a core.
+pub const FIRST_SPI: u32 = 32;
+/// A GICv3 redistributor has two 64 KiB frames.
+pub const REDISTRIBUTOR_SIZE: u64 = 0x2_0000;
+
+/// A board.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Board {
+    /// The built-in name, or the stem of the file.
+    #[serde(skip)]
+    pub name: String,
+    pub description: String,
+    pub arch: Arch,
+    pub microkit: Option<Microkit>,
+    /// The UART that the console takes by default, and in whose place guests see an emulated one.
+    pub console: String,
+    pub memory: Extent,
+    pub cpus: Cpus,
+    pub cache: Cache,
+    pub interrupt_controller: InterruptController,
+    pub spare: Spare,
+    /// Fixed clocks, in hertz.
+    #[serde(default)]
+    pub clocks: BTreeMap<String, u32>,
+    pub devices: BTreeMap<String, Device>,
+    pub qemu: Option<Qemu>,
+}
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Arch {
+    Aarch64,
+}
+
+/// The board as the Microkit SDK knows it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Microkit {
+    pub board: String,
+    /// RAM that seL4 leaves free, for health's log. `septum run` must know where that is, and
+    /// seL4 places other regions only as it boots.
+    pub log: u64,
+}
+
+/// The cores.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cpus {
+    pub compatible: String,
+    /// The MPIDR affinity of each core, by its number.
+    pub ids: Vec<u64>,
+}
+
+/// The last level of cache, which the cores share.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cache {
+    pub size: u64,
+    pub ways: u32,
+    pub line: u32,
+}
+
+/// The interrupt controller and its register frames.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
+pub enum InterruptController {
+    Gicv2 {
+        lines: u32,
+        distributor: Extent,
+        cpu_interface: Extent,
+        virtual_control: Extent,
+        virtual_cpu_interface: Extent,
+    },
+    Gicv3 {
+        lines: u32,
+        distributor: Extent,
+        redistributors: Extent,
+    },
+}
+
+impl InterruptController {
+    /// The GIC's architecture version.
+    pub fn version(&self) -> u8 {
+        match self {
+            Self::Gicv2 { .. } => 2,
+            Self::Gicv3 { .. } => 3,
+        }
+    }
+
+    /// One more than the highest interrupt number.
+    pub fn lines(&self) -> u32 {
+        let (Self::Gicv2 { lines, .. } | Self::Gicv3 { lines, .. }) = *self;
+        lines
+    }
+
+    /// Every register frame.
+    pub fn frames(&self) -> Vec<Extent> {
+        match *self {
+            Self::Gicv2 {
+                distributor,
+                cpu_interface,
+                virtual_control,
+                virtual_cpu_interface,
+                ..
+            } => vec![
+                distributor,
+                cpu_interface,
+                virtual_control,
+                virtual_cpu_interface,
+            ],
+            Self::Gicv3 {
+                distributor,
+                redistributors,
+                ..
+            } => vec![distributor, redistributors],
+        }
+    }
+
+    /// The two frames that a guest with `vcpus` cores sees.
+    pub fn guest_frames(&self, vcpus: usize) -> [Extent; 2] {
+        match *self {
+            Self::Gicv2 {
+                distributor,
+                cpu_interface,
+                ..
+            } => [distributor, cpu_interface],
+            Self::Gicv3 {
+                distributor,
+                redistributors,
+                ..
+            } => [
+                distributor,
+                Extent::new(redistributors.base, vcpus as u64 * REDISTRIBUTOR_SIZE),
+            ],
+        }
+    }
+}
+
+/// Guest addresses and interrupt numbers for the devices that Septum adds.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spare {
+    pub window: Extent,
+    pub irqs: IrqRange,
+}
+
+/// Consecutive interrupt numbers.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IrqRange {
+    pub first: u32,
+    pub count: u32,
+}
+
+/// A device that can be given to a partition.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Device {
+    /// The name of its device-tree node, without the address.
+    pub node: String,
+    pub compatible: Vec<String>,
+    pub regs: Vec<Extent>,
+    #[serde(default)]
+    pub irqs: Vec<Irq>,
+    #[serde(default)]
+    pub clocks: Vec<String>,
+    #[serde(default)]
+    pub properties: BTreeMap<String, Property>,
+    /// What puts it to rest when its partition stops.
+    #[serde(default)]
+    pub quiesce: Vec<RegisterWrite>,
+}
+
+/// A write to a 32-bit register in a device's first frame.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RegisterWrite {
+    pub offset: u64,
+    pub value: u32,
+}
+
+/// An interrupt line of a device.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Irq {
+    pub irq: u32,
+    pub trigger: Trigger,
+}
+
+/// How a line signals.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Trigger {
+    Level,
+    Edge,
+}
+
+/// The value of a device-tree property.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "a Boolean, a 32-bit number, a string, or a list of either"
+)]
+pub enum Property {
+    Flag(bool),
+    Cell(u32),
+    Cells(Vec<u32>),
+    Text(String),
+    Texts(Vec<String>),
+}
+
+/// How QEMU models the board.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Qemu {
+    pub program: String,
+    pub machine: String,
+    /// Machine options that Septum needs and a guest on bare QEMU does not.
+    pub hypervisor: Option<String>,
+    pub cpu: Option<String>,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub counting: Counting,
+}
+
+/// Options that are added when counting instructions.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Counting {
+    pub machine: Option<String>,
+    pub cpu: Option<String>,
+}
+
+impl Board {
+    /// Finds a built-in board, or reads the board file that `name` names, relative to `base`.
+    pub fn find(name: &str, base: &Path) -> Result<Self> {
+        if let Some((name, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
+            return Self::parse(name, text);
+        }
+        let path = base.join(name);
+        if !name.contains(['/', '.']) && !path.is_file() {
+            let known = BUILT_IN.map(|(name, _)| name).join(", ");
+            bail!("unknown board `{name}`; give the path of a board file, or one of: {known}");
+        }
+        let text = crate::files::read(&path, 1 << 20)?;
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::parse(&stem, &String::from_utf8_lossy(&text))
+            .with_context(|| format!("bad board file {}", path.display()))
+    }
+
+    fn parse(name: &str, text: &str) -> Result<Self> {
+        let board = Self {
+            name: name.into(),
+            ..toml::from_str(text)?
+        };
+        board.check()?;
+        Ok(board)
+    }
+
+    /// The device in whose place a guest sees an emulated UART.
+    pub fn default_uart(&self) -> &Device {
+        &self.devices[&self.console]
+    }
+
+    fn check(&self) -> Result<()> {
+        let gic = &self.interrupt_controller;
+        let cores = self.cpus.ids.len();
+        ensure!(cores > 0, "`cpus.ids` is empty");
+        ensure!(
+            (1..cores).all(|core| !self.cpus.ids[..core].contains(&self.cpus.ids[core])),
+            "`cpus.ids` names a core twice"
+        );
+        ensure!(
+            (64..=992).contains(&gic.lines()) && gic.lines() % 32 == 0,
+            "`lines` must be a multiple of 32, from 64 to 992"
+        );
+        let spis = FIRST_SPI..gic.lines();
+        let IrqRange { first, count } = self.spare.irqs;
+        ensure!(
+            first >= spis.start && first.saturating_add(count) <= spis.end,
+            "`spare.irqs` must lie within {spis:?}"
+        );
+
+        let mut map = vec![("memory", self.memory), ("spare.window", self.spare.window)];
+        map.extend(
+            gic.frames()
+                .into_iter()
+                .map(|frame| ("interrupt_controller", frame)),
+        );
+        for (name, extent) in &map {
+            ensure!(
+                extent.is_valid() && extent.pages() == *extent,
+                "`{name}` must be whole pages of {PAGE:#x} bytes, within the address space"
+            );
+        }
+        for (index, (name, extent)) in map.iter().enumerate() {
+            if let Some((other, _)) = map[..index].iter().find(|(_, o)| o.overlaps(*extent)) {
+                bail!("`{name}` overlaps `{other}`");
+            }
+        }
+
+        for (name, device) in &self.devices {
+            ensure!(!device.regs.is_empty(), "`{name}` has no `regs`");
+            for regs in &device.regs {
+                ensure!(
+                    regs.is_valid(),
+                    "`regs` of `{name}` are empty or out of range"
+                );
+                if let Some((other, _)) = map.iter().find(|(_, o)| o.overlaps(*regs)) {
+                    bail!("`{name}` overlaps `{other}`");
+                }
+            }
+            for RegisterWrite { offset, .. } in &device.quiesce {
+                ensure!(
+                    offset % 4 == 0 && offset / 4 < device.regs[0].size / 4,
+                    "`quiesce` of `{name}` writes at {offset:#x}, which is none of its registers"
+                );
+            }
+            if let Some(Irq { irq, .. }) = device.irqs.iter().find(|i| !spis.contains(&i.irq)) {
+                bail!("interrupt {irq} of `{name}` is outside {spis:?}");
+            }
+            if let Some(clock) = device.clocks.iter().find(|c| !self.clocks.contains_key(*c)) {
+                bail!("`{name}` uses the clock `{clock}`, which `clocks` lacks");
+            }
+        }
+        let names = self
+            .devices
+            .values()
+            .flat_map(|d| d.properties.keys().chain([&d.node]));
+        for name in names.chain(self.clocks.keys()) {
+            let legal = |c: char| c.is_ascii_alphanumeric() || ",._+-#?".contains(c);
+            ensure!(
+                !name.is_empty() && name.chars().all(legal),
+                "`{name}` cannot be a name in a device tree"
+            );
+        }
+        ensure!(
+            self.devices
+                .get(&self.console)
+                .is_some_and(|uart| !uart.irqs.is_empty()),
+            "`console` must name a device that has an interrupt"
+        );
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn built_in_boards_are_valid() {
+        for (name, _) in BUILT_IN {
+            assert_eq!(Board::find(name, Path::new("")).unwrap().name, name);
+        }
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (good, bad, complaint) in [
+            ("ids = [0, 1, 2, 3]", "ids = []", "is empty"),
+            ("ids = [0, 1, 2, 3]", "ids = [0, 0]", "twice"),
+            ("irq = 34", "irq = 27", "interrupt 27 of `rtc0`"),
+            ("0x0901_0000", "0x4001_0000", "`rtc0` overlaps `memory`"),
+            (
+                "0x2000_0000",
+                "0x3000_0000",
+                "`spare.window` overlaps `memory`",
+            ),
+            ("apb_pclk = ", "pclk = ", "the clock `apb_pclk`"),
+            ("console = \"uart0\"", "console = \"uart9\"", "`console`"),
+            ("node = \"rtc\"", "node = \"a/b\"", "`a/b`"),
+            ("offset = 0x1c", "offset = 0x1000", "`quiesce` of `rtc0`"),
+            ("ways", "waist", "unknown field `waist`"),
+        ] {
+            let error = Board::parse("b", &BUILT_IN[0].1.replace(good, bad)).unwrap_err();
+            assert!(error.to_string().contains(complaint), "{error}");
+        }
+    }
+}

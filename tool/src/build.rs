@@ -1,0 +1,346 @@
+//! From a system file to an image, on either kernel.
+
+use std::env;
+use std::io::{IsTerminal, stderr};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use septum_link::{Gic, Machine};
+use septum_microkit::{Config, Sdk, SdkKernel, SearchPath, System};
+use septum_protocols::sel4::Labels;
+use septum_source::{Diagnostics, Source};
+
+use crate::board::{Board, InterruptController};
+use crate::cli::{self, Kernel, SystemArgs, TargetArgs};
+use crate::guest::Guest;
+use crate::install::{Finder, Install};
+use crate::model::{self, Model};
+use crate::plan::{self, Setting};
+
+/// A system file, and what to make of it.
+pub struct Job {
+    source: Source,
+    target: TargetArgs,
+    search: SearchPath,
+}
+
+/// What an expansion is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The kernel that the command line names.
+    Image,
+    /// The stock `microkit` tool.
+    Expand,
+}
+
+/// A system that has been checked and expanded.
+pub struct Planned {
+    pub model: Model,
+    pub guests: Vec<Guest>,
+    pub system: System,
+    install: Install,
+    /// The SDK's kernel, if that is asked for and there is an SDK.
+    sel4: Option<SdkKernel>,
+}
+
+/// A bootable image.
+pub struct Image {
+    pub bytes: Vec<u8>,
+    pub load_addr: u64,
+    /// Whether it has an arm64 `Image` header, from which a loader learns `load_addr`.
+    pub has_header: bool,
+    /// The physical address of health's log.
+    pub log: Option<u64>,
+    /// The physical address of the kernel's count of unhandled faults.
+    pub kernel_faults: Option<u64>,
+}
+
+impl Job {
+    /// Reads the file that the command line names.
+    pub fn open(args: &SystemArgs) -> Result<Self> {
+        Ok(Self::new(
+            Source::load(&args.file)?,
+            &args.target,
+            &args.search_path,
+        ))
+    }
+
+    pub fn new(source: Source, target: &TargetArgs, folders: &[PathBuf]) -> Self {
+        let search = SearchPath::new(
+            [source.folder()]
+                .into_iter()
+                .chain(folders.iter().map(AsRef::as_ref)),
+        );
+        Self {
+            source,
+            target: target.clone(),
+            search,
+        }
+    }
+
+    /// Where the system's files are looked for.
+    pub fn search(&self) -> &SearchPath {
+        &self.search
+    }
+
+    /// Does all that a build does, as far as the kernel and the PDs are there to be checked.
+    pub fn check(&self) -> Result<()> {
+        self.reporting(|report| {
+            let planned = self.plan(Purpose::Image, report)?;
+            let machine = machine(&planned.model);
+            match self.target.kernel {
+                Kernel::Embedded if planned.install.exists() => {
+                    return self.link(&planned, report).map(drop);
+                }
+                Kernel::Embedded => septum_link::check(&planned.system, &machine, report),
+                Kernel::Sel4 => planned
+                    .sel4
+                    .iter()
+                    .for_each(|sel4| sel4.check(&planned.system, report)),
+            }
+            let programs = if planned.install.exists() {
+                &planned.system
+            } else {
+                &planned.model.plain
+            };
+            septum_microkit::check_programs(programs, &machine.target(), &self.search, report);
+            Some(())
+        })
+    }
+
+    /// Builds the image.
+    pub fn build(&self) -> Result<(Model, Image)> {
+        if self.target.kernel == Kernel::Sel4 {
+            Sdk::from_env()?;
+        }
+        self.reporting(|report| {
+            let planned = self.plan(Purpose::Image, report)?;
+            let image = match &planned.sel4 {
+                Some(sel4) => self.build_with_sdk(&planned, sel4, report),
+                None => self.link(&planned, report),
+            };
+            Some((planned.model, image?))
+        })
+    }
+
+    /// Runs some stages, prints their errors and warnings, and fails if there was an error.
+    pub fn reporting<T>(&self, stages: impl FnOnce(&mut Diagnostics) -> Option<T>) -> Result<T> {
+        let mut report = Diagnostics::new();
+        let result = report.stage(stages);
+        let color = stderr().is_terminal() && env::var_os("NO_COLOR").is_none();
+        eprint!("{}", report.render(&self.source, color));
+        let count = report.error_count();
+        let errors = if count == 1 { "error" } else { "errors" };
+        result.ok_or_else(|| anyhow!("{} has {count} {errors}", self.source.path().display()))
+    }
+
+    /// Reads, checks and expands the system.
+    pub fn plan(&self, purpose: Purpose, report: &mut Diagnostics) -> Option<Planned> {
+        let board = self
+            .target
+            .board
+            .as_ref()
+            .map(|name| Board::find(name, Path::new("")));
+        let board = unplaced(board.transpose(), report)?;
+        let document = self.source.parse(report)?;
+        let root = document.system(report)?;
+        let model = model::read(root, board, self.source.folder(), &self.search, report)?;
+        let finder = Finder {
+            install: unplaced(Install::locate(&model.board), report)?,
+            search: self.search.clone(),
+        };
+        let guests =
+            (0..model.partitions.len()).map(|index| Guest::plan(&model, index, &finder, report));
+        let guests: Vec<_> = guests.collect();
+
+        // Checked alone, the user's PDs cannot reach into a partition by naming its regions or PDs.
+        let target = machine(&model).target();
+        let plain = &model.plain;
+        if !plain.pds.is_empty() || !plain.channels.is_empty() {
+            septum_microkit::check(plain, &target, report);
+        }
+        if report.has_errors() {
+            return None;
+        }
+        let guests: Vec<Guest> = guests.into_iter().collect::<Option<_>>()?;
+
+        let for_sel4 = purpose == Purpose::Expand || self.target.kernel == Kernel::Sel4;
+        let mut setting = Setting {
+            install: &finder.install,
+            labels: if self.config() == Config::Debug {
+                Labels::DEBUG
+            } else {
+                Labels::RELEASE
+            },
+            extensions: !for_sel4 && !self.target.portable,
+            log: model
+                .board
+                .microkit
+                .as_ref()
+                .filter(|_| for_sel4)
+                .map(|microkit| microkit.log),
+        };
+        let mut system = plan::expand(&model, &guests, &setting, report)?;
+        // The expansion decides which of the SDK's kernels it needs, and that decides the labels.
+        let sel4 = unplaced(self.sel4(&model.board, &system), report)?;
+        if let Some(sel4) = sel4.as_ref().filter(|_| !guests.is_empty()) {
+            setting.labels = unplaced(labels(sel4), report)?;
+            system = plan::expand(&model, &guests, &setting, report)?;
+        }
+        let target = sel4.as_ref().map_or(target, |sel4| sel4.target);
+        septum_microkit::check(&system, &target, report);
+        (!report.has_errors()).then_some(Planned {
+            model,
+            guests,
+            system,
+            install: finder.install,
+            sel4,
+        })
+    }
+
+    fn config(&self) -> Config {
+        match self.target.config {
+            cli::Config::Release => Config::Release,
+            cli::Config::Debug => Config::Debug,
+        }
+    }
+
+    fn sel4(&self, board: &Board, system: &System) -> Result<Option<SdkKernel>> {
+        if self.target.kernel != Kernel::Sel4 {
+            return Ok(None);
+        }
+        let microkit = board.microkit.as_ref().with_context(|| {
+            format!(
+                "Microkit has no kernel for `{}`; use `--kernel embedded`",
+                board.name
+            )
+        })?;
+        if env::var_os("MICROKIT_SDK").is_none_or(|folder| folder.is_empty()) {
+            return Ok(None);
+        }
+        Ok(Some(Sdk::from_env()?.select(
+            &microkit.board,
+            self.config(),
+            system.cores_needed(),
+        )?))
+    }
+
+    fn link(&self, planned: &Planned, report: &mut Diagnostics) -> Option<Image> {
+        let kernel = planned.install.kernel(&planned.model.board);
+        let kernel = unplaced(
+            kernel.and_then(|path| crate::files::read(&path, u64::MAX)),
+            report,
+        )?;
+        let machine = machine(&planned.model);
+        let image = septum_link::link(
+            &planned.system,
+            &machine,
+            &kernel,
+            &self.search,
+            self.config(),
+            report,
+        )?;
+        let log = image
+            .regions
+            .get(plan::LOG)
+            .filter(|_| !planned.guests.is_empty());
+        Some(Image {
+            log: log.map(|log| log.start),
+            kernel_faults: Some(image.status),
+            bytes: image.bytes,
+            load_addr: image.load_addr,
+            has_header: true,
+        })
+    }
+
+    fn build_with_sdk(
+        &self,
+        planned: &Planned,
+        sel4: &SdkKernel,
+        report: &mut Diagnostics,
+    ) -> Option<Image> {
+        let folder = unplaced(
+            tempfile::tempdir().context("cannot make a temporary folder"),
+            report,
+        )?;
+        let image = sel4.build(&planned.system, &self.search, folder.path(), report)?;
+        let log = planned
+            .system
+            .regions
+            .iter()
+            .find(|region| region.name == plan::LOG);
+        Some(Image {
+            log: log
+                .filter(|_| !planned.guests.is_empty())
+                .and_then(|log| log.phys_addr),
+            kernel_faults: None,
+            bytes: image.bytes,
+            load_addr: image.load_addr,
+            has_header: false,
+        })
+    }
+}
+
+fn machine(model: &Model) -> Machine {
+    let board = &model.board;
+    let gic = match board.interrupt_controller {
+        InterruptController::Gicv2 {
+            distributor,
+            cpu_interface,
+            virtual_control,
+            virtual_cpu_interface,
+            ..
+        } => Gic::V2 {
+            distributor: distributor.range(),
+            cpu_interface: cpu_interface.range(),
+            hypervisor: virtual_control.range(),
+            virtual_cpu: virtual_cpu_interface.range(),
+        },
+        InterruptController::Gicv3 {
+            distributor,
+            redistributors,
+            ..
+        } => Gic::V3 {
+            distributor: distributor.range(),
+            redistributors: redistributors.range(),
+        },
+    };
+    let uart = model.console.as_ref().unwrap_or(board.default_uart()).regs[0];
+    let mut owned = model
+        .partitions
+        .iter()
+        .flat_map(|p| &p.devices)
+        .flat_map(|owned| &owned.device.regs);
+    Machine {
+        ram: vec![board.memory.range()],
+        cpus: board.cpus.ids.clone(),
+        gic,
+        uart: (!owned.any(|regs| regs.pages().overlaps(uart))).then_some(uart.base),
+    }
+}
+
+fn labels(sel4: &SdkKernel) -> Result<Labels> {
+    let label = |name| {
+        let label = sel4.label(name).and_then(|label| label.try_into().ok());
+        label.with_context(|| format!("the SDK's `{}` kernel has no {name} call", sel4.config()))
+    };
+    Ok(Labels {
+        tcb_read_registers: label("TCBReadRegisters")?,
+        tcb_write_registers: label("TCBWriteRegisters")?,
+        tcb_suspend: label("TCBSuspend")?,
+        tcb_resume: label("TCBResume")?,
+        irq_ack: label("IRQAckIRQ")?,
+        smc_call: label("ARMSMCCall")?,
+        vcpu_inject_irq: label("ARMVCPUInjectIRQ")?,
+        vcpu_read_reg: label("ARMVCPUReadReg")?,
+        vcpu_write_reg: label("ARMVCPUWriteReg")?,
+        vcpu_ack_vppi: label("ARMVCPUAckVPPI")?,
+    })
+}
+
+/// Reports an error that no place in the file is to blame for.
+fn unplaced<T>(result: Result<T>, report: &mut Diagnostics) -> Option<T> {
+    result
+        .map_err(|why| _ = report.error(None, format!("{why:#}")))
+        .ok()
+}

@@ -1,0 +1,146 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, Parser, ValueEnum};
+
+/// Checks, builds and runs partitioned systems
+#[derive(Parser)]
+#[command(name = "septum", version)]
+pub enum Command {
+    /// Report every error in a system file
+    Check {
+        #[command(flatten)]
+        system: SystemArgs,
+    },
+    /// Build one bootable image
+    Build {
+        #[command(flatten)]
+        system: SystemArgs,
+        /// Where to write the image
+        #[arg(short, long, value_name = "IMAGE")]
+        output: PathBuf,
+    },
+    /// Build a system and boot it in QEMU
+    Run {
+        #[command(flatten)]
+        system: SystemArgs,
+        #[command(flatten)]
+        options: RunArgs,
+    },
+    /// Print the system as plain Microkit XML
+    Expand {
+        #[command(flatten)]
+        system: SystemArgs,
+        /// Write it here instead, with the PDs, each guest's device tree and a C header
+        #[arg(short, long, value_name = "DIR")]
+        output: Option<PathBuf>,
+    },
+    /// List the boards, or describe one
+    Boards {
+        /// A board's name, or the path of a board file
+        board: Option<String>,
+    },
+    /// Count the instructions on the interrupt paths, beside bare QEMU's
+    Bench(BenchArgs),
+    /// Becomes QEMU, tied to the life of the process `parent`
+    #[command(hide = true)]
+    Tether {
+        parent: u32,
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+#[derive(Args)]
+pub struct SystemArgs {
+    /// The system file
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// A folder in which to look for files, after the system file's own; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub search_path: Vec<PathBuf>,
+}
+
+#[derive(Args, Clone)]
+pub struct TargetArgs {
+    /// A board's name, or the path of a board file
+    #[arg(long)]
+    pub board: Option<String>,
+    /// The kernel under the PDs
+    #[arg(long, value_enum, default_value_t = Kernel::Embedded)]
+    pub kernel: Kernel,
+    /// Which of seL4's builds to use, or that the PDs were compiled for
+    #[arg(long, value_enum, default_value_t = Config::Release)]
+    pub config: Config,
+    /// Keep to what seL4 offers, without the embedded kernel's speed-ups
+    #[arg(long)]
+    pub portable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Kernel {
+    /// Septum's own
+    Embedded,
+    /// seL4, from the Microkit SDK that MICROKIT_SDK names
+    Sel4,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Config {
+    Release,
+    Debug,
+}
+
+#[derive(Args, Default)]
+pub struct RunArgs {
+    /// Stop, with success, when this text appears
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+    pub until: Option<String>,
+    /// Stop, with failure, when this text appears; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+    pub fail_on: Vec<String>,
+    /// Stop, with exit code 124, after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Do not fail because a guest or PD faulted
+    #[arg(long)]
+    pub allow_faults: bool,
+    /// Play the `expect` and `send` lines of this file on the UART
+    #[arg(long, value_name = "FILE")]
+    pub script: Option<PathBuf>,
+    /// Keep the UART's output, each partition's lines and health's log here
+    #[arg(long, value_name = "DIR")]
+    pub log_dir: Option<PathBuf>,
+    /// Wait for GDB on this port of the loopback interface
+    #[arg(long, value_name = "PORT", num_args = 0..=1, require_equals = true, default_missing_value = "1234")]
+    pub gdb: Option<u16>,
+    /// Make each instruction take one nanosecond, so that runs repeat exactly
+    #[arg(long)]
+    pub count_instructions: bool,
+    /// One more argument for QEMU; may be repeated
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub qemu_arg: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct BenchArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// Print the figures as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or("expected a number of seconds above zero")
+}

@@ -1,0 +1,117 @@
+//! `check`, `build`, `expand` and `boards`.
+
+use std::io::{Write, stdout};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::board::{BUILT_IN, Board};
+use crate::build::{Job, Purpose};
+use crate::cli::SystemArgs;
+use crate::extent::Size;
+use crate::{files, plan};
+
+pub fn check(args: &SystemArgs) -> Result<()> {
+    Job::open(args)?.check()?;
+    Ok(writeln!(stdout(), "{}: ok", args.file.display())?)
+}
+
+pub fn build(args: &SystemArgs, output: &Path) -> Result<()> {
+    let input = args.file.canonicalize().ok();
+    ensure!(
+        input.is_none() || input != output.canonicalize().ok(),
+        "the image would overwrite the system file"
+    );
+    let image = Job::open(args)?.build()?.1;
+    files::replace(output, &image.bytes)?;
+    let size = Size(image.bytes.len() as u64);
+    eprintln!(
+        "{}: {size}, to be loaded at {:#x}",
+        output.display(),
+        image.load_addr
+    );
+    Ok(())
+}
+
+pub fn expand(args: &SystemArgs, output: Option<&Path>) -> Result<()> {
+    let job = Job::open(args)?;
+    let Some(folder) = output else {
+        let planned = job.reporting(|report| job.plan(Purpose::Expand, report))?;
+        return Ok(stdout().write_all(septum_microkit::to_xml(&planned.system).as_bytes())?);
+    };
+    let (planned, description) = job.reporting(|report| {
+        let planned = job.plan(Purpose::Expand, report)?;
+        let description =
+            septum_microkit::write_folder(&planned.system, job.search(), folder, report)?;
+        Some((planned, description))
+    })?;
+    for (partition, guest) in planned.model.partitions.iter().zip(&planned.guests) {
+        files::replace(
+            &folder.join(format!("{}.dtb", partition.name.value)),
+            &guest.tree.bytes,
+        )?;
+    }
+    files::replace(
+        &folder.join("septum.h"),
+        plan::header(&planned.model, &planned.guests).as_bytes(),
+    )?;
+    Ok(writeln!(stdout(), "{}", description.display())?)
+}
+
+pub fn boards(name: Option<&str>) -> Result<()> {
+    let mut out = stdout().lock();
+    let kernels = |board: &Board| {
+        if board.microkit.is_some() {
+            "embedded, sel4"
+        } else {
+            "embedded"
+        }
+    };
+    let Some(name) = name else {
+        for (name, _) in BUILT_IN {
+            let board = Board::find(name, Path::new(""))?;
+            writeln!(
+                out,
+                "{name:<26}{} (kernels: {})",
+                board.description,
+                kernels(&board)
+            )?;
+        }
+        return Ok(());
+    };
+    let board = Board::find(name, Path::new(""))?;
+    let cache = &board.cache;
+    writeln!(out, "{}: {}", board.name, board.description)?;
+    writeln!(out, "kernels   {}", kernels(&board))?;
+    writeln!(
+        out,
+        "cores     0-{}, {}",
+        board.cpus.ids.len() - 1,
+        board.cpus.compatible
+    )?;
+    writeln!(
+        out,
+        "memory    {} at {:#x}",
+        Size(board.memory.size),
+        board.memory.base
+    )?;
+    writeln!(
+        out,
+        "cache     {}, {} ways, {}-byte lines",
+        Size(cache.size),
+        cache.ways,
+        cache.line
+    )?;
+    writeln!(out, "devices")?;
+    for (name, device) in &board.devices {
+        let kind = device.compatible.first().unwrap_or(&device.node);
+        let regs = device.regs.iter().map(ToString::to_string);
+        let irqs = device.irqs.iter().map(|line| format!("irq {}", line.irq));
+        writeln!(
+            out,
+            "  {name:<8}{kind:<12}{}",
+            regs.chain(irqs).collect::<Vec<_>>().join(", ")
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! Reading and writing whole files.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::extent::Size;
+
+/// Reads an ordinary file of at most `limit` bytes.
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let name = path.display();
+    let failed = || format!("cannot read {name}");
+    let metadata = fs::metadata(path).with_context(failed)?;
+    ensure!(metadata.is_file(), "{name} is not a file");
+    let size = metadata.len();
+    ensure!(
+        size <= limit,
+        "{name} is too large: {}, with room for {}",
+        Size(size),
+        Size(limit)
+    );
+    fs::read(path).with_context(failed)
+}
+
+/// Writes a file so that it holds either all of `bytes` or what it held before.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        // A rename would destroy a link or a device instead of writing to it.
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        if target.exists() && !target.is_file() {
+            return fs::write(target, bytes);
+        }
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(target.parent().unwrap_or(Path::new("")))?;
+        file.write_all(bytes)?;
+        file.persist(target)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

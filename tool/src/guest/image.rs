@@ -1,0 +1,197 @@
+//! What a guest's kernel file holds: a Linux `Image`, an ELF or a flat binary, perhaps gzipped.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::read::GzDecoder;
+use object::LittleEndian;
+use object::elf::{
+    EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ET_DYN, ET_EXEC, FileHeader64, PT_LOAD, SHT_SYMTAB,
+    STT_FUNC,
+};
+use object::read::elf::{FileHeader, ProgramHeader, Sym};
+use septum_protocols::config::Symbol;
+
+use crate::extent::{Extent, Size};
+
+/// Files that are recognised only to be refused: an offset, the bytes there, and what it is.
+const FOREIGN: [(usize, &[u8], &str); 7] = [
+    (
+        0x38,
+        b"RSC\x05",
+        "a RISC-V kernel, and the board is AArch64",
+    ),
+    (0x202, b"HdrS", "an x86 kernel, and the board is AArch64"),
+    (
+        0x24,
+        b"\x18\x28\x6f\x01",
+        "a 32-bit Arm kernel, and the board is AArch64",
+    ),
+    (
+        0,
+        b"MZ\0\0zimg",
+        "a self-unpacking EFI kernel; use the `Image` inside it",
+    ),
+    (
+        0,
+        b"\x27\x05\x19\x56",
+        "a U-Boot uImage; use the kernel inside it",
+    ),
+    (
+        0,
+        b"\xfd7zXZ\0",
+        "compressed with xz; unpack it, or use gzip",
+    ),
+    (
+        0,
+        b"\x28\xb5\x2f\xfd",
+        "compressed with zstd; unpack it, or use gzip",
+    ),
+];
+
+/// Bytes to be put in a guest's RAM. The rest of `place` is zero.
+pub struct Segment {
+    pub place: Extent,
+    pub bytes: Vec<u8>,
+}
+
+/// A guest's program.
+pub enum Image {
+    /// It says where it goes.
+    Elf {
+        segments: Vec<Segment>,
+        entry: u64,
+        symbols: Vec<Symbol>,
+    },
+    /// It goes `offset` bytes past a 2 MiB boundary, takes `size` bytes there, and starts at its first.
+    Raw {
+        bytes: Vec<u8>,
+        offset: u64,
+        size: u64,
+    },
+}
+
+impl Image {
+    /// Works out what `bytes` are. An error reads on from the file's name.
+    pub fn parse(mut bytes: Vec<u8>, limit: u64) -> Result<Self> {
+        if bytes.starts_with(b"\x1f\x8b\x08") {
+            let mut unpacked = Vec::new();
+            let mut stream = GzDecoder::new(&bytes[..]).take(limit + 1);
+            stream
+                .read_to_end(&mut unpacked)
+                .context("is a damaged gzip file")?;
+            ensure!(
+                unpacked.len() as u64 <= limit,
+                "is too large: over {} unpacked",
+                Size(limit)
+            );
+            bytes = unpacked;
+        }
+        ensure!(!bytes.is_empty(), "is empty");
+        let has = |at: usize, magic| bytes.get(at..).is_some_and(|rest| rest.starts_with(magic));
+        if has(0, b"\x7fELF".as_slice()) {
+            return elf(&bytes);
+        }
+        let length = bytes.len() as u64;
+        // The header is described in Linux's Documentation/arch/arm64/booting.rst.
+        if has(0x38, b"ARM\x64") {
+            let field = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
+            let (offset, size) = (field(8), field(16).max(length));
+            return Ok(Self::Raw {
+                bytes,
+                offset,
+                size,
+            });
+        }
+        if let Some((.., what)) = FOREIGN.iter().find(|(at, magic, _)| has(*at, magic)) {
+            bail!("is {what}");
+        }
+        Ok(Self::Raw {
+            bytes,
+            offset: 0,
+            size: length,
+        })
+    }
+}
+
+fn elf(bytes: &[u8]) -> Result<Image> {
+    const DAMAGED: &str = "is a damaged ELF file";
+    // `e_machine` is in the same place in every class of ELF.
+    let machine = bytes.get(18..20).context(DAMAGED)?;
+    let foreign = match u16::from_le_bytes([machine[0], machine[1]]) {
+        EM_AARCH64 => None,
+        EM_ARM => Some("32-bit Arm"),
+        EM_RISCV => Some("RISC-V"),
+        EM_X86_64 => Some("x86-64"),
+        _ => Some("another architecture"),
+    };
+    if let Some(architecture) = foreign {
+        bail!("is built for {architecture}, and the board is AArch64");
+    }
+    let order = LittleEndian;
+    let header = FileHeader64::<LittleEndian>::parse(bytes).context(DAMAGED)?;
+    ensure!(
+        matches!(header.e_type(order), ET_EXEC | ET_DYN),
+        "is not linked as an executable"
+    );
+
+    let entry = header.e_entry(order);
+    let mut physical_entry = None;
+    let mut segments: Vec<Segment> = Vec::new();
+    for program in header.program_headers(order, bytes).context(DAMAGED)? {
+        let place = Extent::new(program.p_paddr(order), program.p_memsz(order));
+        if program.p_type(order) != PT_LOAD || place.size == 0 {
+            continue;
+        }
+        let data = program.data(order, bytes).ok().context(DAMAGED)?;
+        ensure!(data.len() as u64 <= place.size, DAMAGED);
+        ensure!(
+            place.is_valid(),
+            "has a segment at {place}, which is no physical address"
+        );
+        if let Some(other) = segments.iter().find(|other| other.place.overlaps(place)) {
+            bail!("has overlapping segments, at {} and {place}", other.place);
+        }
+        // The MMU is off at entry, so a kernel linked to run elsewhere starts at its load address.
+        let offset = entry.wrapping_sub(program.p_vaddr(order));
+        if offset < place.size {
+            physical_entry = Some(place.base + offset);
+        }
+        segments.push(Segment {
+            place,
+            bytes: data.to_vec(),
+        });
+    }
+    ensure!(!segments.is_empty(), "has nothing to load");
+    let entry = physical_entry.unwrap_or(entry);
+    Ok(Image::Elf {
+        segments,
+        entry,
+        symbols: functions(header, bytes).context(DAMAGED)?,
+    })
+}
+
+/// The functions that fault reports can name, by address.
+fn functions(header: &FileHeader64<LittleEndian>, bytes: &[u8]) -> object::Result<Vec<Symbol>> {
+    let order = LittleEndian;
+    let table = header
+        .sections(order, bytes)?
+        .symbols(order, bytes, SHT_SYMTAB)?;
+    let mut functions = Vec::new();
+    for symbol in table
+        .iter()
+        .filter(|s| s.st_type() == STT_FUNC && s.st_size(order) > 0)
+    {
+        let name = String::from_utf8_lossy(table.symbol_name(order, symbol)?);
+        let name = format!("{:#}", rustc_demangle::demangle(&name));
+        let name = name.replace(|c: char| c != ' ' && !c.is_ascii_graphic(), "?");
+        let (start, size) = (symbol.st_value(order), symbol.st_size(order));
+        functions.push(Symbol {
+            start,
+            size,
+            name: super::padded(&name),
+        });
+    }
+    functions.sort_by_key(|function| function.start);
+    Ok(functions)
+}

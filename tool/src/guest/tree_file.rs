@@ -1,0 +1,79 @@
+//! Device trees and overlays that the user wrote.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use dtoolkit::Node;
+use dtoolkit::fdt::Fdt;
+use dtoolkit::model::DeviceTree;
+use dtoolkit::model::overlay::OverlayApplier;
+
+/// The most that Linux accepts.
+pub const LARGEST: u64 = 2 << 20;
+/// The most that Linux unpacks. Trees are walked by recursion.
+const DEEPEST: usize = 64;
+const MAGIC: [u8; 4] = 0xd00d_feed_u32.to_be_bytes();
+
+/// Reads a compiled tree, or compiles a source file.
+pub fn load(path: &Path) -> Result<DeviceTree> {
+    let name = path.display();
+    let mut bytes = crate::files::read(path, LARGEST)?;
+    if !bytes.starts_with(&MAGIC) {
+        let is_source = path
+            .extension()
+            .is_some_and(|kind| kind == "dts" || kind == "dtso");
+        ensure!(
+            is_source,
+            "{name} is not a compiled device tree, nor named .dts or .dtso"
+        );
+        bytes = compile(path)?;
+    }
+    // Some tools pad the file past the size in its header.
+    if let Some(size) = bytes.get(4..).and_then(|rest| rest.first_chunk()) {
+        bytes.truncate(u32::from_be_bytes(*size) as usize);
+    }
+    let tree = Fdt::new(&bytes).with_context(|| format!("{name} is a damaged device tree"))?;
+    ensure!(
+        fits(&tree.root(), DEEPEST),
+        "{name} nests more than {DEEPEST} nodes deep"
+    );
+    Ok(DeviceTree::from_fdt(&tree))
+}
+
+/// Applies the overlay in a file.
+pub fn overlay(tree: &mut DeviceTree, path: &Path) -> Result<()> {
+    let name = path.display();
+    let overlay = load(path)?;
+    // Whatever is outside a fragment would be dropped in silence.
+    let stray = overlay
+        .root
+        .children()
+        .find(|node| !node.name().starts_with("__") && node.child("__overlay__").is_none());
+    if stray.is_some() || overlay.root.children().next().is_none() {
+        bail!("{name} is not an overlay: it needs `/plugin/;`, and `&{{/}} {{ … }};` for the root");
+    }
+    let applied = OverlayApplier::new(tree).apply_overlay_tree(overlay);
+    applied.with_context(|| format!("cannot apply {name}"))
+}
+
+fn fits(node: &impl Node, depth: usize) -> bool {
+    depth > 0 && node.children().all(|child| fits(&child, depth - 1))
+}
+
+fn compile(path: &Path) -> Result<Vec<u8>> {
+    let output = Command::new("dtc")
+        .args(["--quiet", "--symbols", "-I", "dts", "-O", "dtb", "--"])
+        .arg(path)
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot run `dtc`; install device-tree-compiler, or give a compiled .dtb")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "dtc cannot compile {}:\n{}",
+        path.display(),
+        complaint.trim()
+    );
+    Ok(output.stdout)
+}

@@ -1,0 +1,132 @@
+//! Reads `<device>`.
+
+use septum_source::{Diagnostics, Element, Span, suggest, value};
+
+use super::{Delivery, OwnedDevice, partition};
+use crate::board::{Board, Device, FIRST_SPI, Irq, Trigger};
+use crate::extent::Extent;
+
+const ATTRIBUTES: [&str; 9] = [
+    "name",
+    "delivery",
+    "phys_addr",
+    "size",
+    "dma",
+    "attachable",
+    "stream_id",
+    "clocks",
+    "resets",
+];
+const UNSUPPORTED: [(&str, &str); 5] = [
+    ("dma", "support for devices that do DMA"),
+    ("stream_id", "IOMMU support"),
+    ("attachable", "attaching of devices at run time"),
+    ("clocks", "control of clocks"),
+    ("resets", "control of resets"),
+];
+
+pub fn read(
+    element: Element,
+    board: &Board,
+    default: Delivery,
+    report: &mut Diagnostics,
+) -> Option<OwnedDevice> {
+    element.allow(&ATTRIBUTES, report);
+    super::refuse(element, &UNSUPPORTED, report);
+    let delivery = partition::delivery(element, default, report);
+    let irq_elements = element.children(&["irq"], report);
+    let (irqs, irq_spans) = irq_elements
+        .iter()
+        .filter_map(|&e| irq(e, board, report))
+        .unzip();
+    let name = element.required("name", super::name, report)?;
+
+    let described = ["phys_addr", "size"]
+        .iter()
+        .find_map(|name| element.attribute(name));
+    let described = described
+        .map(|a| a.span)
+        .or(irq_elements.first().map(|irq| irq.span()));
+    match (board.devices.get(&name.value), described) {
+        (Some(device), None) => Some(OwnedDevice {
+            device: device.clone(),
+            delivery,
+            regs_span: name.span,
+            irq_spans: vec![name.span; device.irqs.len()],
+            name,
+        }),
+        (Some(_), Some(span)) => {
+            report
+                .error(
+                    span,
+                    format!("the board already describes `{}`", name.value),
+                )
+                .help("give only its name, or choose another name for a device of your own");
+            None
+        }
+        (None, None) => {
+            report
+                .error(
+                    name.span,
+                    format!("`{}` has no device `{}`", board.name, name.value),
+                )
+                .help(suggest(
+                    &name.value,
+                    board.devices.keys().map(String::as_str),
+                ))
+                .help("a device that the board file lacks needs `phys_addr` and `size`");
+            None
+        }
+        (None, Some(_)) => {
+            let base = element.required("phys_addr", value::number, report);
+            let size = element.required("size", value::size, report);
+            let (base, size) = base.zip(size)?;
+            let regs = Extent::new(base.value, size.value);
+            if !regs.is_valid() {
+                report.error(
+                    size.span,
+                    format!("{regs} is empty or beyond the address space"),
+                );
+                return None;
+            }
+            let device = Device {
+                node: name.value.clone(),
+                regs: vec![regs],
+                irqs,
+                ..Device::default()
+            };
+            Some(OwnedDevice {
+                name,
+                device,
+                delivery,
+                regs_span: base.span,
+                irq_spans,
+            })
+        }
+    }
+}
+
+fn irq(element: Element, board: &Board, report: &mut Diagnostics) -> Option<(Irq, Span)> {
+    element.allow(&["irq", "trigger"], report);
+    element.children(&[], report);
+    let triggers = [("level", Trigger::Level), ("edge", Trigger::Edge)];
+    let trigger = element.optional("trigger", value::choice(&triggers), report);
+    let irq = element.required("irq", |text| spi(text, board), report)?;
+    Some((
+        Irq {
+            irq: irq.value,
+            trigger: trigger.map_or(Trigger::Level, |t| t.value),
+        },
+        irq.span,
+    ))
+}
+
+/// Parses the number of a line that a device can have.
+pub fn spi(text: &str, board: &Board) -> Result<u32, String> {
+    let last = board.interrupt_controller.lines() - 1;
+    let irq = u32::try_from(value::number(text)?).ok();
+    irq.filter(|irq| (FIRST_SPI..=last).contains(irq))
+        .ok_or_else(|| {
+            format!("expected {FIRST_SPI} to {last}: a device tree's SPI number plus {FIRST_SPI}")
+        })
+}

@@ -1,0 +1,256 @@
+//! Reads `<system>`, and applies the rules that span its children.
+
+use std::path::Path;
+
+use septum_microkit::{Dialect, SearchPath};
+use septum_protocols::wiring::{MAX_PARTITIONS, MAX_USER_PRIORITY};
+use septum_source::{Diagnostics, Element, Span, nearest, suggest, value};
+
+use super::{Model, claims, partition, shared};
+use crate::board::{BUILT_IN, Board, Device};
+use crate::extent::{Extent, Size};
+
+const OWN_ELEMENTS: [&str; 2] = ["partition", "shared_memory"];
+/// Each is compared with every other, so their number is bounded before they are read.
+const MOST: [(&str, usize); 2] = [("partition", MAX_PARTITIONS), ("shared_memory", 256)];
+const MOST_CHILDREN: usize = 256;
+
+/// Reads a system. A `board` from the command line overrides the file's, which is relative to `folder`.
+pub fn read(
+    root: Element,
+    board: Option<Board>,
+    folder: &Path,
+    search: &SearchPath,
+    report: &mut Diagnostics,
+) -> Option<Model> {
+    let elements = root.children(
+        &[&OWN_ELEMENTS[..], septum_microkit::ELEMENTS].concat(),
+        report,
+    );
+    let is_plain = elements
+        .iter()
+        .all(|element| !OWN_ELEMENTS.contains(&element.name()));
+    let dialect = if is_plain {
+        Dialect::Microkit
+    } else {
+        Dialect::Septum
+    };
+    // Microkit's tool takes any attribute on <system>.
+    if !is_plain {
+        root.allow(&["board", "version", "console", "measure"], report);
+        root.optional("version", value::choice(&[("1", ())]), report);
+    }
+    super::refuse(root, &[("measure", "attestation")], report);
+    let all = |name| {
+        elements
+            .iter()
+            .copied()
+            .filter(move |element| element.name() == name)
+    };
+    report.stage(|report| {
+        for (name, most) in MOST {
+            if let Some(extra) = all(name).nth(most) {
+                report.error(
+                    extra.span(),
+                    format!("a system has at most {most} of <{name}>"),
+                );
+            }
+            if let Some(extra) = all(name).find_map(|e| e.elements().nth(MOST_CHILDREN)) {
+                report.error(
+                    extra.span(),
+                    format!("a <{name}> holds at most {MOST_CHILDREN} elements"),
+                );
+            }
+        }
+        Some(())
+    })?;
+
+    let mut plain = septum_microkit::parse(&elements, dialect, search, report);
+    plain.span = Some(root.span());
+    let board = board.or_else(|| read_board(root, dialect, folder, report))?;
+    let partitions: Vec<_> = all("partition")
+        .map(|e| partition::read(e, &board, report))
+        .collect();
+    let shared =
+        all("shared_memory").filter_map(|e| shared::read(e, &board, &partitions, &plain, report));
+    let shared = shared.collect();
+    let mut model = Model {
+        board,
+        console: None,
+        partitions,
+        shared,
+        plain,
+    };
+
+    let named = model.partitions.iter().map(|partition| &partition.name);
+    super::unique(
+        "partition",
+        named.clone().filter(|name| !name.value.is_empty()),
+        report,
+    );
+    super::unique(
+        "shared memory",
+        model.shared.iter().map(|shared| &shared.name),
+        report,
+    );
+    for name in named.filter(|name| name.value == "septum") {
+        report
+            .error(name.span, "a partition cannot be called `septum`")
+            .help("its lines would pass for Septum's own reports; choose another name");
+    }
+    let mut console_span = None;
+    if !model.partitions.is_empty() {
+        (model.console, console_span) = console(root, &model, report);
+        beside_partitions(root, &model, report);
+    }
+    claims::check(&model, console_span, report);
+    check_ram(&model, report);
+    Some(model)
+}
+
+fn read_board(
+    root: Element,
+    dialect: Dialect,
+    folder: &Path,
+    report: &mut Diagnostics,
+) -> Option<Board> {
+    let built_in = BUILT_IN.map(|(name, _)| name);
+    if root.attribute("board").is_none() {
+        // A plain Microkit file has no place for a board.
+        if dialect == Dialect::Microkit {
+            return Board::find(built_in[0], folder).ok();
+        }
+        report
+            .error(root.span(), "<system> is missing its `board` attribute")
+            .help(format!("add board=\"{}\", or pass --board", built_in[0]));
+        return None;
+    }
+    let name = root.optional("board", value::non_empty, report)?;
+    let found = Board::find(&name.value, folder).map_err(|why| {
+        let error = report.error(name.span, format!("{why:#}"));
+        if let Some(near) = nearest(&name.value, built_in) {
+            error.help(format!("did you mean `{near}`?"));
+        }
+    });
+    found.ok()
+}
+
+/// The console's UART, and where the file names it. By default it is the board's first, unless
+/// someone else has that.
+fn console(
+    root: Element,
+    model: &Model,
+    report: &mut Diagnostics,
+) -> (Option<Device>, Option<Span>) {
+    let board = &model.board;
+    let Some(name) = root.optional("console", value::non_empty, report) else {
+        let uart = board.default_uart();
+        let devices = model
+            .partitions
+            .iter()
+            .flat_map(|partition| &partition.devices);
+        let regions = model.plain.regions.iter();
+        let mut owned = devices
+            .flat_map(|owned| owned.device.regs.iter().copied())
+            .chain(regions.filter_map(|region| Some(Extent::new(region.phys_addr?, region.size))));
+        let is_free = !owned.any(|place| place.overlaps(uart.regs[0].pages()));
+        return (is_free.then(|| uart.clone()), None);
+    };
+    let drivable = |device: &Device| {
+        !device.irqs.is_empty() && device.compatible.iter().any(|kind| kind == "arm,pl011")
+    };
+    let uart = board
+        .devices
+        .get(&name.value)
+        .filter(|device| drivable(device));
+    if uart.is_none() && name.value != "none" {
+        let uarts = board.devices.iter().filter(|(_, device)| drivable(device));
+        report
+            .error(
+                name.span,
+                format!("`{}` has no PL011 UART called `{}`", board.name, name.value),
+            )
+            .help(suggest(
+                &name.value,
+                uarts.map(|(name, _)| name.as_str()).chain(["none"]),
+            ));
+    }
+    (uart.cloned(), Some(name.span))
+}
+
+/// What a plain PD must keep to in a system that has partitions.
+fn beside_partitions(root: Element, model: &Model, report: &mut Diagnostics) {
+    let mut waiting = vec![root];
+    while let Some(parent) = waiting.pop() {
+        for pd in parent
+            .elements()
+            .filter(|child| child.name() == "protection_domain")
+        {
+            if pd.attribute("cpu").is_none() {
+                report
+                    .error(
+                        pd.span(),
+                        "beside partitions, a <protection_domain> must name its `cpu`",
+                    )
+                    .help(
+                        "a PD takes time from any guest on its core; choose a core that has none",
+                    );
+            }
+            waiting.push(pd);
+        }
+    }
+    for pd in model.plain.all_pds() {
+        let own = [(pd.schedule.priority, pd.span)];
+        for (priority, span) in own
+            .into_iter()
+            .chain(pd.vm.iter().map(|vm| (vm.schedule.priority, vm.span)))
+        {
+            if priority > MAX_USER_PRIORITY {
+                report
+                    .error(
+                        span,
+                        format!("priority {priority} is reserved for Septum's PDs"),
+                    )
+                    .help(format!(
+                        "beside partitions, the highest is {MAX_USER_PRIORITY}"
+                    ));
+            }
+        }
+    }
+    if let Some(domains) = &model.plain.domains {
+        report
+            .error(domains.span, "<domains> cannot stand beside partitions")
+            .help("vCPUs do not inherit their parent's domain; divide the cores instead");
+    }
+}
+
+/// Reports the element at which the board's RAM runs out. The kernel's own needs, which are
+/// small, are known only when the image is laid out.
+fn check_ram(model: &Model, report: &mut Diagnostics) {
+    let ram = model.board.memory;
+    let in_ram = |address: u64| ram.contains(Extent::new(address, 1));
+    let shared = model
+        .shared
+        .iter()
+        .filter(|shared| shared.phys_addr.is_none_or(|at| in_ram(at.value)));
+    let partitions = model
+        .partitions
+        .iter()
+        .filter_map(|partition| partition.memory);
+    let sizes: Vec<_> = partitions.chain(shared.map(|shared| shared.size)).collect();
+    let mut so_far = 0;
+    let last = sizes.iter().find(|size| {
+        so_far += size.value;
+        so_far >= ram.size
+    });
+    if let Some(last) = last {
+        let total = Size(sizes.iter().map(|size| size.value).sum());
+        let (name, has) = (&model.board.name, Size(ram.size));
+        report
+            .error(
+                last.span,
+                format!("not enough RAM: the system asks for {total}, and `{name}` has {has}"),
+            )
+            .help("ask for less memory; Septum also needs room for itself and each guest's images");
+    }
+}

@@ -1,0 +1,162 @@
+//! Expands a checked model into a plain Microkit system, as [`septum_protocols::wiring`] describes.
+
+mod devices;
+mod doorbells;
+mod header;
+mod partition;
+mod supervisors;
+
+use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
+use septum_protocols::sel4::Labels;
+use septum_protocols::{config, wiring};
+use septum_source::{Diagnostics, Span};
+use zerocopy::{Immutable, IntoBytes};
+
+use crate::extent::{Extent, PAGE};
+use crate::guest::Guest;
+use crate::install::Install;
+use crate::model::Model;
+
+pub use header::header;
+
+/// The name of the region that holds health's log.
+pub const LOG: &str = "health_log";
+
+/// What the expansion depends on, apart from the system.
+pub struct Setting<'a> {
+    pub install: &'a Install,
+    pub labels: Labels,
+    /// Whether brokers may use the embedded kernel's own calls.
+    pub extensions: bool,
+    /// The address near which health's log must be fixed, if it must.
+    pub log: Option<u64>,
+}
+
+/// Expands `model`, whose partitions have these `guests`.
+pub fn expand(
+    model: &Model,
+    guests: &[Guest],
+    setting: &Setting,
+    report: &mut Diagnostics,
+) -> Option<System> {
+    let mut plan = Plan {
+        model,
+        guests,
+        setting,
+        system: model.plain.clone(),
+    };
+    let mut brokers: Vec<_> = (0..guests.len())
+        .map(|index| plan.partition(index))
+        .collect();
+    plan.shared_memory(&mut brokers);
+    report.stage(|report| {
+        brokers.iter().for_each(|broker| broker.check(report));
+        Some(())
+    })?;
+    if !brokers.is_empty() {
+        let brokers = brokers
+            .into_iter()
+            .map(|broker| plan.finish(broker))
+            .collect();
+        let health = plan.health(brokers);
+        plan.system.pds.insert(0, health);
+    }
+    Some(plan.system)
+}
+
+/// An expansion in progress.
+struct Plan<'a> {
+    model: &'a Model,
+    guests: &'a [Guest],
+    setting: &'a Setting<'a>,
+    system: System,
+}
+
+impl Plan<'_> {
+    /// One of Septum's PDs, with nothing connected.
+    fn pd(&self, name: String, program: &str, priority: u8, cpu: usize, span: Option<Span>) -> Pd {
+        Pd {
+            schedule: Schedule {
+                priority,
+                budget: wiring::TIME_SLICE,
+                period: wiring::TIME_SLICE,
+            },
+            fpu: false,
+            cpu: cpu as u32,
+            span,
+            ..Pd::new(name, self.setting.install.pd(program))
+        }
+    }
+
+    /// Adds a region, and returns its name.
+    fn region(&mut self, region: Region, span: Option<Span>) -> String {
+        let name = region.name.clone();
+        self.system.regions.push(Region { span, ..region });
+        name
+    }
+
+    /// Adds zeroed pages that hold a `T`.
+    fn region_for<T>(&mut self, name: String, span: Option<Span>) -> String {
+        self.region(
+            Region::new(name, (size_of::<T>() as u64).next_multiple_of(PAGE)),
+            span,
+        )
+    }
+
+    /// Adds a region for these physical pages.
+    fn region_at(&mut self, name: String, pages: Extent, span: Option<Span>) -> String {
+        self.region(
+            Region {
+                phys_addr: Some(pages.base),
+                ..Region::new(name, pages.size)
+            },
+            span,
+        )
+    }
+
+    /// Gives a PD its table.
+    fn configure(&mut self, pd: &mut Pd, table: &(impl IntoBytes + Immutable)) {
+        let region = self.region(
+            Region::filled(format!("{}_config", pd.name), table.as_bytes()),
+            pd.span,
+        );
+        pd.maps.push(Map::new(region, wiring::CONFIG, Perms::R));
+    }
+
+    fn connect(&mut self, ends: [End; 2], span: Option<Span>) {
+        self.system.channels.push(Channel { ends, span });
+    }
+
+    fn kernel(&self, extensions: bool) -> config::Kernel {
+        config::Kernel {
+            labels: self.setting.labels,
+            extensions: extensions.into(),
+        }
+    }
+
+    /// Whether a partition starts without waiting for the critical ones.
+    fn starts_first(&self, index: usize) -> bool {
+        let partitions = &self.model.partitions;
+        partitions[index].critical || partitions.iter().all(|partition| !partition.critical)
+    }
+
+    /// Whether a partition's emulated UART is connected to the console.
+    fn has_terminal(&self, index: usize) -> bool {
+        self.model.console.is_some() && self.guests[index].view.emulated_uart
+    }
+}
+
+fn end(pd: &str, id: usize) -> End {
+    End::new(pd, id as u64)
+}
+
+fn device_map(region: &str, address: u64, perms: Perms) -> Map {
+    Map {
+        cached: false,
+        ..Map::new(region, address, perms)
+    }
+}
+
+fn window(Extent { base, size }: Extent) -> config::Window {
+    config::Window { base, size }
+}

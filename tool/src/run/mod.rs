@@ -1,0 +1,214 @@
+//! `septum run`: boots an image in QEMU, and judges what happened.
+
+mod input;
+mod logs;
+mod outcome;
+mod qemu;
+mod qmp;
+mod script;
+mod session;
+mod terminal;
+mod watch;
+
+use std::io::stdout;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::{Context, Result, bail};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+use crate::board::Board;
+use crate::build::{Image, Job};
+use crate::cli::{RunArgs, SystemArgs};
+use input::Input;
+use logs::Logs;
+use outcome::Outcome;
+use qemu::Qemu;
+use script::Script;
+use session::{Ending, Session};
+use terminal::RawMode;
+
+pub use qemu::tether;
+
+const FAILED: u8 = 1;
+/// As `timeout` has it.
+const TIMED_OUT: u8 = 124;
+/// As shells have it: the signal's number is added.
+const SIGNALLED: u8 = 128;
+
+/// Builds and boots a system, and returns the exit code.
+pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
+    let input = Input::detect();
+    let beside = Some(system.file.with_extension("script"))
+        .filter(|path| input != Input::Terminal && path.is_file());
+    let script_path = options.script.clone().or(beside);
+    let script = script_path.as_deref().map(Script::load).transpose()?;
+    let (model, image) = Job::open(system)?.build()?;
+    let names = model
+        .partitions
+        .iter()
+        .map(|partition| partition.name.value.as_str());
+    let logs = options
+        .log_dir
+        .as_ref()
+        .map(|folder| Logs::create(folder, names))
+        .transpose()?;
+
+    // From here on a signal must not skip the restoring of the terminal.
+    let signal = Arc::new(AtomicUsize::new(0));
+    for number in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
+        signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
+    }
+    let qemu = Qemu::start(&model.board, &image, true, options)?;
+    if let Some(port) = options.gdb {
+        eprintln!("septum: waiting for GDB: target remote 127.0.0.1:{port}");
+    }
+    let raw = (input == Input::Terminal).then(|| {
+        let keys = if model.console.is_some() {
+            "Ctrl-A ? lists the console's keys; "
+        } else {
+            ""
+        };
+        eprintln!("septum: {keys}Ctrl-] quits");
+        RawMode::enter().context("cannot put the terminal in raw mode")
+    });
+    let raw = raw.transpose()?;
+    let mut session = Session {
+        image: &image,
+        options,
+        out: &mut stdout(),
+        input,
+        script,
+        script_waits: options.script.is_none(),
+        show_log: model.console.is_none(),
+        logs,
+        signal,
+    };
+    let (ending, outcome) = session.run(qemu)?;
+    drop(raw);
+
+    let (mut code, complaint) = judge(&ending, &outcome, image.log.is_some(), options);
+    if let Some(complaint) = complaint {
+        eprintln!("septum: {complaint}");
+    }
+    let unmet = session
+        .script
+        .filter(|_| !session.script_waits)
+        .and_then(|script| script.waiting_for());
+    if let (Some((path, (line, text))), Ending::PoweredOff | Ending::Timeout) =
+        (script_path.zip(unmet), ending)
+    {
+        eprintln!(
+            "septum: {}:{line}: still waiting for `{text}`",
+            path.display()
+        );
+        if code == 0 && options.script.is_some() {
+            code = FAILED;
+        }
+    }
+    Ok(code)
+}
+
+/// Boots an image with no input, and returns what it prints before the `--until` text.
+pub fn capture(
+    board: &Board,
+    image: &Image,
+    hypervisor: bool,
+    options: &RunArgs,
+) -> Result<String> {
+    let mut output = Vec::new();
+    let mut session = Session {
+        image,
+        options,
+        out: &mut output,
+        input: Input::None,
+        script: None,
+        script_waits: false,
+        show_log: true,
+        logs: None,
+        signal: Arc::default(),
+    };
+    let (ending, outcome) = session.run(Qemu::start(board, image, hypervisor, options)?)?;
+    let output = String::from_utf8_lossy(&output).into_owned();
+    match judge(&ending, &outcome, image.log.is_some(), options) {
+        (_, Some(complaint)) => bail!("{complaint}; it printed:\n{output}"),
+        (_, None) => Ok(output),
+    }
+}
+
+/// The exit code, and anything that the user should be told. `supervised` says that there is a
+/// health PD, which alone should power the board off.
+fn judge(
+    ending: &Ending,
+    outcome: &Outcome,
+    supervised: bool,
+    options: &RunArgs,
+) -> (u8, Option<String>) {
+    let faults = outcome.faults.saturating_add(outcome.unhandled);
+    let (code, complaint) = match ending {
+        Ending::Signal(number) => return (SIGNALLED + number, None),
+        Ending::FailOn(text) => (FAILED, format!("`{text}` appeared")),
+        _ if faults > 0 && !options.allow_faults => {
+            let (s, late) = (
+                if faults == 1 { "" } else { "s" },
+                if *ending == Ending::Timeout {
+                    ", then the timeout"
+                } else {
+                    ""
+                },
+            );
+            (
+                FAILED,
+                format!("{faults} fault{s} in guests, PDs or the kernel{late}"),
+            )
+        }
+        Ending::Timeout => (TIMED_OUT, "timed out".into()),
+        Ending::PoweredOff if supervised && !outcome.finished => (
+            FAILED,
+            "the board went off while partitions were running".into(),
+        ),
+        Ending::PoweredOff => match &options.until {
+            Some(text) => (
+                0,
+                format!("the system powered off before `{text}` appeared"),
+            ),
+            None => return (0, None),
+        },
+        Ending::Until | Ending::Quit | Ending::Unhandled => return (0, None),
+    };
+    (code, Some(complaint))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exit_codes() {
+        let code = |ending, faults, unhandled, finished, allow_faults| {
+            let mut outcome = Outcome::default();
+            (outcome.faults, outcome.unhandled, outcome.finished) = (faults, unhandled, finished);
+            judge(
+                &ending,
+                &outcome,
+                true,
+                &RunArgs {
+                    allow_faults,
+                    ..RunArgs::default()
+                },
+            )
+            .0
+        };
+        assert_eq!(code(Ending::Until, 0, 0, false, false), 0);
+        assert_eq!(code(Ending::Until, 1, 0, false, false), 1);
+        assert_eq!(code(Ending::Until, 0, 1, false, false), 1);
+        assert_eq!(code(Ending::Until, 1, 1, false, true), 0);
+        assert_eq!(code(Ending::PoweredOff, 0, 0, true, false), 0);
+        assert_eq!(code(Ending::PoweredOff, 0, 0, false, true), 1);
+        assert_eq!(code(Ending::FailOn("x".into()), 0, 0, true, true), 1);
+        assert_eq!(code(Ending::Timeout, 0, 0, false, false), 124);
+        assert_eq!(code(Ending::Timeout, 1, 0, false, false), 1);
+        assert_eq!(code(Ending::Timeout, 1, 0, false, true), 124);
+        assert_eq!(code(Ending::Signal(15), 0, 0, false, false), 143);
+    }
+}

@@ -1,0 +1,53 @@
+//! How a run is going, from memory that no guest can write.
+
+use std::mem::offset_of;
+
+use anyhow::Result;
+use septum_protocols::log::{Log, TEXT_SIZE};
+use zerocopy::FromBytes;
+
+use super::qmp::Qmp;
+use crate::build::Image;
+
+/// What health and the kernel have recorded.
+#[derive(Default)]
+pub struct Outcome {
+    /// Faults of guests and PDs that health dealt with.
+    pub faults: u32,
+    /// Faults that no PD handled, and kernel panics.
+    pub unhandled: u32,
+    /// Whether health has decided to power the board off.
+    pub finished: bool,
+    /// How much of the log's text has been taken.
+    taken: u64,
+}
+
+impl Outcome {
+    /// Brings the record up to date, and returns the log's new text.
+    pub fn refresh(&mut self, monitor: &mut Qmp, image: &Image) -> Result<Vec<u8>> {
+        if let Some(address) = image.kernel_faults {
+            self.unhandled = field(&monitor.read(address, size_of::<u32>())?, 0);
+        }
+        let Some(log) = image.log else {
+            return Ok(Vec::new());
+        };
+        let header = monitor.read(log, offset_of!(Log, text))?;
+        self.faults = field(&header, offset_of!(Log, faults));
+        self.finished = field::<u32>(&header, offset_of!(Log, finished)) != 0;
+        let written: u64 = field(&header, offset_of!(Log, written));
+        if written == self.taken {
+            return Ok(Vec::new());
+        }
+        let ring = monitor.read(
+            log + offset_of!(Log, text) as u64,
+            written.min(TEXT_SIZE as u64) as usize,
+        )?;
+        let kept = self.taken.max(written.saturating_sub(TEXT_SIZE as u64))..written;
+        self.taken = written;
+        Ok(kept.map(|at| ring[at as usize % TEXT_SIZE]).collect())
+    }
+}
+
+fn field<T: FromBytes>(bytes: &[u8], offset: usize) -> T {
+    T::read_from_prefix(&bytes[offset..]).map_or(T::new_zeroed(), |(value, _)| value)
+}

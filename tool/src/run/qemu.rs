@@ -1,0 +1,172 @@
+//! Starting QEMU, and making sure that it ends.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, parent_id};
+use std::process::{self, Child, Command};
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::qmp::Qmp;
+use crate::board::Board;
+use crate::build::Image;
+use crate::cli::RunArgs;
+
+/// A QEMU process whose cores have not started yet.
+pub struct Qemu {
+    pub monitor: Qmp,
+    pub uart: UnixStream,
+    process: Process,
+}
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // These fail only if it has been reaped already.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+impl Qemu {
+    /// Loads `image`. Without `hypervisor` it starts at EL1, as a guest on bare QEMU does.
+    pub fn start(
+        board: &Board,
+        image: &Image,
+        hypervisor: bool,
+        options: &RunArgs,
+    ) -> Result<Self> {
+        let qemu = board.qemu.as_ref().with_context(|| {
+            format!(
+                "the board file of `{}` has no [qemu] table; use `septum build`",
+                board.name
+            )
+        })?;
+        let mut file = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+        file.write_all(&image.bytes)
+            .context("cannot write the image to a temporary file")?;
+
+        let mut command = Command::new(env::current_exe()?);
+        command.args(["tether", &process::id().to_string(), "--", &qemu.program]);
+        let counting = Some(&qemu.counting).filter(|_| options.count_instructions);
+        let machine = [
+            Some(qemu.machine.as_str()),
+            qemu.hypervisor.as_deref().filter(|_| hypervisor),
+            counting.and_then(|counting| counting.machine.as_deref()),
+        ];
+        command.args(["-machine", &join(&machine)]);
+        if let Some(cpu) = &qemu.cpu {
+            command.args([
+                "-cpu",
+                &join(&[Some(cpu), counting.and_then(|c| c.cpu.as_deref())]),
+            ]);
+        }
+        if counting.is_some() {
+            command.args([
+                "-icount",
+                "shift=0,sleep=off",
+                "-rtc",
+                "clock=vm,base=2026-01-01",
+            ]);
+        }
+        command.args(["-smp", &board.cpus.ids.len().to_string()]);
+        command.args(["-m", &format!("{}M", board.memory.size >> 20)]);
+        // After a power-off QEMU must stay, so that the outcome can be read from its memory.
+        command.args([
+            "-S",
+            "-no-shutdown",
+            "-no-reboot",
+            "-nodefaults",
+            "-nic",
+            "none",
+            "-display",
+            "none",
+        ]);
+        if image.has_header {
+            command.arg("-kernel").arg(file.path());
+        } else {
+            // A doubled comma is a comma in the value, and starts no other option.
+            let path = file.path().to_string_lossy().replace(',', ",,");
+            let loader = format!(
+                "loader,file={path},addr={:#x},cpu-num=0,force-raw=on",
+                image.load_addr
+            );
+            command.args(["-device", &loader]);
+        }
+        if let Some(port) = options.gdb {
+            command.args(["-gdb", &format!("tcp:127.0.0.1:{port}")]);
+        }
+
+        // Socket pairs have no name, so no other process can reach the monitor.
+        let (monitor, their_monitor) = UnixStream::pair()?;
+        let (uart, their_uart) = UnixStream::pair()?;
+        command
+            .stdin(OwnedFd::from(their_monitor))
+            .stdout(OwnedFd::from(their_uart));
+        command.args([
+            "-chardev",
+            "socket,id=monitor,fd=0",
+            "-mon",
+            "monitor,mode=control",
+        ]);
+        command.args(["-chardev", "socket,id=uart,fd=1", "-serial", "chardev:uart"]);
+        command.args(&qemu.args).args(&options.qemu_arg);
+        let process = Process(command.spawn().context("cannot start QEMU")?);
+        // It holds QEMU's ends of the sockets, which would hide QEMU's exit.
+        drop(command);
+
+        // QEMU answers once it has loaded the image, so the file can go.
+        let monitor =
+            Qmp::connect(monitor).with_context(|| format!("{} did not start", qemu.program))?;
+        Ok(Self {
+            monitor,
+            uart,
+            process,
+        })
+    }
+
+    /// Ends QEMU, after giving it a moment to finish its own files.
+    pub fn end(mut self) {
+        // It may exit before it has answered.
+        let _ = self.monitor.quit();
+        for _ in 0..500 {
+            if !matches!(self.process.0.try_wait(), Ok(None)) {
+                break;
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+fn join(options: &[Option<&str>]) -> String {
+    options
+        .iter()
+        .flatten()
+        .copied()
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+/// Becomes `command`, which Linux will kill when `parent` dies, however that happens. It is a
+/// process of its own because code between fork and exec would have to be unsafe.
+pub fn tether(parent: u32, command: &[OsString]) -> anyhow::Error {
+    #[cfg(target_os = "linux")]
+    if let Err(error) =
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))
+    {
+        return error.into();
+    }
+    if parent_id() != parent {
+        return anyhow!("septum ended before QEMU could start");
+    }
+    let error = Command::new(&command[0]).args(&command[1..]).exec();
+    anyhow!(
+        "cannot run {}: {error}; install QEMU 10, as `make build` does",
+        command[0].display()
+    )
+}

@@ -1,0 +1,224 @@
+//! One boot, from the first instruction to whatever ends it.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use super::input::{self, Event, Input};
+use super::logs::Logs;
+use super::outcome::Outcome;
+use super::qemu::Qemu;
+use super::script::Script;
+use super::watch::Watch;
+use crate::build::Image;
+use crate::cli::RunArgs;
+
+/// How often the machine's state is read.
+const POLL: Duration = Duration::from_millis(100);
+/// How long a kernel gets to print a fault that it has counted.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+/// Why a run ended.
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    Until,
+    FailOn(String),
+    PoweredOff,
+    Timeout,
+    /// A fault that no PD handles may leave nothing to end the run.
+    Unhandled,
+    Quit,
+    Signal(u8),
+}
+
+/// What is connected to the machine.
+pub struct Session<'a> {
+    pub image: &'a Image,
+    pub options: &'a RunArgs,
+    pub out: &'a mut dyn Write,
+    pub input: Input,
+    pub script: Option<Script>,
+    /// Whether the script's keys are held until standard input proves to be empty.
+    pub script_waits: bool,
+    /// Whether health's log is shown from here, for want of a console.
+    pub show_log: bool,
+    pub logs: Option<Logs>,
+    /// The number of a signal that has arrived, or 0.
+    pub signal: Arc<AtomicUsize>,
+}
+
+/// The output so far.
+struct Screen {
+    /// Each text that ends the run; the `--until` text is last.
+    watches: Vec<(Watch, Option<String>)>,
+    ending: Option<Ending>,
+    mid_line: bool,
+    /// What the script has typed, and the UART has not been given yet.
+    keys: Vec<u8>,
+    /// Health's text that waits for the end of a line.
+    log: Vec<u8>,
+}
+
+impl Session<'_> {
+    /// Runs the machine to the end, and ends QEMU.
+    pub fn run(&mut self, mut qemu: Qemu) -> Result<(Ending, Outcome)> {
+        let options = self.options;
+        let (sender, events) = mpsc::channel();
+        input::listen(qemu.uart.try_clone()?, sender.clone());
+        self.input.forward(qemu.uart.try_clone()?, sender);
+        let typist = input::typist(qemu.uart.try_clone()?);
+        let failures = options
+            .fail_on
+            .iter()
+            .map(|text| (Watch::new(text.as_str()), Some(text.clone())));
+        let until = options
+            .until
+            .iter()
+            .map(|text| (Watch::new(text.as_str()), None));
+        let watches = failures.chain(until).collect();
+        let mut screen = Screen {
+            watches,
+            ending: None,
+            mid_line: false,
+            keys: Vec::new(),
+            log: Vec::new(),
+        };
+        self.show(&mut screen, b"")?;
+        if options.gdb.is_none() {
+            qemu.monitor.resume()?;
+        }
+
+        let mut outcome = Outcome::default();
+        let started = Instant::now();
+        let (mut polled, mut heard, mut unhandled_since) = (started, started, None);
+        let ending = loop {
+            if !self.script_waits && !screen.keys.is_empty() {
+                // If QEMU has gone, the next event says so.
+                let _ = typist.send(std::mem::take(&mut screen.keys));
+            }
+            let event = events.recv_timeout(POLL.saturating_sub(polled.elapsed()));
+            if let signal @ 1.. = self.signal.load(Ordering::Relaxed) {
+                return Ok((Ending::Signal(signal as u8), outcome));
+            }
+            match event {
+                Ok(Event::Output(bytes)) => {
+                    heard = Instant::now();
+                    self.uart(&mut screen, &bytes)?;
+                }
+                Ok(Event::NoInput) => self.script_waits = false,
+                Ok(Event::Quit) => break Ending::Quit,
+                Ok(Event::Closed) => bail!("QEMU exited before the run had ended"),
+                Err(_) => {}
+            }
+            if screen.ending.is_some() {
+                break Ending::Until;
+            }
+            if polled.elapsed() < POLL {
+                continue;
+            }
+            polled = Instant::now();
+            if qemu.monitor.is_off()? {
+                break Ending::PoweredOff;
+            }
+            self.health(
+                &mut screen,
+                &outcome.refresh(&mut qemu.monitor, self.image)?,
+            )?;
+            if !screen.mid_line || heard.elapsed() > 3 * POLL {
+                self.show_log(&mut screen)?;
+            }
+            match options.timeout {
+                Some(timeout) if started.elapsed() >= timeout => break Ending::Timeout,
+                None if outcome.unhandled > 0 && !options.allow_faults && options.gdb.is_none() => {
+                    if unhandled_since.get_or_insert(polled).elapsed() > LAST_WORDS {
+                        break Ending::Unhandled;
+                    }
+                }
+                _ => {}
+            }
+        };
+
+        qemu.monitor.pause()?;
+        let last = outcome.refresh(&mut qemu.monitor, self.image)?;
+        qemu.end();
+        for event in events {
+            match event {
+                Event::Output(bytes) => self.uart(&mut screen, &bytes)?,
+                Event::Closed => break,
+                Event::NoInput | Event::Quit => {}
+            }
+        }
+        self.health(&mut screen, &last)?;
+        self.show_log(&mut screen)?;
+        if screen.mid_line {
+            self.out.write_all(b"\n")?;
+        }
+        self.logs
+            .iter_mut()
+            .try_for_each(Logs::end_line)
+            .context("cannot write a log")?;
+        // A text counts if it came out before the machine stopped, however late it was read.
+        Ok((screen.ending.unwrap_or(ending), outcome))
+    }
+
+    fn uart(&mut self, screen: &mut Screen, bytes: &[u8]) -> Result<()> {
+        self.logs
+            .iter_mut()
+            .try_for_each(|logs| logs.uart(bytes))
+            .context("cannot write a log")?;
+        self.show(screen, bytes)
+    }
+
+    fn health(&mut self, screen: &mut Screen, text: &[u8]) -> Result<()> {
+        if self.show_log {
+            screen.log.extend(text);
+        }
+        self.logs
+            .iter_mut()
+            .try_for_each(|logs| logs.health(text))
+            .context("cannot write a log")
+    }
+
+    /// Shows health's whole lines as the console would.
+    fn show_log(&mut self, screen: &mut Screen) -> Result<()> {
+        while let Some(end) = screen.log.iter().position(|&byte| byte == b'\n') {
+            let start: &[u8] = if screen.mid_line {
+                b"\n[septum] "
+            } else {
+                b"[septum] "
+            };
+            let line: Vec<u8> = start
+                .iter()
+                .copied()
+                .chain(screen.log.drain(..=end))
+                .collect();
+            self.show(screen, &line)?;
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, screen: &mut Screen, bytes: &[u8]) -> Result<()> {
+        self.out.write_all(bytes)?;
+        self.out.flush()?;
+        screen.mid_line = bytes.last().map_or(screen.mid_line, |&last| last != b'\n');
+        screen.keys.extend(
+            self.script
+                .iter_mut()
+                .flat_map(|script| script.advance(bytes)),
+        );
+        if screen.ending.is_none() {
+            let found = screen
+                .watches
+                .iter_mut()
+                .filter_map(|(watch, text)| Some((watch.find(bytes)?, &*text)));
+            let first = found.min_by_key(|(end, _)| *end);
+            screen.ending =
+                first.map(|(_, text)| text.clone().map_or(Ending::Until, Ending::FailOn));
+        }
+        Ok(())
+    }
+}
