@@ -16,8 +16,8 @@ use crate::folder::DESCRIPTION;
 use crate::{Arch, SearchPath, System, Target, check_programs, write_folder};
 
 const IMAGE: &str = "loader.img";
-/// seL4 leaves the first part of RAM to firmware on some boards, but never as much as this.
-const RAM_GRANULE: u64 = 256 << 20;
+/// seL4 may leave the first part of RAM alone (512 MiB of it on QEMU), but never as much as this.
+const RAM_GRANULE: u64 = 1 << 30;
 
 /// seL4, as built for one board and configuration.
 #[derive(Clone, Debug)]
@@ -153,12 +153,8 @@ impl SdkKernel {
                 report.error(None, cause);
             })
             .ok()?;
-        let ram_size = self
-            .ram
-            .iter()
-            .map(|bank| bank.end - bank.start)
-            .sum::<u64>()
-            .next_multiple_of(RAM_GRANULE);
+        let bank_size = |bank: &Range<u64>| bank.end - bank.start / RAM_GRANULE * RAM_GRANULE;
+        let ram_size = self.ram.iter().map(bank_size).sum();
         Some(SdkImage {
             bytes,
             load_addr: self.load_addr,
