@@ -8,6 +8,9 @@ use super::{Claims, id_in_range, unknown};
 use crate::setvar::assignments;
 use crate::{MAX_PRIORITY, PAGE, Pd, Schedule, System, Target, Vm};
 
+const MONITOR: &str = "monitor";
+/// Microkit limits a child's id only by the end of its parent's capability space.
+const MAX_CHILD_ID: u64 = 309;
 const STACK_SIZES: RangeInclusive<u64> = PAGE..=16 << 20;
 /// Slot 0 holds Microkit's own capabilities.
 const USER_SLOTS: RangeInclusive<u64> = 1..=127;
@@ -45,6 +48,7 @@ pub(super) fn check(system: &System, target: &Target, report: &mut Diagnostics) 
             unknown("domain", domain, domains, pd.span, report);
         }
     }
+    object_names(&all, report);
     if let Some(domains) = &system.domains
         && system.cores_needed() > 1
     {
@@ -55,8 +59,44 @@ pub(super) fn check(system: &System, target: &Target, report: &mut Diagnostics) 
     }
 }
 
+/// Microkit names kernel objects after their owners, and crashes if two get the same name.
+fn object_names(all: &[&Pd], report: &mut Diagnostics) {
+    let mut clash = |name: &str, span: Option<Span>, owner: String| {
+        let other = all.iter().find(|pd| pd.name == name);
+        if other.is_some() || name == MONITOR {
+            report
+                .error(
+                    span,
+                    format!("Microkit cannot tell {owner} from protection domain `{name}`"),
+                )
+                .also(
+                    other.and_then(|pd| pd.span),
+                    "that protection domain is here",
+                )
+                .help("rename one of them");
+        }
+    };
+    for pd in all {
+        clash(
+            &format!("{}_root", pd.name),
+            pd.span,
+            format!("the capability space of `{}`", pd.name),
+        );
+        if let Some(vm) = &pd.vm {
+            clash(&vm.name, vm.span, format!("virtual machine `{}`", vm.name));
+            for vcpu in &vm.vcpus {
+                clash(
+                    &format!("{}_{}", vm.name, vcpu.id),
+                    vcpu.span,
+                    format!("vCPU {} of `{}`", vcpu.id, vm.name),
+                );
+            }
+        }
+    }
+}
+
 fn attributes(pd: &Pd, target: &Target, report: &mut Diagnostics) {
-    if pd.name == "monitor" {
+    if pd.name == MONITOR {
         report.error(
             pd.span,
             "the name `monitor` is reserved for Microkit's own protection domain",
@@ -116,6 +156,15 @@ fn virtual_machine(vm: &Vm, target: &Target, report: &mut Diagnostics) {
 
 /// A parent tells faults apart by id, whether a child or a vCPU raised them.
 fn family(pd: &Pd, report: &mut Diagnostics) {
+    for child in pd.children.iter().filter(|child| child.id > MAX_CHILD_ID) {
+        report.error(
+            child.span,
+            format!(
+                "id {} is out of range: its parent has no slot for it",
+                child.id
+            ),
+        );
+    }
     let mut ids = Claims::new();
     let vcpus = pd.vcpus().iter().map(|vcpu| (vcpu.id, vcpu.span));
     for (id, span) in vcpus.chain(pd.children.iter().map(|child| (child.id, child.span))) {

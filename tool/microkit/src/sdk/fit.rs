@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 
 use septum_source::Diagnostics;
 use septum_source::value::format_size;
@@ -49,17 +50,12 @@ fn addresses(kernel: &SdkKernel, system: &System, report: &mut Diagnostics) {
         let Region {
             name, size, span, ..
         } = region;
-        let within = |ranges: &[std::ops::Range<u64>], start: u64| {
-            ranges
-                .iter()
-                .any(|range| range.start <= start && start.saturating_add(*size) <= range.end)
-        };
         match region.phys_addr {
-            Some(start) if within(&kernel.devices, start) => {}
-            Some(start) if !within(&kernel.ram, start) => {
+            Some(start) if covered(kernel.devices.iter(), start, *size) => {}
+            Some(start) if !covered(kernel.devices.iter().chain(&kernel.ram), start, *size) => {
                 report
                     .error(*span, format!("seL4 cannot give out `{name}` at {start:#x}"))
-                    .help("a region lies wholly in RAM, or wholly in device memory that the kernel does not use itself");
+                    .help("the kernel keeps some devices for itself, such as the interrupt controller");
             }
             _ if *size > left => {
                 let (size, left, total) =
@@ -69,6 +65,15 @@ fn addresses(kernel: &SdkKernel, system: &System, report: &mut Diagnostics) {
             _ => left -= size,
         }
     }
+}
+
+/// Whether `ranges`, which do not overlap, have all `size` bytes from `start` between them.
+fn covered<'a>(ranges: impl Iterator<Item = &'a Range<u64>>, start: u64, size: u64) -> bool {
+    let end = start.saturating_add(size);
+    ranges
+        .map(|range| range.end.min(end).saturating_sub(range.start.max(start)))
+        .sum::<u64>()
+        == size
 }
 
 fn slots(kernel: &SdkKernel, system: &System, program_pages: u64, report: &mut Diagnostics) {
