@@ -1,0 +1,91 @@
+# Cargo decides what is out of date, so every target here is phony. docs/contributing.md lists them.
+
+BUILD := $(or $(CARGO_TARGET_DIR),target)
+BOARD := $(BUILD)/aarch64-unknown-none-softfloat/board
+SEPTUM := target/release/septum
+LIB := target/lib/septum/aarch64
+
+PDS := irq-broker vmm health console
+TEST_GUESTS := gic actor actor-high
+# Packages whose bare-metal code is built once for each GIC.
+PER_GIC := -p septum-kernel -p septum-probe
+SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/linux/root/rc
+
+board := scripts/cargo-board
+install := scripts/install-file
+
+.PHONY: build run test lint bench clean setup tool kernel pds guests linux test-guests \
+	unit-tests system-tests
+# Both variants of a binary pass through the same file in Cargo's folder.
+.NOTPARALLEL:
+
+build: setup tool kernel pds guests linux
+
+run: build
+	@if [ -t 0 ]; then $(SEPTUM) run system.xml; \
+	else $(SEPTUM) run system.xml --script system.script; fi
+
+test: lint build unit-tests system-tests
+
+bench: build
+	$(SEPTUM) bench
+
+clean:
+	cargo clean
+	rm -rf target
+
+setup:
+	@scripts/setup
+
+tool:
+	cargo build --release -p septum
+	@$(install) "$(BUILD)/release/septum" $(SEPTUM)
+
+kernel:
+	$(board) build -p septum-kernel --features bare-metal
+	@$(install) "$(BOARD)/kernel" $(LIB)/kernel-gicv2.elf
+	$(board) build -p septum-kernel --features bare-metal,gicv3
+	@$(install) "$(BOARD)/kernel" $(LIB)/kernel-gicv3.elf
+
+pds:
+	$(board) build $(PDS:%=-p septum-%) --features bare-metal
+	@for pd in $(PDS); do $(install) "$(BOARD)/$$pd" $(LIB)/$$pd.elf || exit; done
+
+guests:
+	$(board) build -p septum-control-loop -p septum-probe --features bare-metal
+	@$(install) "$(BOARD)/control-loop" $(LIB)/guests/control-loop.elf
+	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv2.bin
+	$(board) build -p septum-probe --features bare-metal,gicv3
+	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv3.bin
+
+linux:
+	$(board) build -p septum-linux --bin septum-shm --features bare-metal
+	@stock=$$(scripts/setup-guests) && \
+	cargo run --quiet -p septum-linux --bin pack-initrd -- \
+		"$$stock" "$(BOARD)/septum-shm" "$(BOARD)/initrd.cpio" && \
+	$(install) "$(BOARD)/initrd.cpio" $(LIB)/guests/linux/initrd.cpio && \
+	$(install) "$$stock/Image" $(LIB)/guests/linux/Image && \
+	$(install) "$$stock/u-boot.bin" $(LIB)/guests/u-boot.bin
+
+test-guests:
+	$(board) build -p septum-test-guests --features bare-metal
+	@for guest in $(TEST_GUESTS); do \
+		$(install) "$(BOARD)/$$guest" target/test-guests/$$guest.elf || exit; done
+
+lint:
+	@scripts/setup --lint
+	cargo fmt --all --check
+	shellcheck --external-sources $(SHELL_SCRIPTS)
+	cargo check --locked --workspace
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(board) clippy $(PER_GIC) $(PDS:%=-p septum-%) -p septum-control-loop -p septum-test-guests \
+		--features bare-metal -- -D warnings
+	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
+	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings
+
+unit-tests:
+	cargo test --workspace --exclude septum-tests
+
+# Runs against what `make build` last installed. ONLY filters the tests by name.
+system-tests: test-guests
+	cargo test -p septum-tests --no-fail-fast -- $(ONLY)

@@ -1,0 +1,181 @@
+//! A real-time guest. The timer's interrupt runs a servo at 1 kHz, and the real-time clock's moves
+//! its set point. Printing is left to the idle loop, where it delays neither.
+
+#![no_std]
+#![no_main]
+
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::time::Duration;
+
+use septum_control_loop::schedule::Schedule;
+use septum_control_loop::servo::Servo;
+use septum_guest::gic::Gic;
+use septum_guest::mmio::Mmio;
+use septum_guest::rtc::Rtc;
+use septum_guest::shared::{Doorbell, SharedMemory};
+use septum_guest::tree::Tree;
+use septum_guest::{console, interrupt, println, timer};
+use septum_telemetry::{Record, Telemetry};
+
+const PERIOD: Duration = Duration::from_millis(1);
+/// The set points, in micrometres. Each alarm moves on to the next.
+const SET_POINTS: [i64; 4] = [10_000, -25_000, 40_000, 0];
+
+// Intervals, in periods.
+const FEED_EVERY: u64 = 10;
+const RING_EVERY: u64 = 500;
+const FIRST_REPORT: u64 = 1000;
+const REPORT_EVERY: u64 = 60_000;
+
+const TIMER_PRIORITY: u8 = 0x40;
+const RTC_PRIORITY: u8 = 0x80;
+const UART_PRIORITY: u8 = 0xc0;
+
+/// What the interrupt handler tells the idle loop.
+#[derive(Default)]
+struct Mailbox {
+    telemetry: Record,
+    keys: AtomicU32,
+    quits: AtomicU32,
+}
+
+/// What the interrupt handler owns.
+struct Control<'a> {
+    gic: Gic,
+    rtc: Option<Rtc>,
+    uart_line: Option<u32>,
+    watchdog: Option<Mmio>,
+    shared: Option<&'a Record>,
+    doorbell: Option<Doorbell>,
+    mailbox: &'a Mailbox,
+    schedule: Schedule,
+    servo: Servo,
+    alarms: u64,
+}
+
+impl Control<'_> {
+    fn on_interrupt(&mut self) {
+        let now = timer::now();
+        let Some(interrupt) = self.gic.acknowledge() else {
+            return;
+        };
+        let line = interrupt.line();
+        if line == timer::LINE {
+            self.on_timer(now);
+        } else if let Some(rtc) = self.rtc.filter(|rtc| rtc.line == line) {
+            rtc.set_alarm(1);
+            self.alarms += 1;
+        } else if self.uart_line == Some(line) {
+            self.on_key();
+        }
+        self.gic.end(interrupt);
+    }
+
+    fn on_timer(&mut self, now: u64) {
+        if !self.schedule.begin(now) {
+            return;
+        }
+        timer::set(self.schedule.due);
+        let set_point = SET_POINTS[self.alarms as usize % SET_POINTS.len()];
+        let telemetry = Telemetry {
+            periods: self.schedule.periods,
+            missed: self.schedule.missed,
+            jitter_min: timer::nanoseconds(self.schedule.min_jitter),
+            jitter_mean: timer::nanoseconds(self.schedule.mean_jitter()),
+            jitter_max: timer::nanoseconds(self.schedule.max_jitter),
+            alarms: self.alarms,
+            set_point,
+            position: self.servo.step(set_point),
+        };
+        telemetry.publish(&self.mailbox.telemetry);
+        if let Some(record) = self.shared {
+            telemetry.publish(record);
+        }
+        if let Some(doorbell) = self.doorbell
+            && telemetry.periods.is_multiple_of(RING_EVERY)
+        {
+            doorbell.ring();
+        }
+        if let Some(refresh) = self.watchdog
+            && telemetry.periods % FEED_EVERY == 1
+        {
+            refresh.write(0, 0);
+        }
+    }
+
+    /// Takes one key only, so that a flood of them cannot keep the timer's interrupt waiting.
+    fn on_key(&self) {
+        let count = match console::key() {
+            Some(b'q') => &self.mailbox.quits,
+            Some(_) => &self.mailbox.keys,
+            None => return,
+        };
+        count.store(count.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+}
+
+/// Reports now and then, and at each key, until `q` is pressed.
+fn idle(mailbox: &Mailbox) {
+    let (mut next_report, mut keys_seen) = (FIRST_REPORT, 0);
+    loop {
+        interrupt::wait();
+        let Some(telemetry) = Telemetry::read(&mailbox.telemetry) else {
+            continue;
+        };
+        let (keys, quit) = (mailbox.keys.load(Relaxed), mailbox.quits.load(Relaxed) != 0);
+        let elapsed = telemetry.periods + telemetry.missed;
+        if elapsed >= next_report {
+            next_report = elapsed + REPORT_EVERY;
+        } else if keys == keys_seen && !quit {
+            continue;
+        }
+        keys_seen = keys;
+        println!("{telemetry}");
+        if quit {
+            return;
+        }
+    }
+}
+
+fn main(tree: Tree) {
+    let gic = Gic::for_this_cpu(tree).expect("the device tree has no GIC");
+    let rtc = Rtc::find(tree);
+    let memory = SharedMemory::all(tree).find(|memory| !memory.read_only);
+    let watchdog = tree
+        .find("arm,sbsa-gwdt")
+        .and_then(|node| node.registers(1));
+    let uart_line = console::interrupt_on_keys();
+    println!(
+        "control loop started at 1 kHz on a GICv{}; any key reports, q powers off",
+        gic.version()
+    );
+
+    gic.distribute(true);
+    gic.enable(timer::LINE, TIMER_PRIORITY);
+    if let Some(rtc) = rtc {
+        rtc.set_alarm(1);
+        rtc.let_through(true);
+        gic.enable(rtc.line, RTC_PRIORITY);
+    }
+    if let Some(line) = uart_line {
+        gic.enable(line, UART_PRIORITY);
+    }
+
+    let mailbox = Mailbox::default();
+    let mut control = Control {
+        gic,
+        rtc,
+        uart_line,
+        watchdog,
+        shared: memory.and_then(|memory| memory.words.first_chunk()),
+        doorbell: memory.and_then(|memory| memory.doorbell),
+        mailbox: &mailbox,
+        schedule: Schedule::new(timer::now(), timer::ticks(PERIOD)),
+        servo: Servo::default(),
+        alarms: 0,
+    };
+    timer::set(control.schedule.due);
+    interrupt::with_handler(|| control.on_interrupt(), || idle(&mailbox));
+}
+
+septum_guest::entry!(main);

@@ -1,0 +1,64 @@
+//! Packs the initramfs. Owners, times and order are fixed, so equal inputs give equal bytes.
+
+#![forbid(unsafe_code)]
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const FOLDER: u32 = 0o040_755;
+const PROGRAM: u32 = 0o100_755;
+const DATA: u32 = 0o100_644;
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
+}
+
+fn pack(stock: &Path, shm: &Path) -> io::Result<Vec<u8>> {
+    let folders = ["bin", "dev", "etc", "lib", "proc", "sys", "tmp"];
+    let files = [
+        ("bin/busybox", PROGRAM, read(&stock.join("busybox"))?),
+        ("bin/septum-shm", PROGRAM, read(shm)?),
+        (
+            "etc/inittab",
+            DATA,
+            include_bytes!("../root/inittab").into(),
+        ),
+        ("etc/rc", PROGRAM, include_bytes!("../root/rc").into()),
+        ("init", PROGRAM, include_bytes!("../root/init").into()),
+        (
+            "lib/sbsa_gwdt.ko.xz",
+            DATA,
+            read(&stock.join("sbsa_gwdt.ko.xz"))?,
+        ),
+    ];
+    let entries = folders
+        .map(|name| (name, FOLDER, Vec::new()))
+        .into_iter()
+        .chain(files);
+
+    let mut archive = Vec::new();
+    for (inode, (name, mode, data)) in (1..).zip(entries) {
+        let size = data.len().try_into().map_err(io::Error::other)?;
+        let header = cpio::NewcBuilder::new(name).ino(inode).mode(mode);
+        let mut entry = header.write(&mut archive, size);
+        entry.write_all(&data)?;
+        entry.finish()?;
+    }
+    cpio::newc::trailer(archive)
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(Into::into).collect();
+    let [stock, shm, output] = &arguments[..] else {
+        eprintln!("usage: pack-initrd STOCK_GUESTS_FOLDER SEPTUM_SHM OUTPUT");
+        return ExitCode::from(2);
+    };
+    match pack(stock, shm).and_then(|archive| std::fs::write(output, archive)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("pack-initrd: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

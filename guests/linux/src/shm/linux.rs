@@ -1,0 +1,174 @@
+//! The few Linux system calls that the program needs. Doing without a C library lets it build for
+//! the same Rust target as the bare-metal code.
+
+use core::arch::{asm, naked_asm};
+use core::ffi::{CStr, c_char};
+use core::fmt::{self, Write};
+use core::sync::atomic::AtomicU64;
+
+const IOCTL: usize = 29;
+const OPENAT: usize = 56;
+const CLOSE: usize = 57;
+const GETDENTS64: usize = 61;
+const READ: usize = 63;
+const WRITE: usize = 64;
+const EXIT_GROUP: usize = 94;
+const MMAP: usize = 222;
+
+const AT_FDCWD: isize = -100;
+const O_RDWR: usize = 2;
+const PROT_READ: usize = 1;
+const PROT_WRITE: usize = 2;
+const MAP_SHARED: usize = 1;
+const ENAMETOOLONG: Errno = Errno(36);
+
+pub const STDOUT: usize = 1;
+pub const STDERR: usize = 2;
+
+/// Why a system call failed.
+#[derive(Clone, Copy)]
+pub struct Errno(pub usize);
+
+/// # Safety
+/// The arguments must be valid for the call, and it may write only memory that the caller may.
+unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize, Errno> {
+    let mut x = [0; 6];
+    x[..N].copy_from_slice(&given);
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "svc #0", in("x8") number, inout("x0") x[0],
+            in("x1") x[1], in("x2") x[2], in("x3") x[3], in("x4") x[4], in("x5") x[5],
+        );
+    }
+    match x[0].wrapping_neg() {
+        errno @ 1..4096 => Err(Errno(errno)),
+        _ => Ok(x[0]),
+    }
+}
+
+/// An open file.
+pub struct File(pub usize);
+
+impl File {
+    pub fn open(path: fmt::Arguments, writable: bool) -> Result<Self, Errno> {
+        let mut text = heapless::String::<512>::new();
+        write!(text, "{path}\0").map_err(|_| ENAMETOOLONG)?;
+        let flags = if writable { O_RDWR } else { 0 };
+        // SAFETY: the path ends in a NUL.
+        unsafe { call(OPENAT, [AT_FDCWD as usize, text.as_ptr() as usize, flags]) }.map(Self)
+    }
+
+    fn fill<'a>(&self, number: usize, buffer: &'a mut [u8]) -> Result<&'a [u8], Errno> {
+        // SAFETY: both calls that come here write no more than the length given.
+        let length = unsafe { call(number, [self.0, buffer.as_mut_ptr() as usize, buffer.len()]) }?;
+        Ok(&buffer[..length])
+    }
+
+    pub fn read<'a>(&self, buffer: &'a mut [u8]) -> Result<&'a [u8], Errno> {
+        self.fill(READ, buffer)
+    }
+
+    /// Offers each name in this folder to `visit`, until it has a result.
+    pub fn find_entry<T>(&self, mut visit: impl FnMut(&str) -> Option<T>) -> Option<T> {
+        let mut buffer = [0; 1024];
+        loop {
+            let mut entries = self
+                .fill(GETDENTS64, &mut buffer)
+                .ok()
+                .filter(|e| !e.is_empty())?;
+            // In `struct linux_dirent64` the length is at 16 and the name at 19.
+            while let Some(&[low, high]) = entries.get(16..18) {
+                let name = CStr::from_bytes_until_nul(&entries[19..]).ok()?;
+                if let Some(result) = name.to_str().ok().and_then(&mut visit) {
+                    return Some(result);
+                }
+                entries = &entries[u16::from_le_bytes([low, high]).into()..];
+            }
+        }
+    }
+
+    /// Makes the ioctl `number` of the driver `kind`, which reads (1) or writes (2) `argument`, or
+    /// both, as `direction` says.
+    ///
+    /// # Safety
+    /// `T` must be the structure that this ioctl takes.
+    pub unsafe fn ioctl<T>(
+        &self,
+        direction: usize,
+        kind: usize,
+        number: usize,
+        argument: &mut T,
+    ) -> Result<(), Errno> {
+        let request = direction << 30 | size_of::<T>() << 16 | kind << 8 | number;
+        // SAFETY: the caller's promise.
+        unsafe { call(IOCTL, [self.0, request, &raw mut *argument as usize]) }.map(drop)
+    }
+
+    /// Maps `size` bytes from `offset`, for the rest of the program's life.
+    pub fn map(
+        &self,
+        offset: usize,
+        size: usize,
+        writable: bool,
+    ) -> Result<&'static [AtomicU64], Errno> {
+        let protection = if writable {
+            PROT_READ | PROT_WRITE
+        } else {
+            PROT_READ
+        };
+        // SAFETY: the kernel picks unused, aligned addresses, and they are never unmapped.
+        // Atomics allow for other writers.
+        unsafe {
+            let address = call(MMAP, [0, size, protection, MAP_SHARED, self.0, offset])?;
+            Ok(core::slice::from_raw_parts(
+                address as *const AtomicU64,
+                size / 8,
+            ))
+        }
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // SAFETY: closing touches no memory.
+        let _ = unsafe { call(CLOSE, [self.0]) };
+    }
+}
+
+/// Prints a line in one write, so that other output cannot split it. A very long one is cut short.
+pub fn print_line(descriptor: usize, line: fmt::Arguments) {
+    let mut text = heapless::String::<1024>::new();
+    let _ = writeln!(text, "{line}");
+    // SAFETY: the kernel reads only the text.
+    let _ = unsafe { call(WRITE, [descriptor, text.as_ptr() as usize, text.len()]) };
+}
+
+pub fn exit(status: usize) -> ! {
+    loop {
+        // SAFETY: exiting touches no memory.
+        let _ = unsafe { call(EXIT_GROUP, [status]) };
+    }
+}
+
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+extern "C" fn _start() -> ! {
+    naked_asm!("ldr x0, [sp]", "add x1, sp, #8", "b {}", sym start)
+}
+
+extern "C" fn start(count: usize, arguments: *const *const c_char) -> ! {
+    let mut arguments = (1..count).map(|index| {
+        // SAFETY: the kernel leaves `count` pointers to C strings on the stack.
+        unsafe { CStr::from_ptr(*arguments.add(index)) }
+            .to_str()
+            .unwrap_or("\u{fffd}")
+    });
+    exit(crate::main(core::array::from_fn(|_| arguments.next())))
+}
+
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo) -> ! {
+    print_line(STDERR, format_args!("septum-shm: {info}"));
+    exit(101)
+}

@@ -1,0 +1,169 @@
+//! A guest that acts out its command line: steps separated by `;`, with hexadecimal numbers.
+//!
+//! | Step | Does |
+//! |---|---|
+//! | `say WORD` | prints the word |
+//! | `key` | waits for a key, and prints it |
+//! | `describe` | prints its cores, RAM, PSCI version, own address and shared memories |
+//! | `property NODE NAME` | prints a string from the device tree |
+//! | `load ADDRESS`, `store ADDRESS`, `jump ADDRESS` | makes that access |
+//! | `read NAME OFFSET`, `write NAME OFFSET VALUE` | accesses a word of shared memory |
+//! | `until NAME OFFSET VALUE` | waits until that word has the value |
+//! | `ring NAME`, `wait NAME` | rings the doorbell; waits for it to be rung |
+//! | `listen NAME` | prints whether the doorbell is rung within a short time |
+
+use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use core::time::Duration;
+
+use septum_guest::gic::{Bits, Gic, Interrupt};
+use septum_guest::mmio::Mmio;
+use septum_guest::shared::{Doorbell, SharedMemory};
+use septum_guest::tree::Tree;
+use septum_guest::{console, interrupt, println, psci, timer};
+
+const SHORT_TIME: Duration = Duration::from_millis(300);
+
+fn number(text: &str) -> usize {
+    usize::from_str_radix(text.trim_start_matches("0x"), 16).expect("not a hexadecimal number")
+}
+
+struct Actor {
+    tree: Tree,
+    gic: Gic,
+}
+
+impl Actor {
+    fn memory(&self, name: &str) -> SharedMemory {
+        let found = SharedMemory::all(self.tree).find(|memory| memory.name == name);
+        found.expect("no such shared memory")
+    }
+
+    fn word(&self, name: &str, offset: &str) -> &AtomicU64 {
+        &self.memory(name).words[number(offset) / 8]
+    }
+
+    fn doorbell(&self, name: &str) -> Doorbell {
+        self.memory(name).doorbell.expect("no doorbell")
+    }
+
+    /// Takes the doorbell's interrupt if it is pending. No other may be.
+    fn take(&self, line: u32) -> Option<()> {
+        let interrupt = self.gic.acknowledge()?;
+        assert_eq!(interrupt, Interrupt(line));
+        self.gic.end(interrupt);
+        Some(())
+    }
+
+    /// Sleeps until `attempt` succeeds, with the timer to wake it, to spare the host's cores.
+    fn doze_until<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> T {
+        loop {
+            if let Some(result) = attempt() {
+                return result;
+            }
+            timer::set(timer::now() + timer::ticks(Duration::from_millis(5)));
+            while self
+                .gic
+                .acknowledge()
+                .inspect(|&tick| {
+                    timer::stop();
+                    self.gic.end(tick);
+                })
+                .is_none()
+            {
+                interrupt::wait();
+            }
+        }
+    }
+
+    /// Runs `body` with the doorbell's line let through. It stays pending at other times.
+    fn with_doorbell<T>(&self, name: &str, body: impl FnOnce(u32) -> T) -> T {
+        let line = self.doorbell(name).line;
+        self.gic.enable(line, 0x80);
+        let result = body(line);
+        self.gic.strobe(Bits::ClearEnable, line);
+        result
+    }
+
+    fn describe(&self) {
+        let ram = self.tree.node("memory").and_then(|node| node.range(0));
+        let (base, size) = ram.expect("no memory node");
+        let (major, minor) = psci::version();
+        println!(
+            "cpus {}, ram {base:#x} + {size:#x}, psci {major}.{minor}",
+            self.tree.cpus()
+        );
+        println!(
+            "running in the MiB at {:#x}",
+            main as *const () as usize & !0xf_ffff
+        );
+        for SharedMemory {
+            name,
+            words,
+            read_only,
+            ..
+        } in SharedMemory::all(self.tree)
+        {
+            let access = if read_only { "r" } else { "rw" };
+            println!(
+                "{name}: {:#x} bytes, {access}, at {:p}",
+                8 * words.len(),
+                words.as_ptr()
+            );
+        }
+    }
+
+    fn act(&self, step: &str) {
+        let mut words = step.split_whitespace();
+        // SAFETY: tests give addresses outside the image, to see what becomes of the access.
+        let raw = |address| unsafe { Mmio::new(number(address)) };
+        match core::array::from_fn::<_, 4, _>(|_| words.next().unwrap_or_default()) {
+            ["", ..] => {}
+            ["say", word, ..] => println!("{word}"),
+            ["key", ..] => println!("key {}", char::from(self.doze_until(console::key))),
+            ["describe", ..] => self.describe(),
+            ["property", node, name, _] => {
+                let text = self.tree.node(node).and_then(|node| node.text(name));
+                println!("{node}/{name} = {}", text.unwrap_or("nothing"));
+            }
+            ["load", address, ..] => println!("loaded {:#x}", raw(address).read(0)),
+            ["store", address, ..] => raw(address).write(0, 0xbad),
+            ["jump", address, ..] => {
+                // SAFETY: nothing comes back from there to rely on any state.
+                unsafe { core::arch::asm!("br {}", in(reg) number(address), options(noreturn)) }
+            }
+            ["read", name, offset, _] => {
+                println!("read {:#x}", self.word(name, offset).load(SeqCst))
+            }
+            ["write", name, offset, value] => {
+                self.word(name, offset).store(number(value) as u64, SeqCst)
+            }
+            ["until", name, offset, value] => {
+                let word = self.word(name, offset);
+                self.doze_until(|| (word.load(SeqCst) == number(value) as u64).then_some(()));
+            }
+            ["ring", name, ..] => self.doorbell(name).ring(),
+            ["wait", name, ..] => self.with_doorbell(name, |line| {
+                while self.take(line).is_none() {
+                    interrupt::wait();
+                }
+                println!("{name}: rung");
+            }),
+            ["listen", name, ..] => {
+                let rung =
+                    self.with_doorbell(name, |line| timer::poll(SHORT_TIME, || self.take(line)));
+                println!("{name}: {}", if rung.is_some() { "rung" } else { "silent" });
+            }
+            _ => panic!("unknown step: {step}"),
+        }
+    }
+}
+
+/// Acts out the command line, and prints `done`.
+pub fn main(tree: Tree) {
+    let gic = Gic::for_this_cpu(tree).expect("no GIC");
+    gic.distribute(true);
+    gic.enable(timer::LINE, 0x80);
+    let actor = Actor { tree, gic };
+    tree.arguments().split(';').for_each(|step| actor.act(step));
+    println!("done");
+}

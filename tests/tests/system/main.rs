@@ -1,0 +1,49 @@
+//! Whole systems, booted in QEMU. Tests with `bare` in their name check a guest without Septum.
+
+mod bare;
+mod console;
+mod demo;
+mod gic;
+mod loading;
+mod shared_memory;
+mod speed;
+mod stock_guests;
+mod stray_access;
+
+use std::time::Duration;
+
+use septum_tests::Session;
+
+/// A partition in which the `actor` guest acts out `steps`.
+fn actor(name: &str, cpu: u32, steps: &str) -> String {
+    format!(
+        r#"<partition name="{name}" cpus="{cpu}" memory="16MiB">
+             <kernel path="actor.elf" cmdline="{steps}"/>
+           </partition>"#
+    )
+}
+
+/// The value of one of the probe's figures.
+#[track_caller]
+fn figure(output: &str, name: &str) -> u64 {
+    let value = output
+        .split_once(&format!("probe {name} "))
+        .and_then(|(_, rest)| rest.lines().next());
+    value
+        .and_then(|value| value.parse().ok())
+        .unwrap_or_else(|| panic!("no figure for {name}"))
+}
+
+/// Asks the control loop for reports until the real-time clock has interrupted it twice, which
+/// shows that the line works again after its first end of interrupt.
+#[track_caller]
+fn await_alarms(session: &mut Session) {
+    for _ in 0..300 {
+        if session.number_after("alarms ") >= 2 {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(200));
+        session.send(" ");
+    }
+    panic!("the real-time clock does not interrupt the control loop");
+}

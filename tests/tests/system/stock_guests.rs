@@ -1,0 +1,87 @@
+//! Debian's Linux and U-Boot, unmodified.
+
+use septum_tests::{Platform, Session, on_each_platform, repository};
+
+/// The counts of each core in the line of `/proc/interrupts` that ends in `name`.
+#[track_caller]
+fn interrupts(session: &mut Session, name: &str) -> Vec<u64> {
+    let table = session.shell("cat /proc/interrupts");
+    let line = table.lines().find(|line| line.trim_end().ends_with(name));
+    let (_, counts) = line
+        .and_then(|line| line.split_once(':'))
+        .expect("no such interrupt");
+    counts
+        .split_whitespace()
+        .map_while(|count| count.parse().ok())
+        .collect()
+}
+
+fn linux(platform: Platform, delivery: &str) -> Session {
+    let mut session = platform.boot(&format!(
+        r#"<partition name="linux" cpus="1-3" memory="256MiB" delivery="{delivery}">
+             <kernel path="builtin:linux" cmdline="quiet"/>
+             <device name="rtc0"/>
+           </partition>"#
+    ));
+    session.expect("is up; CPUs: 3");
+    session.expect("linux# ");
+    for name in ["arch_timer", "Function call interrupts"] {
+        let counts = interrupts(&mut session, name);
+        assert!(
+            counts.len() == 3 && !counts.contains(&0),
+            "{name}: {counts:?}"
+        );
+    }
+    session.shell("echo +1 >/sys/class/rtc/rtc0/wakealarm");
+    session.shell("until grep -q ' 1 .*pl031' /proc/interrupts; do sleep 0.2; done");
+    assert_eq!(interrupts(&mut session, "rtc-pl031").iter().sum::<u64>(), 1);
+
+    for (online, cpus) in [(0, "cpus=2"), (1, "cpus=3")] {
+        session.shell(&format!(
+            "echo {online} >/sys/devices/system/cpu/cpu2/online"
+        ));
+        assert!(
+            session
+                .shell("echo cpus=$(grep -c ^processor /proc/cpuinfo)")
+                .contains(cpus)
+        );
+    }
+    assert!(session.shell("taskset 4 expr 4000 + 242").contains("4242"));
+    session
+}
+
+fn power_off(mut session: Session) {
+    session.send("poweroff\n");
+    session.expect("[septum] linux: powered off");
+    assert_eq!(session.counts("linux").refused, 0);
+    session.finish(0);
+}
+
+fn linux_smp_checked_and_rebooted(platform: Platform) {
+    let mut session = linux(platform, "checked");
+    session.send("reboot\n");
+    session.expect("is up; CPUs: 3");
+    session.expect("linux# ");
+    power_off(session);
+}
+
+fn linux_smp_fast(platform: Platform) {
+    power_off(linux(platform, "fast"));
+}
+
+fn u_boot(platform: Platform) {
+    let mut session = Session::start(&mut platform.septum_run(&repository("examples/u-boot.xml")));
+    session.expect("[u-boot] U-Boot 20");
+    session.expect("DRAM:  128 MiB");
+    session.expect("Hit any key");
+    session.send("\n");
+    session.expect("=> ");
+    session.send("setexpr sum 0x4000 + 0x242; echo sum=$sum\n");
+    session.expect("sum=4242");
+    session.expect("=> ");
+    session.send("poweroff\n");
+    session.expect("[septum] u-boot: powered off");
+    session.finish(0);
+}
+
+on_each_platform!(linux_smp_checked_and_rebooted, linux_smp_fast, u_boot);
