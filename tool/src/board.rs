@@ -296,7 +296,7 @@ impl Board {
             "`cpus.ids` names a core twice"
         );
         ensure!(
-            (64..=992).contains(&gic.lines()) && gic.lines() % 32 == 0,
+            (64..=992).contains(&gic.lines()) && gic.lines().is_multiple_of(32),
             "`lines` must be a multiple of 32, from 64 to 992"
         );
         let spis = FIRST_SPI..gic.lines();

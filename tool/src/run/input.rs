@@ -1,6 +1,6 @@
 //! The threads that wait on the UART and on standard input.
 
-use std::io::{self, ErrorKind, IsTerminal, Read, Write, stdin};
+use std::io::{ErrorKind, IsTerminal, Read, Write, stdin};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
@@ -41,17 +41,19 @@ impl Input {
         }
     }
 
-    /// Passes it on to the UART.
-    pub fn forward(self, mut uart: UnixStream, events: Sender<Event>) {
-        let typist = typist_for(self, &uart);
+    /// Passes it on to the UART. A stream waits for the UART to take it. A terminal's keys go to
+    /// the [`typist`], so that the quit key is seen even if nobody reads the UART.
+    pub fn forward(self, mut uart: UnixStream, typist: Sender<Vec<u8>>, events: Sender<Event>) {
         thread::spawn(move || {
             let mut is_empty = true;
-            while let Some(bytes) = (self != Self::None).then(|| read(&mut stdin())).flatten() {
+            while self != Self::None
+                && let Some(bytes) = read(&mut stdin())
+            {
                 is_empty = false;
-                let sent = match &typist {
-                    Some(_) if bytes.contains(&QUIT_KEY) => events.send(Event::Quit).is_ok(),
-                    Some(typist) => typist.send(bytes).is_ok(),
-                    None => uart.write_all(&bytes).is_ok(),
+                let sent = match self {
+                    Self::Terminal if bytes.contains(&QUIT_KEY) => events.send(Event::Quit).is_ok(),
+                    Self::Terminal => typist.send(bytes).is_ok(),
+                    _ => uart.write_all(&bytes).is_ok(),
                 };
                 if !sent {
                     return;
@@ -62,14 +64,6 @@ impl Input {
             }
         });
     }
-}
-
-/// A terminal's keys are queued, so that the quit key is seen even if no guest reads the UART.
-fn typist_for(input: Input, uart: &UnixStream) -> Option<Sender<Vec<u8>>> {
-    uart.try_clone()
-        .ok()
-        .filter(|_| input == Input::Terminal)
-        .map(typist)
 }
 
 /// A queue of keys for the UART. Writing to the UART blocks for as long as nobody reads it.
@@ -92,10 +86,7 @@ pub fn listen(mut uart: UnixStream, events: Sender<Event>) {
 fn read(from: &mut impl Read) -> Option<Vec<u8>> {
     let mut buffer = [0; 4096];
     loop {
-        match from
-            .read(&mut buffer)
-            .map_err(|error: io::Error| error.kind())
-        {
+        match from.read(&mut buffer).map_err(|error| error.kind()) {
             Err(ErrorKind::Interrupted) => {}
             Ok(0) | Err(_) => return None,
             Ok(length) => return Some(buffer[..length].to_vec()),

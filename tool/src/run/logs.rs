@@ -12,7 +12,7 @@ const LONGEST_LINE: usize = 1 << 16;
 
 /// Open log files.
 pub struct Logs {
-    /// Everything that was shown.
+    /// All of the UART's output.
     all: File,
     health: File,
     /// Each partition's file, by the prefix of its lines.

@@ -69,8 +69,9 @@ impl Session<'_> {
         let options = self.options;
         let (sender, events) = mpsc::channel();
         input::listen(qemu.uart.try_clone()?, sender.clone());
-        self.input.forward(qemu.uart.try_clone()?, sender);
         let typist = input::typist(qemu.uart.try_clone()?);
+        self.input
+            .forward(qemu.uart.try_clone()?, typist.clone(), sender);
         let failures = options
             .fail_on
             .iter()
@@ -131,14 +132,19 @@ impl Session<'_> {
             if !screen.mid_line || heard.elapsed() > 3 * POLL {
                 self.show_log(&mut screen)?;
             }
-            match options.timeout {
-                Some(timeout) if started.elapsed() >= timeout => break Ending::Timeout,
-                None if outcome.unhandled > 0 && !options.allow_faults && options.gdb.is_none() => {
-                    if unhandled_since.get_or_insert(polled).elapsed() > LAST_WORDS {
-                        break Ending::Unhandled;
-                    }
-                }
-                _ => {}
+            if options
+                .timeout
+                .is_some_and(|timeout| started.elapsed() >= timeout)
+            {
+                break Ending::Timeout;
+            }
+            let may_hang =
+                options.timeout.is_none() && !options.allow_faults && options.gdb.is_none();
+            if may_hang
+                && outcome.unhandled > 0
+                && unhandled_since.get_or_insert(polled).elapsed() > LAST_WORDS
+            {
+                break Ending::Unhandled;
             }
         };
 
