@@ -1,1 +1,14 @@
-//! The trusted PD that records interrupts and checks every injection.
+//! The IRQ broker's decisions, apart from their effects.
+//!
+//! - [`record`]: what waits for a vCPU, and the checks on each injection that a VMM requests.
+//! - [`vgic`]: the virtual GIC, which feeds the record and manages the list registers.
+//! - [`broker`]: one partition: its exits, its VMM's requests, its life.
+//! - [`machine`]: the effects, which the PD supplies from the kernel and tests from a model.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod broker;
+pub mod machine;
+pub mod record;
+pub mod vgic;

@@ -142,6 +142,8 @@ pub struct Broker {
     pub entry: u64,
     /// The device tree, which the guest finds in x0.
     pub device_tree: u64,
+    /// The VMM's first instruction, where it starts again with each new life of the guest.
+    pub vmm_entry: u64,
     /// What to load.
     pub segments: [Segment; MAX_SEGMENTS],
     /// The shared interrupts.

@@ -1,1 +1,82 @@
-//! The embedded kernel's extra calls.
+//! The embedded kernel's extra calls, which only a PD with [`crate::boot::flag::EXTENSIONS`] may
+//! make. List registers travel in GICv2's 32-bit layout on either GIC, two to a word.
+
+/// A system call that does up to three things and then receives, as `Recv` does.
+///
+/// | Register | In | Out |
+/// |---|---|---|
+/// | x0 | a notification slot to signal, or 0 | the badge |
+/// | x1 | a [`reply`] | the message's label and length |
+/// | x2 | the value for [`reply::COMPLETE`] | first word |
+/// | x3 | 0, or as for [`label::LIST`], for the vCPU on this core | second word |
+/// | x6 | | after a vCPU's fault, its operand |
+///
+/// The operand of a trapped instruction is the register that it stores, or x0 for a call. That
+/// of a maintenance fault is the number of [`label::TAKE`]s before it.
+pub const WAIT: i64 = -64;
+
+/// What [`WAIT`] does with the vCPU whose fault is unanswered.
+pub mod reply {
+    /// Leaves it stopped.
+    pub const NONE: u64 = 0;
+    /// Lets it go on where it was.
+    pub const RESUME: u64 = 1;
+    /// `COMPLETE + n` sets register `n` (none if 31), and steps over the instruction.
+    pub const COMPLETE: u64 = 32;
+}
+
+/// Invocation labels. They are for a vCPU's capability, unless stated.
+pub mod label {
+    /// Fills a list register: its index in the upper half of the first word, and its value below.
+    pub const LIST: u64 = 0x100;
+    /// Holds the vCPU, closes its routes, and empties its list registers. The reply has the list
+    /// registers in two words, then the active priorities with [`super::taken`] above them, then
+    /// the number of interrupts that routes have delivered since the last time.
+    pub const TAKE: u64 = 0x101;
+    /// Fills the list registers from two words, applies the third ([`super::give`]), and lets the
+    /// vCPU run again.
+    pub const GIVE: u64 = 0x102;
+    /// Has the kernel deliver an interrupt by itself, into any list register but the first, while
+    /// routes are open. The words are the identifier, the list register's value (0 removes the
+    /// route; the `HW` bit is for a level), and the slot of the interrupt's capability unless it is the timer or an SGI.
+    pub const ROUTE: u64 = 0x103;
+    /// Has the kernel carry out the vCPU's requests for SGIs. The word is the guest-physical
+    /// address of `GICD_SGIR`. An SGI that has no open route comes back as [`super::SGI_FAULT`].
+    pub const ROUTE_SGIS: u64 = 0x104;
+    /// Puts the vCPU's system registers and timer in their state at power-on, and with a nonzero
+    /// word its CPU interface too.
+    pub const RESET: u64 = 0x105;
+    /// For an interrupt's capability: the reply's word is 1 if the line is asserted now.
+    pub const ASSERTED: u64 = 0x106;
+    /// Replies with the guest-physical address of the guest's virtual address in the first word,
+    /// or with all ones.
+    pub const TRANSLATE: u64 = 0x107;
+    /// For a shared interrupt's capability: makes it edge-triggered if the word is nonzero, and
+    /// level-triggered if not.
+    pub const TRIGGER: u64 = 0x108;
+}
+
+/// Bits in the reply to [`label::TAKE`].
+pub mod taken {
+    /// The guest has ended an interrupt that was in no list register.
+    pub const ENDED_UNLISTED: u64 = 1 << 32;
+    /// The timer's line is asserted.
+    pub const TIMER_ASSERTED: u64 = 1 << 33;
+}
+
+/// Bits in [`label::GIVE`].
+pub mod give {
+    /// Opens the routes.
+    pub const OPEN_ROUTES: u64 = 1 << 0;
+    /// Some active interrupt is in no list register: its end faults, as [`super::WATCHED`], and
+    /// `ICC_DIR_EL1` traps.
+    pub const WATCH_UNLISTED: u64 = 1 << 1;
+    /// More interrupts wait: the vCPU faults, as [`super::WATCHED`], once none listed is pending.
+    pub const WATCH_PENDING: u64 = 1 << 2;
+}
+
+/// In place of a list register's index in a maintenance fault: something watched has happened.
+pub const WATCHED: u64 = u64::MAX;
+
+/// A fault of the vCPU to which SGIs were sent. Its words are the sender and the SGIs, as bits.
+pub const SGI_FAULT: u64 = 0x20;

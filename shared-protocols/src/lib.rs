@@ -9,8 +9,10 @@ pub mod config;
 pub mod console;
 pub mod extension;
 pub mod log;
+pub mod psci;
 pub mod sel4;
 pub mod status;
+pub mod syndrome;
 pub mod vmm;
 pub mod wiring;
 

@@ -59,7 +59,7 @@ worded! {
 
 /// What health can ask of a broker.
 pub mod order {
-    /// Load the guest afresh and start it, stopping it first if it runs.
+    /// Load a guest that is stopped, and start it.
     pub const START: u32 = 1;
     /// Stop the guest.
     pub const STOP: u32 = 2;
@@ -81,10 +81,6 @@ pub struct Status {
     pub starts: AtomicU32,
     /// The number of times that it has stopped. [`Self::stop`] describes the last.
     pub stops: AtomicU32,
-    /// Nonzero while the broker waits for the VMM.
-    pub vmm_owes: AtomicU32,
-    /// Changes whenever the VMM has done the oldest thing that it owed.
-    pub vmm_progress: AtomicU64,
     /// The counter's value when the guest started or last fed its watchdog.
     pub fed_at: AtomicU64,
     /// The last stop.

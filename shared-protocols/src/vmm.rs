@@ -19,8 +19,6 @@ pub const REQUESTS: usize = 32;
 pub struct ToVmm {
     /// The number of requests that the broker has taken.
     pub taken: AtomicU32,
-    /// The number of times that the guest has started. Emulated devices reset when it changes.
-    pub life: AtomicU32,
     /// By vCPU.
     pub vcpus: [Mailbox; MAX_VCPUS],
 }

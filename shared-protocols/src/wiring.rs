@@ -45,6 +45,8 @@ pub mod health {
     pub const LOG: u64 = 0x2000_0000;
     /// Partition `n`'s [`crate::status::Status`], writable, is at `STATUS + n * STRIDE`.
     pub const STATUS: u64 = 0x3000_0000;
+    /// Its [`crate::vmm::ToVmm`], read-only, is at `TO_VMM + n * STRIDE`.
+    pub const TO_VMM: u64 = STATUS + crate::PAGE;
     /// All guests' [`crate::config::Symbol`]s, read-only. Unmapped if there are none.
     pub const SYMBOLS: u64 = 0x4000_0000;
 }

@@ -1,1 +1,144 @@
-//! The untrusted PD that chooses injections and emulates devices.
+//! What a partition's VMM decides. It is untrusted: it has no vCPU, no GIC and no guest memory, and
+//! all that it does is a request, which its broker checks.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+mod psci;
+mod uart;
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use septum_protocols::config;
+use septum_protocols::console::Terminal;
+use septum_protocols::vmm::{Exit, FromVmm, Mailbox, REQUESTS, Request, ToVmm, request};
+use septum_protocols::wiring::MAX_VCPUS;
+
+use crate::uart::Pl011;
+
+/// The serial numbers of the last offer and exit that have been answered for a vCPU.
+#[derive(Clone, Copy, Debug, Default)]
+struct Answered {
+    offer: u32,
+    exit: u32,
+}
+
+/// A VMM.
+#[derive(Debug)]
+pub struct Vmm<'a> {
+    config: &'a config::Vmm,
+    to_vmm: &'a ToVmm,
+    from_vmm: &'a FromVmm,
+    mailboxes: &'a [Mailbox],
+    answered: [Answered; MAX_VCPUS],
+    uart: Pl011<'a>,
+    /// The level of the UART's line, as the broker last heard it.
+    uart_line: bool,
+    /// Set when there are new requests for the broker. The caller clears it.
+    pub has_requests: bool,
+}
+
+impl<'a> Vmm<'a> {
+    /// A VMM whose guest is about to start. Without a terminal, the UART's output is discarded.
+    pub fn new(
+        config: &'a config::Vmm,
+        to_vmm: &'a ToVmm,
+        from_vmm: &'a FromVmm,
+        terminal: Option<&'a Terminal>,
+    ) -> Self {
+        Self {
+            config,
+            to_vmm,
+            from_vmm,
+            mailboxes: &to_vmm.vcpus[..(config.vcpus as usize).min(MAX_VCPUS)],
+            answered: Default::default(),
+            uart: Pl011::new(terminal),
+            uart_line: false,
+            has_requests: false,
+        }
+    }
+
+    /// Asks for every injection on offer: to wait would gain nothing. Says whether any vCPU also
+    /// waits for [`Self::serve_exits`].
+    #[inline(always)]
+    pub fn inject(&mut self) -> bool {
+        let mut exits = false;
+        for (vcpu, mailbox) in self.mailboxes.iter().enumerate() {
+            let serial = mailbox.offer_serial.load(Acquire);
+            if serial != self.answered[vcpu % MAX_VCPUS].offer {
+                self.answered[vcpu % MAX_VCPUS].offer = serial;
+                let lines = mailbox.offer.load(Relaxed);
+                if lines != 0 {
+                    self.request(request::INJECT, vcpu, serial, lines);
+                }
+            }
+            exits |= mailbox.exit_serial.load(Relaxed) != self.answered[vcpu % MAX_VCPUS].exit;
+        }
+        exits
+    }
+
+    /// Answers the exits that can be, and follows the UART. Says whether to notify the console.
+    pub fn serve_exits(&mut self) -> bool {
+        for (vcpu, mailbox) in self.mailboxes.iter().enumerate() {
+            let serial = mailbox.exit_serial.load(Acquire);
+            if serial == self.answered[vcpu].exit {
+                continue;
+            }
+            if let Some(exit) = mailbox.exit() {
+                let Some(value) = self.answer(exit) else {
+                    continue;
+                };
+                // The guest must not go on before its line shows what it has just done.
+                self.follow_uart_line();
+                self.request(request::ANSWER, vcpu, serial, value);
+            }
+            self.answered[vcpu].exit = serial;
+        }
+        self.follow_uart_line();
+        self.uart.take_news()
+    }
+
+    /// `None` leaves the guest waiting, until the console has made room.
+    fn answer(&mut self, exit: Exit) -> Option<u64> {
+        let offset = |address| self.config.uart.offset(address).unwrap_or(u64::MAX);
+        match exit {
+            Exit::Read { address } => Some(self.uart.read(offset(address)).into()),
+            Exit::Write { address, value } => {
+                self.uart.write(offset(address), value as u32).then_some(0)
+            }
+            Exit::Psci {
+                function,
+                argument,
+                running,
+            } => Some(psci::decide(function, argument, running, self.config.vcpus)),
+        }
+    }
+
+    fn follow_uart_line(&mut self) {
+        let high = self.uart.is_interrupting();
+        if core::mem::replace(&mut self.uart_line, high) != high {
+            let kind = if high { request::RAISE } else { request::LOWER };
+            self.request(kind, 0, 0, self.config.uart_intid.into());
+        }
+    }
+
+    #[inline(always)]
+    fn request(&mut self, kind: u8, vcpu: usize, serial: u32, value: u64) {
+        // The broker runs first on this core, unless it is waiting for another; even then it has
+        // had only a round or two in which to ask for anything.
+        while self
+            .from_vmm
+            .written
+            .load(Relaxed)
+            .wrapping_sub(self.to_vmm.taken.load(Acquire)) as usize
+            == REQUESTS
+        {}
+        self.from_vmm.push(Request {
+            kind,
+            vcpu: vcpu as u8,
+            serial,
+            value,
+        });
+        self.has_requests = true;
+    }
+}

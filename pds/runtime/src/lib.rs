@@ -1,1 +1,42 @@
-//! The library for protection domains.
+//! The library for protection domains, on either kernel.
+//!
+//! A PD names its set-up function with [`protection_domain!`], and that returns a [`Handler`]:
+//!
+//! ```ignore
+//! protection_domain!(init);
+//!
+//! fn init() -> Echo {
+//!     Echo
+//! }
+//!
+//! struct Echo;
+//!
+//! impl Handler for Echo {
+//!     fn notified(&mut self, channels: ChannelSet) {
+//!         channels.for_each(Channel::notify);
+//!     }
+//! }
+//! ```
+
+#![no_std]
+#![cfg(target_os = "none")]
+
+mod channel;
+mod child;
+mod handler;
+mod kernel;
+pub mod memory;
+mod message;
+mod start;
+mod syscall;
+pub mod time;
+mod vcpu;
+
+pub use channel::{Channel, ChannelSet};
+pub use child::{Child, Context};
+pub use handler::{Event, Handler, run};
+pub use kernel::{call_firmware, configure, debug_print, has_extensions};
+pub use message::Message;
+pub use septum_protocols::sel4::MessageInfo;
+pub use start::name;
+pub use vcpu::{Vcpu, Wait};

@@ -31,6 +31,7 @@ pub struct Broker {
 pub struct Wired {
     pub broker: Pd,
     pub status: String,
+    pub to_vmm: String,
     /// The VMM's name and the region, if it has a terminal.
     pub terminal: Option<(String, String)>,
 }
@@ -166,7 +167,8 @@ impl Plan<'_> {
             has_console: self.has_terminal(index).into(),
             vcpus: vm.vcpus.len() as u64,
         };
-        let terminal = self.vmm(&mut pd, index, &vmm_table, span);
+        let to_vmm = self.region_for::<ToVmm>(format!("{name}_to_vmm"), span);
+        let terminal = self.vmm(&mut pd, index, &vmm_table, &to_vmm);
 
         let gic = &board.interrupt_controller;
         let [distributor, cpu_frames] = gic.guest_frames(vm.vcpus.len()).map(window);
@@ -187,6 +189,7 @@ impl Plan<'_> {
             ram: window(view.ram),
             entry: guest.entry,
             device_tree: guest.tree.place.base,
+            vmm_entry: entry_point(&pd.children[0].program.path).unwrap_or(0),
             segments: table(&segments),
             spis: table(&spis),
             doorbells: table(&doorbells),
@@ -197,6 +200,7 @@ impl Plan<'_> {
         Wired {
             broker: pd,
             status,
+            to_vmm,
             terminal,
         }
     }
@@ -207,9 +211,9 @@ impl Plan<'_> {
         parent: &mut Pd,
         index: usize,
         table: &config::Vmm,
-        span: Option<Span>,
+        to_vmm: &str,
     ) -> Option<(String, String)> {
-        let partition = &self.model.partitions[index];
+        let (partition, span) = (&self.model.partitions[index], parent.span);
         let name = &partition.name.value;
         let mut pd = Pd {
             id: broker::VMM_CHILD as u64,
@@ -233,10 +237,9 @@ impl Plan<'_> {
         }
         self.configure(&mut pd, table);
 
-        let to_vmm = self.region_for::<ToVmm>(format!("{name}_to_vmm"), span);
         parent
             .maps
-            .push(Map::new(&to_vmm, broker::TO_VMM, Perms::RW));
+            .push(Map::new(to_vmm, broker::TO_VMM, Perms::RW));
         pd.maps.push(Map::new(to_vmm, vmm::TO_VMM, Perms::R));
         let from_vmm = self.region_for::<FromVmm>(format!("{name}_from_vmm"), span);
         parent
@@ -293,4 +296,13 @@ pub fn table<T: Copy + FromZeros, const N: usize>(entries: &[T]) -> [T; N] {
     let mut table = [T::new_zeroed(); N];
     table[..entries.len()].copy_from_slice(entries);
     table
+}
+
+/// A program's first instruction. What is wrong with a file that has none is reported with the
+/// other faults of PDs' programs.
+fn entry_point(program: &std::path::Path) -> Option<u64> {
+    use object::Object;
+    let bytes = std::fs::read(program).ok()?;
+    let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes).ok()?;
+    Some(file.entry())
 }

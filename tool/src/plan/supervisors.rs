@@ -69,12 +69,12 @@ impl Plan<'_> {
             .console
             .as_ref()
             .map(|uart| self.console(&pd, uart, &partitions));
-        for (index, Wired { broker, status, .. }) in partitions.into_iter().enumerate() {
-            pd.maps.push(Map::new(
-                status,
-                health::STATUS + index as u64 * STRIDE,
-                Perms::RW,
-            ));
+        for (index, wired) in partitions.into_iter().enumerate() {
+            let (broker, offset) = (wired.broker, index as u64 * STRIDE);
+            pd.maps.extend([
+                Map::new(wired.status, health::STATUS + offset, Perms::RW),
+                Map::new(wired.to_vmm, health::TO_VMM + offset, Perms::R),
+            ]);
             self.connect(
                 [
                     end(&pd.name, health::BROKERS + index),

@@ -1,0 +1,87 @@
+//! The real GIC, driven from EL2. [`V2`] and [`V3`] have the same methods.
+//!
+//! Every interrupt has one priority, and the end of an interrupt is split: the priority drops at
+//! once, and the line stays active, and so silent, until its owner is done with it.
+
+mod v2;
+mod v3;
+
+pub use v2::V2;
+pub use v3::V3;
+
+use crate::registers::gicd;
+
+/// The SGI by which one core interrupts another.
+pub const KICK: u16 = 0;
+
+const PRIORITIES: u32 = 0xa0a0_a0a0;
+
+/// A mapped frame of GIC registers.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct Frame(u64);
+
+impl Frame {
+    /// # Safety
+    ///
+    /// `address` maps that frame as device memory for good, or is never used.
+    pub const unsafe fn new(address: u64) -> Self {
+        Self(address)
+    }
+
+    #[inline(always)]
+    fn read(self, offset: u64) -> u32 {
+        // SAFETY: the frame is mapped, and this crate passes only offsets of registers in it.
+        unsafe { ((self.0 + offset) as *const u32).read_volatile() }
+    }
+
+    #[inline(always)]
+    fn write<T>(self, offset: u64, value: T) {
+        // SAFETY: as for `read`.
+        unsafe { ((self.0 + offset) as *mut T).write_volatile(value) }
+    }
+
+    /// Writes one line's bit in a bank of set or clear registers.
+    #[inline(always)]
+    fn write_bit(self, bank: u64, intid: u16) {
+        self.write(bank + u64::from(intid / 32 % 32) * 4, 1u32 << (intid % 32));
+    }
+
+    fn read_bit(self, bank: u64, intid: u16) -> bool {
+        self.read(bank + u64::from(intid / 32 % 32) * 4) & 1 << (intid % 32) != 0
+    }
+
+    /// Silences 32 lines, whatever the boot loader left.
+    fn reset_word(self, word: u64) {
+        for bank in [gicd::ICENABLER, gicd::ICPENDR, gicd::ICACTIVER] {
+            self.write(bank + word * 4, u32::MAX);
+        }
+        for four in 0..8 {
+            self.write(gicd::IPRIORITYR + word * 32 + four * 4, PRIORITIES);
+        }
+    }
+
+    /// The number of words in each of the distributor's banks.
+    fn words(self) -> u64 {
+        u64::from(self.read(gicd::TYPER) & 0x1f) + 1
+    }
+
+    /// Sets a line's trigger and enables it. Neighbours share the register: one caller at a time.
+    fn enable(self, intid: u16, edge: bool) {
+        self.write_bit(gicd::ICENABLER, intid);
+        let offset = gicd::ICFGR + u64::from(intid / 16 % 64) * 4;
+        let bit = 2 << (intid % 16 * 2);
+        self.write(
+            offset,
+            self.read(offset) & !bit | if edge { bit } else { 0 },
+        );
+        self.write_bit(gicd::ISENABLER, intid);
+    }
+}
+
+/// Makes earlier stores visible to the core that is about to be interrupted.
+#[inline(always)]
+fn publish() {
+    // SAFETY: a barrier has no effect on memory.
+    unsafe { core::arch::asm!("dsb ishst", options(nostack, preserves_flags)) }
+}

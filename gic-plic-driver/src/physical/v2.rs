@@ -1,0 +1,161 @@
+//! GICv2. A core's CPU interface has the core's number.
+
+use super::{Frame, KICK, publish};
+use crate::registers::{gicc, gicd, gich};
+use crate::{Entry, LIST_REGISTERS};
+
+/// One core's view of a GICv2.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct V2 {
+    /// The CPU interface. The kernel's interrupt entry reads this field and the next together.
+    pub gicc: Frame,
+    /// The virtual interface control frame.
+    pub gich: Frame,
+    /// The distributor.
+    pub gicd: Frame,
+}
+
+impl V2 {
+    /// Resets the shared lines, and switches the distributor on.
+    pub fn init_distributor(&self) {
+        self.gicd.write(gicd::CTLR, 0u32);
+        (1..self.gicd.words()).for_each(|word| self.gicd.reset_word(word));
+        self.gicd.write(gicd::CTLR, 1u32);
+    }
+
+    /// Resets this core's lines, and switches its interface on.
+    pub fn init_cpu(&self) {
+        self.gicd.reset_word(0);
+        self.gicc.write(gicc::PMR, 0xffu32);
+        self.gicc.write(gicc::CTLR, 1 | gicc::CTLR_EOI_MODE);
+    }
+
+    /// Sets a line's trigger and enables it.
+    pub fn enable(&self, intid: u16, edge: bool) {
+        self.gicd.enable(intid, edge);
+    }
+
+    /// Sends a shared line to a core.
+    pub fn set_target(&self, intid: u16, core: usize, _mpidr: u64) {
+        let offset = gicd::ITARGETSR + u64::from(intid % 1024);
+        self.gicd.write(offset, 1u8 << (core % 8));
+    }
+
+    /// Acknowledges the next interrupt. The result's low ten bits identify it.
+    pub fn acknowledge(&self) -> u32 {
+        self.gicc.read(gicc::IAR)
+    }
+
+    /// Lets other interrupts in. The line stays active.
+    #[inline(always)]
+    pub fn drop_priority(&self, acknowledged: u32) {
+        self.gicc.write(gicc::EOIR, acknowledged);
+    }
+
+    /// Deactivates what this core has just acknowledged.
+    #[inline(always)]
+    pub fn finish(&self, acknowledged: u32) {
+        self.gicc.write(gicc::DIR, acknowledged);
+    }
+
+    /// Deactivates a line, whichever core took it, and does nothing if it is not active.
+    pub fn deactivate(&self, intid: u16) {
+        self.gicd.write_bit(gicd::ICACTIVER, intid);
+    }
+
+    /// Whether a line is pending, which for a level-triggered one means asserted.
+    pub fn is_pending(&self, intid: u16) -> bool {
+        self.gicd.read_bit(gicd::ISPENDR, intid)
+    }
+
+    /// Interrupts a core with [`KICK`].
+    pub fn kick(&self, core: usize, _mpidr: u64) {
+        publish();
+        let request = 1u32 << (16 + core % 8) | u32::from(KICK);
+        self.gicd.write(gicd::SGIR, request);
+    }
+
+    /// The value that a list register takes for `entry`.
+    #[inline(always)]
+    pub fn encode(entry: Entry) -> u64 {
+        let physical = if entry.has(Entry::HW) {
+            entry.intid()
+        } else {
+            0
+        };
+        u64::from(entry.0) | u64::from(physical) << 10
+    }
+
+    /// The reverse of [`Self::encode`].
+    #[inline(always)]
+    pub fn decode(value: u64) -> Entry {
+        let entry = Entry(value as u32);
+        if entry.has(Entry::HW) {
+            entry.without(0x3ff << 10)
+        } else {
+            entry
+        }
+    }
+
+    /// Reads a list register.
+    #[inline(always)]
+    pub fn list_register(&self, index: usize) -> Entry {
+        let offset = gich::LR + (index % LIST_REGISTERS) as u64 * 4;
+        Self::decode(self.gich.read(offset).into())
+    }
+
+    /// Writes a list register.
+    #[inline(always)]
+    pub fn set_list_register(&self, index: usize, entry: Entry) {
+        let offset = gich::LR + (index % LIST_REGISTERS) as u64 * 4;
+        self.gich.write(offset, Self::encode(entry) as u32);
+    }
+
+    /// The list registers that are free, as bits.
+    #[inline(always)]
+    pub fn free_list_registers(&self) -> u64 {
+        self.gich.read(gich::ELRSR).into()
+    }
+
+    /// The list registers whose end has raised the maintenance interrupt, as bits.
+    pub fn ended_list_registers(&self) -> u64 {
+        self.gich.read(gich::EISR).into()
+    }
+
+    /// The priorities at which the guest has handlers running, as bits.
+    pub fn active_priorities(&self) -> u32 {
+        self.gich.read(gich::APR)
+    }
+
+    /// `GICH_MISR`: the causes of the maintenance interrupt.
+    pub fn maintenance_causes(&self) -> u32 {
+        self.gich.read(gich::MISR)
+    }
+
+    /// Whether the guest deactivates interrupts apart from dropping their priority.
+    pub fn guest_splits_ends(&self) -> bool {
+        self.gich.read(gich::VMCR) & gich::VMCR_VEOIM != 0
+    }
+
+    /// `GICH_HCR`.
+    pub fn control(&self) -> u32 {
+        self.gich.read(gich::HCR)
+    }
+
+    /// Writes `GICH_HCR`.
+    pub fn set_control(&self, value: u32) {
+        self.gich.write(gich::HCR, value);
+    }
+
+    /// The bit of the control register that traps deactivation. GICv2 has none: the page of
+    /// `GICV_DIR` is left unmapped instead.
+    pub const TRAP_DEACTIVATION: u32 = 0;
+
+    /// Puts the guest's CPU interface in its state at power-on.
+    pub fn reset_virtual_interface(&self) {
+        const LEAST_BINARY_POINTS: u32 = 2 << 21 | 3 << 18;
+        self.gich.write(gich::VMCR, LEAST_BINARY_POINTS);
+        self.gich.write(gich::APR, 0u32);
+    }
+}

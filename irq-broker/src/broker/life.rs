@@ -1,0 +1,105 @@
+//! Starting and stopping the guest, and reporting to health, which decides on both.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use septum_protocols::Bits;
+use septum_protocols::status::{Cause, order};
+use septum_protocols::wiring::broker as wiring;
+
+use super::Broker;
+use crate::machine::Machine;
+
+impl<M: Machine> Broker<'_, M> {
+    /// Starts the guest for the first time, unless it must wait for health.
+    pub fn begin(&mut self) {
+        if self.pages.config.starts_first != 0 {
+            self.start();
+        }
+    }
+
+    pub(super) fn obey(&mut self) {
+        let status = self.pages.status;
+        let ordered = status.ordered.load(Acquire);
+        if ordered == status.obeyed.load(Relaxed) {
+            return;
+        }
+        match status.order.load(Relaxed) {
+            order::START if self.running == 0 => self.start(),
+            order::STOP if self.running != 0 => {
+                let vcpu = self.running.trailing_zeros() as usize;
+                self.machine.stop(vcpu);
+                let pc = self.machine.pc(vcpu);
+                self.stop(Cause::Ordered, vcpu, pc, 0);
+            }
+            _ => {}
+        }
+        self.publish_counts();
+        status.obeyed.store(ordered, Release);
+        self.machine.notify(1 << wiring::HEALTH);
+    }
+
+    fn start(&mut self) {
+        let (config, status) = (self.pages.config, self.pages.status);
+        let starts = status.starts.load(Relaxed);
+        self.machine.load();
+        if starts != 0 {
+            // Whatever devices raised while the guest was stopped belongs to its last life.
+            self.gic.reset(&mut self.machine);
+            self.doorbells = Default::default();
+            self.machine.restart_vmm();
+            self.taken = self.pages.from_vmm.written.load(Acquire);
+            self.pages.to_vmm.taken.store(self.taken, Release);
+        }
+        status.fed_at.store(self.machine.now(), Relaxed);
+        self.start_vcpu(0, config.entry, config.device_tree);
+        status.starts.store(starts.wrapping_add(1).max(1), Release);
+        self.machine.notify(1 << wiring::HEALTH);
+    }
+
+    pub(super) fn start_vcpu(&mut self, vcpu: usize, entry: u64, argument: u64) {
+        self.running |= 1 << vcpu;
+        // Held, it cannot run before its timer's line has caught up with the reset.
+        self.gic.take(&mut self.machine, vcpu);
+        self.machine.start(vcpu, entry, argument);
+        self.gic.forget_timer(&mut self.machine, vcpu);
+    }
+
+    /// Stops the guest and tells health why. `detail` is an address or a syndrome.
+    #[cold]
+    pub(super) fn stop(&mut self, cause: Cause, vcpu: usize, pc: u64, detail: u64) {
+        if self.running == 0 {
+            return;
+        }
+        self.halt();
+        let status = self.pages.status;
+        status.stop.cause.store(cause as u32, Relaxed);
+        status.stop.vcpu.store(vcpu as u32, Relaxed);
+        status.stop.pc.store(pc, Relaxed);
+        status.stop.detail.store(detail, Relaxed);
+        self.publish_counts();
+        status.stops.fetch_add(1, Release);
+        self.machine.notify(1 << wiring::HEALTH);
+    }
+
+    fn halt(&mut self) {
+        Bits(core::mem::take(&mut self.running)).for_each(|vcpu| self.machine.stop(vcpu));
+        self.resuming = 0;
+        for (vcpu, mailbox) in self.vcpus.iter_mut().zip(&self.pages.to_vmm.vcpus) {
+            vcpu.question = None;
+            mailbox.withdraw_exit();
+        }
+        self.machine.quiesce();
+        self.gic.reset(&mut self.machine);
+    }
+
+    fn publish_counts(&mut self) {
+        // The kernel's routes keep counts of their own.
+        (0..self.vcpu_count).for_each(|vcpu| self.gic.count_routed(&mut self.machine, vcpu));
+        let counts = &self.pages.status.counts;
+        counts.recorded.store(self.gic.recorded, Relaxed);
+        counts.delivered.store(self.gic.delivered, Relaxed);
+        for (published, &count) in counts.refused.iter().zip(&self.refused) {
+            published.store(count, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! One partition's broker: every event that it can receive, and what follows.
+
+mod access;
+mod devices;
+mod exits;
+mod life;
+mod requests;
+
+use core::sync::atomic::Ordering::{Relaxed, Release};
+
+use septum_protocols::Bits;
+use septum_protocols::config::{self, MAX_DOORBELLS, source};
+use septum_protocols::status::{Refusal, Status};
+use septum_protocols::syndrome::Access;
+use septum_protocols::vmm::{FromVmm, Lines, ToVmm};
+use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
+
+use self::devices::Doorbell;
+use crate::machine::{Machine, Resumption};
+use crate::vgic::{LineId, Vgic};
+
+/// The memory that a broker shares.
+#[derive(Clone, Copy, Debug)]
+pub struct Pages<'a> {
+    /// Its table.
+    pub config: &'a config::Broker,
+    /// What it tells the VMM. It never reads this back.
+    pub to_vmm: &'a ToVmm,
+    /// What the VMM asks.
+    pub from_vmm: &'a FromVmm,
+    /// Shared with health.
+    pub status: &'a Status,
+}
+
+/// The question on which a vCPU waits for the VMM.
+#[derive(Clone, Copy, Debug)]
+enum Question {
+    Access(Access),
+    /// A PSCI call, with x1 to x3 as the guest passed them.
+    Psci {
+        function: u32,
+        arguments: [u64; 3],
+    },
+}
+
+/// What the broker and the VMM have between them about one vCPU.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(128))]
+struct Vcpu {
+    offer: Lines,
+    offer_serial: u32,
+    /// The latest offer that the VMM has answered.
+    answered: u32,
+    exit_serial: u32,
+    question: Option<Question>,
+    /// How it will go on, while it is in [`Broker::resuming`].
+    resumption: Resumption,
+}
+
+/// A broker.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Broker<'a, M> {
+    /// Its effects.
+    pub machine: M,
+    pages: Pages<'a>,
+    /// The channels of devices' lines, as bits.
+    device_channels: u64,
+    /// The vCPUs that are on, as bits. None while the guest is stopped.
+    running: u64,
+    /// The vCPUs whose exit is dealt with, as bits.
+    resuming: u64,
+    vcpu_count: usize,
+    /// The number of the VMM's requests that have been taken.
+    taken: u32,
+    lines_by_channel: [LineId; 64],
+    vcpus: [Vcpu; MAX_VCPUS],
+    doorbells: [Doorbell; MAX_DOORBELLS],
+    refused: [u64; Refusal::ALL.len()],
+    gic: Vgic,
+}
+
+impl<'a, M: Machine> Broker<'a, M> {
+    /// A broker whose guest has not started.
+    #[inline(always)]
+    pub fn new(machine: M, pages: Pages<'a>) -> Self {
+        let (mut lines_by_channel, mut device_channels) = ([LineId::shared(0); 64], 0);
+        for (position, spi) in pages.config.spis.iter().enumerate() {
+            if spi.source == source::DEVICE {
+                lines_by_channel[usize::from(spi.channel % 64)] = LineId::shared(position);
+                device_channels |= 1 << (spi.channel % 64);
+            }
+        }
+        let idle = Vcpu {
+            offer: Lines::default(),
+            offer_serial: 0,
+            answered: 0,
+            exit_serial: 0,
+            question: None,
+            resumption: Resumption::Retry,
+        };
+        Self {
+            machine,
+            pages,
+            device_channels,
+            running: 0,
+            resuming: 0,
+            vcpu_count: (pages.config.vcpus as usize).min(MAX_VCPUS),
+            taken: 0,
+            lines_by_channel,
+            vcpus: [idle; MAX_VCPUS],
+            doorbells: Default::default(),
+            refused: [0; Refusal::ALL.len()],
+            gic: Vgic::new(pages.config),
+        }
+    }
+
+    /// Handles notifications. Interrupts come first, so that requests are checked against them.
+    #[inline(always)]
+    pub fn notified(&mut self, channels: u64) {
+        let devices = channels & self.device_channels;
+        if devices != 0 {
+            self.gic.tick();
+            for channel in Bits(devices) {
+                self.gic
+                    .fire(&mut self.machine, self.lines_by_channel[channel % 64]);
+            }
+        }
+        let others = channels & !(devices | 1 << wiring::VMM);
+        if others != 0 {
+            self.notified_by_others(others);
+        }
+        if channels & 1 << wiring::VMM != 0 {
+            self.take_requests();
+        }
+    }
+
+    #[inline(never)]
+    fn notified_by_others(&mut self, channels: u64) {
+        self.gic.tick();
+        self.doorbells_rung(channels);
+        if channels & 1 << wiring::HEALTH != 0 {
+            self.obey();
+        }
+    }
+
+    /// Ends a wake-up: fills list registers, tells the VMM what waits, and lets vCPUs go on.
+    #[inline(always)]
+    pub fn settle(&mut self) {
+        while self.gic.unsettled != 0 {
+            let vcpu = self.gic.unsettled.trailing_zeros() as usize % MAX_VCPUS;
+            self.gic.unsettled &= self.gic.unsettled - 1;
+            let offer = self.gic.settle(&mut self.machine, vcpu);
+            let (state, mailbox) = (&mut self.vcpus[vcpu], &self.pages.to_vmm.vcpus[vcpu]);
+            if offer != state.offer {
+                (state.offer, state.offer_serial) = (offer, state.offer_serial.wrapping_add(1));
+                mailbox.offer.store(offer.0, Relaxed);
+                mailbox.offer_serial.store(state.offer_serial, Release);
+                if !offer.is_empty() {
+                    self.machine.notify_vmm();
+                }
+            }
+        }
+        for vcpu in Bits(self.resuming) {
+            // The first vCPU shares the VMM's core, and runs after it anyway. Any other waits here
+            // for its injections, or it could take a less urgent line in the meantime.
+            let state = &self.vcpus[vcpu % MAX_VCPUS];
+            if vcpu == 0 || state.offer.is_empty() {
+                self.resuming &= !(1 << vcpu);
+                self.machine.resume(vcpu, state.resumption);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn resume(&mut self, vcpu: usize, how: Resumption) {
+        self.vcpus[vcpu % MAX_VCPUS].resumption = how;
+        self.resuming |= 1 << (vcpu % MAX_VCPUS);
+    }
+}

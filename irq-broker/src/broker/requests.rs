@@ -1,0 +1,152 @@
+//! The VMM's requests. Nothing in them is believed.
+
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+use septum_protocols::psci;
+use septum_protocols::status::{Cause, Refusal};
+use septum_protocols::vmm::{Lines, REQUESTS, Request, request};
+use septum_protocols::wiring::MAX_VCPUS;
+
+use super::{Broker, Question};
+use crate::machine::{Machine, Resumption};
+
+impl<M: Machine> Broker<'_, M> {
+    /// Takes what is in the ring now: at most one ringful, however much the VMM claims.
+    #[inline(always)]
+    pub(super) fn take_requests(&mut self) {
+        let written = self.pages.from_vmm.written.load(Acquire);
+        let mut at = core::mem::replace(&mut self.taken, written);
+        if written.wrapping_sub(at) as usize > REQUESTS {
+            self.refuse(Refusal::Malformed);
+            at = written;
+        }
+        while at != written {
+            let request = self.pages.from_vmm.get(at);
+            if request.kind == request::INJECT && usize::from(request.vcpu) < self.vcpu_count {
+                self.inject(request);
+            } else {
+                self.other_request(request);
+            }
+            at = at.wrapping_add(1);
+        }
+        self.pages.to_vmm.taken.store(written, Release);
+    }
+
+    #[inline(always)]
+    fn inject(&mut self, request: Request) {
+        let vcpu = usize::from(request.vcpu) % MAX_VCPUS;
+        match self
+            .gic
+            .inject(&mut self.machine, vcpu, Lines(request.value))
+        {
+            Ok(()) => {}
+            Err(refusal) => self.refuse_injection(vcpu, request, refusal),
+        }
+    }
+
+    #[cold]
+    fn refuse_injection(&mut self, vcpu: usize, request: Request, refusal: Refusal) {
+        if Lines(request.value).any(|intid| self.gic.find(vcpu, intid).is_none()) {
+            return self.refuse(Refusal::NotOwned);
+        }
+        // An honest request may have crossed with a new offer, which the VMM will see next. So one
+        // answer to each offer since the last such is dropped without blame.
+        let unsettled = self.gic.unsettled >> vcpu & 1 != 0;
+        let state = &mut self.vcpus[vcpu];
+        let since = |serial: u32| serial.wrapping_sub(state.answered);
+        let superseded = since(state.offer_serial).saturating_add(unsettled.into());
+        if (1..superseded).contains(&since(request.serial)) {
+            state.answered = request.serial;
+        } else {
+            self.refuse(refusal);
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, refusal: Refusal) {
+        self.refused[refusal as usize] += 1;
+    }
+
+    #[inline(never)]
+    fn other_request(&mut self, request: Request) {
+        let outcome = match request.kind {
+            // What the VMM asked for a guest that has stopped since is of no account.
+            _ if self.running == 0 => Ok(()),
+            _ if usize::from(request.vcpu) >= self.vcpu_count => Err(Refusal::Malformed),
+            request::ANSWER => self.answer(request),
+            request::RAISE | request::LOWER => self.drive(request),
+            _ => Err(Refusal::Malformed),
+        };
+        if let Err(refusal) = outcome {
+            self.refuse(refusal);
+        }
+    }
+
+    fn drive(&mut self, request: Request) -> Result<(), Refusal> {
+        let intid = u16::try_from(request.value).map_err(|_| Refusal::NotOwned)?;
+        let id = self
+            .gic
+            .find(request.vcpu.into(), intid)
+            .ok_or(Refusal::NotOwned)?;
+        self.gic.tick();
+        let driven = self
+            .gic
+            .drive(&mut self.machine, id, request.kind == request::RAISE);
+        driven.then_some(()).ok_or(Refusal::NotEmulated)
+    }
+
+    /// An answer sets the one register that the exit's instruction names, and nothing else.
+    fn answer(&mut self, request: Request) -> Result<(), Refusal> {
+        let vcpu = usize::from(request.vcpu) % MAX_VCPUS;
+        let state = &self.vcpus[vcpu];
+        let question = state
+            .question
+            .filter(|_| request.serial == state.exit_serial);
+        let how = match question.ok_or(Refusal::NoSuchExit)? {
+            Question::Access(access) => Some(super::access::completion(access, request.value)),
+            Question::Psci {
+                function,
+                arguments,
+            } => {
+                let returns =
+                    request.value != psci::SUCCESS || self.carry_out(vcpu, function, arguments)?;
+                returns.then_some(Resumption::Complete {
+                    register: 0,
+                    value: request.value,
+                })
+            }
+        };
+        self.vcpus[vcpu].question = None;
+        self.pages.to_vmm.vcpus[vcpu].withdraw_exit();
+        if let Some(how) = how {
+            self.resume(vcpu, how);
+        }
+        Ok(())
+    }
+
+    /// Does what a PSCI call asks, now that the VMM has agreed. Says whether the call returns.
+    fn carry_out(
+        &mut self,
+        vcpu: usize,
+        function: u32,
+        arguments: [u64; 3],
+    ) -> Result<bool, Refusal> {
+        match function & !psci::SMC64 {
+            psci::CPU_ON => {
+                let [target, entry, argument] = arguments;
+                if target >= self.vcpu_count as u64 || self.running >> target & 1 != 0 {
+                    return Err(Refusal::FalseAnswer);
+                }
+                self.start_vcpu(target as usize, entry, argument);
+            }
+            psci::CPU_OFF if self.running != 1 << vcpu => {
+                self.running &= !(1 << vcpu);
+                self.machine.stop(vcpu);
+            }
+            psci::CPU_OFF | psci::SYSTEM_OFF => self.stop(Cause::PoweredOff, vcpu, 0, 0),
+            psci::SYSTEM_RESET => self.stop(Cause::Reset, vcpu, 0, 0),
+            _ => {}
+        }
+        Ok(self.running >> vcpu & 1 != 0)
+    }
+}

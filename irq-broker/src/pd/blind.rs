@@ -1,0 +1,163 @@
+//! List registers that cannot be read: seL4's.
+//!
+//! seL4 only writes a list register, and reports its end. To write over one that is active, or
+//! whose end is not yet reported, and to list its line again later, would replay an interrupt. So
+//! the broker takes one back only when it can tell that it is still pending:
+//!
+//! - The vCPU is on the broker's core, where `GICV_APR` shows which priorities are active.
+//! - No report of an end can be outstanding. That holds at a timer's fault, since the GIC presents
+//!   the maintenance interrupt first. It also holds at a trapped access that is made for the second
+//!   time running: had a report been due, it would have come in between.
+
+use septum_gic::registers::gicc;
+use septum_gic::{Entry, LIST_REGISTERS};
+use septum_irq_broker::machine::Taken;
+use septum_protocols::sel4::{fault, vcpu_register};
+use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
+use septum_runtime::memory::Register;
+use septum_runtime::{Event, Vcpu};
+
+const LOCAL: usize = 0;
+/// A list register cannot be emptied, but can be given a line that no priority mask lets through.
+const FILLER_INTID: u16 = 1016;
+const FILLER_PRIORITY: u8 = 31;
+
+/// What the broker knows of the list registers.
+#[derive(Debug, Default)]
+pub struct Blind {
+    /// By vCPU: those that hold one of the broker's lines, as bits.
+    filled: [u8; MAX_VCPUS],
+    /// By vCPU: those of them that the take in hand has found pending, to be written over.
+    withdrawn: [u8; MAX_VCPUS],
+    /// Whether the local vCPU is stopped with no report of an end outstanding.
+    quiet: bool,
+    /// The program counter and stack pointer of the access that the local vCPU is to make again.
+    repeating: Option<(u64, u64)>,
+}
+
+impl Blind {
+    /// Learns from an event.
+    #[inline(always)]
+    pub fn note(&mut self, event: &Event) {
+        self.quiet = false;
+        if let Event::Fault(child, message) = *event {
+            if message.label() == fault::VGIC_MAINTENANCE
+                && message.words[0] < LIST_REGISTERS as u64
+            {
+                self.filled[child % MAX_VCPUS] &= !(1 << message.words[0]);
+            }
+            if child == LOCAL && message.label() != fault::VM {
+                (self.quiet, self.repeating) = (message.label() == fault::VPPI, None);
+            }
+        }
+    }
+
+    pub fn is_ready_for_gic_access(&mut self, vcpu: usize, pc: u64) -> bool {
+        if vcpu != LOCAL || self.filled[LOCAL] == 0 {
+            return true;
+        }
+        // The stack pointer tells the same access from that of a handler that has come in between.
+        let access = Some((pc, Vcpu::new(LOCAL).read(vcpu_register::SP_EL1)));
+        self.quiet = self.repeating == access;
+        self.repeating = access.filter(|_| !self.quiet);
+        self.quiet
+    }
+
+    #[inline(always)]
+    pub fn list(&mut self, vcpu: usize, index: usize, entry: Entry) {
+        self.filled[vcpu % MAX_VCPUS] |= 1 << (index % LIST_REGISTERS);
+        Vcpu::new(vcpu).inject(
+            index,
+            entry.intid(),
+            entry.priority(),
+            entry.has(Entry::GROUP1),
+        );
+    }
+
+    pub fn take(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS]) -> Taken {
+        let filled = self.filled[vcpu % MAX_VCPUS];
+        let mut taken = Taken {
+            unknown: filled,
+            ..Taken::default()
+        };
+        let read = |offset| Register::at(wiring::GICV + offset).read();
+        // With split ends, a line can be active although its priority is not.
+        if vcpu != LOCAL
+            || !self.quiet
+            || filled == 0
+            || read(gicc::CTLR) & gicc::CTLR_EOI_MODE != 0
+        {
+            return taken;
+        }
+        // A line is active at its group priority, which the binary points decide.
+        let (active, common) = (read(gicc::APR), read(gicc::CTLR) & gicc::CTLR_CBPR != 0);
+        let level = |entry: &Entry| {
+            let aliased = entry.has(Entry::GROUP1) && !common;
+            let point = if aliased {
+                read(gicc::ABPR) & 7
+            } else {
+                (read(gicc::BPR) & 7) + 1
+            };
+            u32::from(entry.priority()) & 0xff << point >> 3
+        };
+        let in_use = || {
+            listed
+                .iter()
+                .enumerate()
+                .filter(|&(index, _)| filled >> index & 1 != 0)
+        };
+        for (index, entry) in in_use() {
+            let rivals = in_use()
+                .filter(|(_, other)| level(other) == level(entry))
+                .count();
+            let state = match active >> (level(entry) % 32) & 1 {
+                0 if !entry.has(Entry::ACTIVE) => Entry::PENDING,
+                1 if rivals == 1 => Entry::ACTIVE,
+                _ => continue,
+            };
+            taken.entries[index] = entry.without(Entry::PENDING).with(state);
+            taken.unknown &= !(1 << index);
+            self.withdrawn[LOCAL] |= u8::from(state == Entry::PENDING) << index;
+        }
+        taken
+    }
+
+    pub fn give(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS]) {
+        let withdrawn = core::mem::take(&mut self.withdrawn[vcpu % MAX_VCPUS]);
+        let kept = self.filled[vcpu % MAX_VCPUS] & !withdrawn;
+        for (index, &entry) in listed
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| kept >> index & 1 == 0)
+        {
+            if entry != Entry::EMPTY {
+                self.list(vcpu, index, entry);
+            } else if withdrawn >> index & 1 != 0 {
+                self.blot_out(vcpu, index);
+            }
+        }
+    }
+
+    fn blot_out(&mut self, vcpu: usize, index: usize) {
+        self.filled[vcpu % MAX_VCPUS] &= !(1 << index);
+        Vcpu::new(vcpu).inject(index, FILLER_INTID + index as u16, FILLER_PRIORITY, false);
+    }
+
+    /// Forgets what a guest that has stopped for good had listed.
+    pub fn clear(&mut self, vcpus: usize) {
+        for vcpu in 0..vcpus.min(MAX_VCPUS) {
+            septum_protocols::Bits(self.filled[vcpu].into())
+                .for_each(|index| self.blot_out(vcpu, index));
+        }
+        self.withdrawn = [0; MAX_VCPUS];
+    }
+
+    /// Sets the system registers on which a guest's start depends.
+    pub fn reset_registers(&mut self, vcpu: usize) {
+        const SCTLR: u64 = 0x30d5_0838;
+        const MPIDR_RES1: u64 = 1 << 31;
+        Vcpu::new(vcpu).write(vcpu_register::SCTLR, SCTLR);
+        Vcpu::new(vcpu).write(vcpu_register::CNTV_CTL, 0);
+        Vcpu::new(vcpu).write(vcpu_register::VMPIDR, MPIDR_RES1 | vcpu as u64);
+    }
+}

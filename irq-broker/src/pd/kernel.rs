@@ -1,0 +1,303 @@
+//! The broker's effects, as system calls.
+
+use septum_gic::intid::VIRTUAL_TIMER;
+use septum_gic::registers::gicd;
+use septum_gic::{Entry, LIST_REGISTERS};
+use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
+use septum_protocols::config;
+use septum_protocols::extension::{WATCHED, label, reply, taken};
+use septum_protocols::sel4::{context, fault, slot, vcpu_register};
+use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
+use septum_runtime::memory::{self, Register};
+use septum_runtime::{Channel, ChannelSet, Child, Context, Event, Message, Vcpu, Wait, time};
+
+use crate::blind::Blind;
+
+/// The vCPU on the broker's own core.
+const LOCAL: usize = 0;
+const NOBODY: usize = usize::MAX;
+
+/// The kernel, with or without the embedded kernel's extensions.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Kernel<const EXTENSIONS: bool> {
+    /// What the next wait does on its way.
+    wait: Wait,
+    /// The child whose fault is in hand.
+    faulted: usize,
+    operand: u64,
+    config: &'static config::Broker,
+    /// How often each vCPU's list registers have been taken.
+    takes: [u64; MAX_VCPUS],
+    blind: Blind,
+}
+
+impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
+    pub fn new(config: &'static config::Broker) -> Self {
+        Self {
+            wait: Wait::default(),
+            faulted: NOBODY,
+            operand: 0,
+            config,
+            takes: [0; MAX_VCPUS],
+            blind: Blind::default(),
+        }
+    }
+
+    /// Does what has been put off, and waits for the next event.
+    #[inline(always)]
+    pub fn wait(&mut self) -> Event {
+        let (mut event, operand) = core::mem::take(&mut self.wait).finish(EXTENSIONS);
+        self.faulted = NOBODY;
+        if let Event::Fault(child, message) = &mut event {
+            (self.faulted, self.operand) = (*child, operand);
+            if EXTENSIONS && message.label() == fault::VGIC_MAINTENANCE {
+                self.discount_if_overtaken(*child, message);
+            }
+        }
+        if !EXTENSIONS {
+            self.blind.note(&event);
+        }
+        event
+    }
+
+    /// A list register that was taken while the report of its end was under way may hold another
+    /// line by now.
+    #[inline(always)]
+    fn discount_if_overtaken(&self, vcpu: usize, message: &mut Message) {
+        if self.operand != self.takes[vcpu % MAX_VCPUS] {
+            message.words[0] = WATCHED;
+        }
+    }
+
+    /// Fills the list register that was put off until the next wait.
+    fn flush(&mut self) {
+        if self.wait.list != 0 {
+            Vcpu::new(LOCAL).invoke(label::LIST, &[core::mem::take(&mut self.wait.list)]);
+        }
+    }
+
+    /// A vCPU's registers, as far as the one at `position`.
+    #[inline]
+    fn read_through(vcpu: usize, position: usize, context: &mut Context) -> &mut [u64] {
+        let registers = &mut context[..=position.min(context::WORDS - 1)];
+        Vcpu::new(vcpu).thread().read_registers(registers);
+        registers
+    }
+
+    /// Sets a register, moves the program counter on, or both.
+    fn edit(vcpu: usize, number: u8, value: u64, step: u64, resume: bool) {
+        let position = context::X
+            .get(usize::from(number))
+            .map(|&at| usize::from(at));
+        let mut context = [0; context::WORDS];
+        let registers = Self::read_through(vcpu, position.unwrap_or(context::PC), &mut context);
+        if let Some(register) = position.and_then(|at| registers.get_mut(at)) {
+            *register = value;
+        }
+        registers[context::PC] = registers[context::PC].wrapping_add(step);
+        Vcpu::new(vcpu).thread().write_registers(registers, resume);
+    }
+
+    #[inline(never)]
+    fn resume_by_invocation(vcpu: usize, how: Resumption) {
+        match how {
+            Resumption::Retry => Vcpu::new(vcpu).thread().resume(),
+            Resumption::Complete { register, value } => Self::edit(vcpu, register, value, 4, true),
+        }
+    }
+}
+
+impl<const EXTENSIONS: bool> Interrupts for Kernel<EXTENSIONS> {
+    fn has_extensions(&self) -> bool {
+        EXTENSIONS
+    }
+
+    #[inline(always)]
+    fn list(&mut self, vcpu: usize, index: usize, entry: Entry) {
+        let word = (index as u64) << 32 | u64::from(entry.0);
+        if !EXTENSIONS {
+            self.blind.list(vcpu, index, entry);
+        } else if vcpu == LOCAL && self.wait.list == 0 {
+            self.wait.list = word;
+        } else {
+            Vcpu::new(vcpu).invoke(label::LIST, &[word]);
+        }
+    }
+
+    fn take(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS]) -> Taken {
+        if !EXTENSIONS {
+            return self.blind.take(vcpu, listed);
+        }
+        self.flush();
+        self.takes[vcpu % MAX_VCPUS] += 1;
+        let [first, second, state, routed] = Vcpu::new(vcpu).invoke(label::TAKE, &[]);
+        Taken {
+            entries: Entry::unpack(first, second),
+            unknown: 0,
+            ended_unlisted: (state & taken::ENDED_UNLISTED != 0).then_some(state as u32),
+            timer_asserted: Some(state & taken::TIMER_ASSERTED != 0),
+            routed,
+        }
+    }
+
+    fn give(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS], options: u64) {
+        if EXTENSIONS {
+            let [a, b, c, d] = *listed;
+            Vcpu::new(vcpu).invoke(
+                label::GIVE,
+                &[Entry::pack(a, b), Entry::pack(c, d), options],
+            );
+        } else {
+            self.blind.give(vcpu, listed);
+        }
+    }
+
+    fn route(&mut self, vcpu: usize, intid: u16, entry: Entry, channel: u8) {
+        let slot = (slot::IRQ + usize::from(channel)) as u64;
+        Vcpu::new(vcpu).invoke(label::ROUTE, &[intid.into(), entry.0.into(), slot]);
+    }
+
+    fn set_trigger(&mut self, channel: u8, edge: bool) {
+        Channel::new(channel.into()).set_irq_trigger(edge);
+    }
+
+    fn acknowledge(&mut self, channel: u8) {
+        Channel::new(channel.into()).irq_ack();
+    }
+
+    fn acknowledge_timer(&mut self, vcpu: usize) {
+        Vcpu::new(vcpu).ack_vppi(VIRTUAL_TIMER);
+    }
+
+    fn is_asserted(&mut self, channel: u8) -> Option<bool> {
+        Channel::new(channel.into()).irq_asserted()
+    }
+}
+
+impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
+    fn register(&mut self, vcpu: usize, number: u8) -> u64 {
+        let Some(&position) = context::X.get(usize::from(number)) else {
+            return 0;
+        };
+        let mut context = [0; context::WORDS];
+        Self::read_through(vcpu, position.into(), &mut context)
+            .last()
+            .copied()
+            .unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn operand(&mut self, vcpu: usize, number: u8) -> u64 {
+        if EXTENSIONS {
+            self.operand
+        } else {
+            self.register(vcpu, number)
+        }
+    }
+
+    fn set_register(&mut self, vcpu: usize, number: u8, value: u64) {
+        Self::edit(vcpu, number, value, 0, false);
+    }
+
+    fn pc(&mut self, vcpu: usize) -> u64 {
+        Self::read_through(vcpu, context::PC, &mut [0; context::WORDS])[context::PC]
+    }
+
+    fn instruction(&mut self, vcpu: usize, pc: u64) -> Option<u32> {
+        const SCTLR_M: u64 = 1;
+        let address = match EXTENSIONS {
+            true => Vcpu::new(vcpu).invoke(label::TRANSLATE, &[pc])[0],
+            false if Vcpu::new(vcpu).read(vcpu_register::SCTLR) & SCTLR_M == 0 => pc,
+            false => return None,
+        };
+        let offset = self.config.ram.offset(address & !3)?;
+        Some(Register::at(wiring::GUEST_RAM + offset).read())
+    }
+
+    #[inline(always)]
+    fn is_ready_for_gic_access(&mut self, vcpu: usize, pc: u64) -> bool {
+        EXTENSIONS || self.blind.is_ready_for_gic_access(vcpu, pc)
+    }
+
+    #[inline(always)]
+    fn resume(&mut self, vcpu: usize, how: Resumption) {
+        match how {
+            Resumption::Retry if vcpu == self.faulted => self.wait.reply = reply::RESUME,
+            Resumption::Complete { register, value } if EXTENSIONS && vcpu == self.faulted => {
+                (self.wait.reply, self.wait.value) = (reply::COMPLETE + u64::from(register), value);
+            }
+            _ => Self::resume_by_invocation(vcpu, how),
+        }
+    }
+
+    fn start(&mut self, vcpu: usize, entry: u64, argument: u64) {
+        /// EL1 on its own stack, with every exception masked.
+        const SPSR: u64 = 0x3c5;
+        if EXTENSIONS {
+            Vcpu::new(vcpu).invoke(label::RESET, &[0]);
+        } else {
+            self.blind.reset_registers(vcpu);
+        }
+        let mut context = [0; context::WORDS];
+        (context[context::PC], context[context::SPSR]) = (entry, SPSR);
+        context[usize::from(context::X[0])] = argument;
+        Vcpu::new(vcpu).thread().write_registers(&context, true);
+    }
+
+    fn stop(&mut self, vcpu: usize) {
+        Vcpu::new(vcpu).thread().stop();
+    }
+
+    fn load(&mut self) {
+        let config = self.config;
+        memory::zero(wiring::GUEST_RAM, config.ram.size);
+        for segment in config.segments.iter().filter(|segment| segment.size != 0) {
+            let (from, to) = (
+                wiring::IMAGES + segment.source,
+                wiring::GUEST_RAM + segment.destination,
+            );
+            memory::copy(from, to, segment.size);
+        }
+        for vcpu in (0..config.vcpus as usize)
+            .filter(|_| EXTENSIONS)
+            .map(Vcpu::new)
+        {
+            vcpu.invoke(label::RESET, &[1]);
+            if config.fast != 0 {
+                vcpu.invoke(label::ROUTE_SGIS, &[config.distributor.base + gicd::SGIR]);
+            }
+        }
+    }
+
+    fn quiesce(&mut self) {
+        for write in self
+            .config
+            .quiesce
+            .iter()
+            .take_while(|write| write.address != 0)
+        {
+            Register::at(write.address).write(write.value as u32);
+        }
+        if !EXTENSIONS {
+            self.blind.clear(self.config.vcpus as usize);
+        }
+    }
+
+    fn restart_vmm(&mut self) {
+        Child::new(wiring::VMM_CHILD).restart(self.config.vmm_entry);
+    }
+
+    #[inline(always)]
+    fn notify_vmm(&mut self) {
+        self.wait.notify(Channel::new(wiring::VMM));
+    }
+
+    fn notify(&mut self, channels: u64) {
+        ChannelSet(channels).for_each(Channel::notify);
+    }
+
+    fn now(&self) -> u64 {
+        time::now()
+    }
+}

@@ -1,0 +1,48 @@
+//! The IRQ broker, as a PD.
+
+#![no_std]
+#![no_main]
+#![forbid(unsafe_code)]
+
+mod blind;
+mod kernel;
+
+use septum_irq_broker::broker::{Broker, Pages};
+use septum_protocols::config;
+use septum_protocols::wiring::broker as wiring;
+use septum_runtime::{Event, memory, protection_domain};
+
+use crate::kernel::Kernel;
+
+protection_domain!(main = main);
+
+fn main() -> ! {
+    let config: &config::Broker = memory::config();
+    septum_runtime::configure(config.kernel);
+    // One copy of the loop for each kind of kernel keeps the question out of the hot path.
+    if septum_runtime::has_extensions() {
+        serve::<true>(config)
+    } else {
+        serve::<false>(config)
+    }
+}
+
+#[inline(never)]
+fn serve<const EXTENSIONS: bool>(config: &'static config::Broker) -> ! {
+    let pages = Pages {
+        config,
+        to_vmm: memory::shared(wiring::TO_VMM),
+        from_vmm: memory::shared(wiring::FROM_VMM),
+        status: memory::shared(wiring::STATUS),
+    };
+    let mut broker = Broker::new(Kernel::<EXTENSIONS>::new(config), pages);
+    broker.begin();
+    loop {
+        broker.settle();
+        match broker.machine.wait() {
+            Event::Notified(channels) => broker.notified(channels.0),
+            Event::Fault(child, message) => broker.fault(child, message.label(), message.words),
+            Event::Call(..) => {}
+        }
+    }
+}

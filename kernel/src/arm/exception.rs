@@ -1,0 +1,136 @@
+//! Synchronous exceptions, as seL4's faults.
+
+use septum_protocols::boot::flag;
+use septum_protocols::sel4::{context, fault};
+use septum_protocols::syndrome::{Syndrome, class};
+
+use super::{read_context, routes, vcpu_registers, write_context};
+use crate::cpu::Cpu;
+use crate::thread::Thread;
+use crate::{ipc, syscall};
+
+pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    let syndrome = Syndrome(mrs!(esr_el2));
+    // A guest's own system calls never come to EL2.
+    if syndrome.class() == class::SVC {
+        syscall::handle(cpu, thread)
+    } else if thread.has(flag::VCPU) {
+        guest_trap(cpu, thread, syndrome)
+    } else {
+        pd_trap(cpu, thread, syndrome)
+    }
+}
+
+#[inline(never)]
+fn guest_trap(cpu: &'static Cpu, vcpu: &'static Thread, syndrome: Syndrome) -> ! {
+    let frame = &vcpu.frame;
+    let operand = frame.register(syndrome.register().into());
+    let (label, words) = match syndrome.class() {
+        class @ (class::DATA_ABORT | class::INSTRUCTION_ABORT) => {
+            let address = guest_physical_address(syndrome);
+            if routes::is_sgi_store(cpu, syndrome, address) {
+                routes::send_sgi(cpu, vcpu, operand);
+            }
+            let fetch = class == class::INSTRUCTION_ABORT;
+            (fault::VM, [frame.pc(), address, fetch.into(), syndrome.0])
+        }
+        class => {
+            if routes::is_sgi_register(cpu, syndrome) {
+                routes::send_sgi(cpu, vcpu, operand);
+            }
+            // HVC alone leaves the program counter after itself.
+            if class == class::HVC {
+                frame.repeat_call();
+            }
+            (fault::VCPU, [syndrome.0, 0, 0, 0])
+        }
+    };
+    vcpu.fault.operand.set(operand);
+    ipc::fault(cpu, vcpu, label, words);
+    cpu.run()
+}
+
+#[inline(always)]
+fn guest_physical_address(syndrome: Syndrome) -> u64 {
+    let address = mrs!(far_el2);
+    // HPFAR_EL2 is not set for a permission fault, unless that was on a walk of the guest's tables.
+    if syndrome.is_permission_fault() && !syndrome.is_table_walk() {
+        return vcpu_registers::translate(address).unwrap_or(u64::MAX);
+    }
+    (mrs!(hpfar_el2) & 0xfff_ffff_fff0) << 8 | address & 0xfff
+}
+
+#[cold]
+fn pd_trap(cpu: &'static Cpu, thread: &'static Thread, syndrome: Syndrome) -> ! {
+    let frame = &thread.frame;
+    let (label, words) = match syndrome.class() {
+        class::DATA_ABORT => (fault::VM, [frame.pc(), mrs!(far_el2), 0, syndrome.0]),
+        class::INSTRUCTION_ABORT => (fault::VM, [frame.pc(), frame.pc(), 1, syndrome.0]),
+        _ => {
+            let words = [frame.pc(), frame.sp_el0.get(), frame.spsr.get(), syndrome.0];
+            (fault::USER_EXCEPTION, words)
+        }
+    };
+    ipc::fault(cpu, thread, label, words);
+    cpu.run_again()
+}
+
+/// A system error, which is laid at the door of whoever was running.
+pub extern "C" fn on_error(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    let syndrome = Syndrome(class::SERROR << 26 | mrs!(esr_el2) & 0x3ff_ffff);
+    if thread.has(flag::VCPU) {
+        guest_trap(cpu, thread, syndrome)
+    } else {
+        pd_trap(cpu, thread, syndrome)
+    }
+}
+
+pub extern "C" fn on_kernel_fault() -> ! {
+    let (syndrome, pc, address) = (mrs!(esr_el2), mrs!(elr_el2), mrs!(far_el2));
+    panic!("syndrome {syndrome:#x}, pc {pc:#x}, address {address:#x}")
+}
+
+#[cold]
+pub fn unknown_syscall(cpu: &Cpu, thread: &'static Thread) {
+    thread.frame.repeat_call();
+    let words = core::array::from_fn(|index| thread.frame.x[index].get());
+    ipc::fault(cpu, thread, fault::UNKNOWN_SYSCALL, words);
+}
+
+/// The registers that a fault's message lists, and that its reply may set.
+fn listed_registers(label: u64) -> &'static [u8] {
+    const PC: u8 = context::PC as u8;
+    const SP: u8 = context::SP as u8;
+    const SPSR: u8 = context::SPSR as u8;
+    const X: [u8; 31] = context::X;
+    match label {
+        fault::UNKNOWN_SYSCALL => &[
+            X[0], X[1], X[2], X[3], X[4], X[5], X[6], X[7], PC, SP, X[30], SPSR,
+        ],
+        _ => &[PC, SP, SPSR],
+    }
+}
+
+/// Writes the message of an unknown system call or a user exception, and returns its length.
+#[cold]
+pub fn describe_fault(thread: &Thread, handler: &Thread, label: u64) -> usize {
+    let registers = listed_registers(label);
+    for (word, &index) in registers.iter().enumerate() {
+        handler.set_word(word, read_context(thread, index.into()));
+    }
+    let (word, value) = match label {
+        fault::UNKNOWN_SYSCALL => (registers.len(), thread.frame.syscall() as u64),
+        // The syndrome is already in place.
+        _ => (registers.len() + 1, 0),
+    };
+    handler.set_word(word, value);
+    word + 1
+}
+
+#[cold]
+pub fn apply_fault_reply(handler: &Thread, thread: &Thread, label: u64) {
+    let count = handler.frame.message_info().count();
+    for (word, &index) in listed_registers(label).iter().enumerate().take(count) {
+        write_context(thread, index.into(), handler.word(word));
+    }
+}

@@ -1,0 +1,31 @@
+//! Armv8-A. The kernel runs at EL2, PDs at EL0 and guests at EL1; all but the kernel are behind
+//! stage-2 translation. Names of registers and bits are those of Arm DDI 0487.
+
+#[macro_use]
+mod system;
+
+mod entry;
+mod exception;
+mod frame;
+mod interrupt;
+mod routes;
+mod start;
+mod switch;
+mod vcpu;
+mod vcpu_registers;
+
+pub use exception::{apply_fault_reply, describe_fault, unknown_syscall};
+pub use frame::{Frame, read_context, write_context};
+pub use interrupt::{acknowledge, invoke_irq, kick, wait_for_interrupt};
+pub use routes::Routes;
+pub use start::{init_board, init_core, init_thread, start_core};
+pub use switch::{Core, Fpu, load_address_space, load_extras, unload_extras};
+pub use system::{
+    counter_frequency, fill, halt, invoke_firmware, now, set_alarm, transmit, with_fresh_stack,
+};
+pub use vcpu::{invoke_vcpu, list_for_parent, report_event};
+
+#[cfg(not(feature = "gicv3"))]
+type Gic = septum_gic::physical::V2;
+#[cfg(feature = "gicv3")]
+type Gic = septum_gic::physical::V3;

@@ -1,0 +1,127 @@
+//! Single instructions and small services of the processor, its firmware and the UART.
+
+use core::arch::asm;
+
+use septum_protocols::boot::{CORE_STACK, CORE_STACK_SIZE, Load};
+use septum_protocols::sel4::error;
+
+use crate::boot;
+use crate::cpu::Cpu;
+use crate::invoke::{Invocation, Outcome};
+
+/// Reads a system register.
+macro_rules! mrs {
+    ($register:ident) => {{
+        let value: u64;
+        // SAFETY: reading a system register has no effect on memory.
+        unsafe {
+            core::arch::asm!(concat!("mrs {}, ", stringify!($register)), out(reg) value,
+                options(nomem, nostack, preserves_flags))
+        };
+        value
+    }};
+}
+
+/// Writes a system register. Never one that governs the kernel's own address space.
+macro_rules! msr {
+    ($register:ident, $value:expr) => {{
+        let value: u64 = $value;
+        // SAFETY: the register bears only on lower exception levels, or on masked interrupts.
+        unsafe {
+            core::arch::asm!(concat!("msr ", stringify!($register), ", {}"), in(reg) value,
+                options(nomem, nostack, preserves_flags))
+        }
+    }};
+}
+
+/// Runs barriers, hints, or maintenance of the TLB or the instruction cache.
+macro_rules! barrier {
+    ($($instruction:literal),+) => {{
+        // SAFETY: these change no register and no data.
+        unsafe { core::arch::asm!($($instruction),+, options(nostack, preserves_flags)) }
+    }};
+}
+
+/// The offset of the top of a core's stack from its [`Cpu`].
+pub const STACK_TOP: u64 = CORE_STACK + CORE_STACK_SIZE;
+
+#[inline(always)]
+pub fn now() -> u64 {
+    mrs!(cntpct_el0)
+}
+
+pub fn counter_frequency() -> u64 {
+    mrs!(cntfrq_el0)
+}
+
+#[inline(always)]
+pub fn set_alarm(time: u64) {
+    msr!(cnthp_cval_el2, time);
+}
+
+pub fn halt() -> ! {
+    loop {
+        barrier!("wfi");
+    }
+}
+
+#[inline(always)]
+pub fn with_fresh_stack(cpu: &'static Cpu, function: extern "C" fn(&'static Cpu) -> !) -> ! {
+    // SAFETY: nothing returns to the abandoned frames, and the kernel has nothing to drop.
+    unsafe {
+        asm!("add sp, x0, {top}", "br {function}", top = const STACK_TOP,
+            function = in(reg) function, in("x0") cpu, options(noreturn))
+    }
+}
+
+/// Fills memory, and writes it back for those who will fetch from it or map it uncached.
+///
+/// # Safety
+///
+/// Nothing else may be using the destination.
+pub unsafe fn fill(load: &Load) {
+    const CACHE_LINE: usize = 64;
+    let lines = || (load.destination..load.destination + load.size).step_by(CACHE_LINE);
+    // SAFETY: RAM is mapped at its physical address, and the rest is the caller's promise. Every
+    // supported core zeroes and cleans 64 bytes at a time.
+    unsafe {
+        lines().for_each(|line| asm!("dc zva, {}", in(reg) line, options(nostack)));
+        let (from, to) = (load.source as *const u8, load.destination as *mut u8);
+        if load.copy != 0 {
+            core::ptr::copy_nonoverlapping(from, to, load.copy as usize);
+        }
+        lines().for_each(|line| asm!("dc civac, {}", in(reg) line, options(nostack)));
+    }
+    barrier!("dsb sy");
+}
+
+/// Sends a byte through the PL011, which the boot loader has set up.
+pub fn transmit(byte: u8) {
+    const FR: usize = 0x18 / 4;
+    const FR_TXFF: u32 = 1 << 5;
+    let uart = boot::info().uart as *mut u32;
+    // SAFETY: the tool maps the UART there. The caller has checked that there is one.
+    unsafe {
+        while uart.add(FR).read_volatile() & FR_TXFF != 0 {}
+        uart.write_volatile(byte.into());
+    }
+}
+
+/// Calls the firmware by the SMC Calling Convention.
+pub fn smc(mut x: [u64; 8]) -> [u64; 8] {
+    // SAFETY: the firmware is trusted, and changes no more than a C function may. The instruction
+    // is `smc #0`, which the assembler refuses without a feature that stable Rust cannot name.
+    unsafe {
+        asm!(".inst 0xd4000003", inout("x0") x[0], inout("x1") x[1], inout("x2") x[2],
+            inout("x3") x[3], inout("x4") x[4], inout("x5") x[5], inout("x6") x[6],
+            inout("x7") x[7], clobber_abi("C"), options(nostack));
+    }
+    x
+}
+
+pub fn invoke_firmware(request: &Invocation) -> Outcome {
+    if !request.is(boot::info().labels.smc_call) {
+        return Err(error::ILLEGAL_OPERATION);
+    }
+    request.reply(smc(request.arguments()?))
+}

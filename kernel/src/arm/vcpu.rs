@@ -1,0 +1,231 @@
+//! A core's vCPU: its list registers, and the events that its parent must hear of.
+//!
+//! A core has at most one vCPU, so the list registers and most of EL1 never leave the hardware.
+
+use core::cell::Cell;
+use core::ptr;
+
+use septum_gic::intid::VIRTUAL_TIMER;
+use septum_gic::registers::gich::{HCR_EN, HCR_EOI_COUNT, HCR_LRENPIE, HCR_NPIE, MISR_LRENP_NP};
+use septum_gic::{Entry, LIST_REGISTERS};
+use septum_protocols::Bits;
+use septum_protocols::boot::MAX_CORES;
+use septum_protocols::extension::{self, give, label, taken};
+use septum_protocols::sel4::{error, fault};
+
+use super::vcpu_registers::{self, Shadowed};
+use super::{Gic, acknowledge, routes};
+use crate::cpu::Cpu;
+use crate::invoke::{Invocation, Outcome};
+use crate::thread::{Link, Thread};
+use crate::{boot, ipc};
+
+/// Bits of [`Vcpu::events`], in the order in which they are reported. Below these, one for each
+/// list register whose interrupt has ended.
+mod event {
+    pub const ENDED: u32 = 0xf;
+    pub const WATCHED: u32 = 1 << 4;
+    pub const TIMER: u32 = 1 << 5;
+    /// Shifted by the sender's number.
+    pub const SGIS: u32 = 1 << 8;
+}
+
+pub struct Vcpu {
+    /// What must be reported, one fault each, before the vCPU runs again.
+    events: Cell<u32>,
+    /// SGIs that no route took, as bits, by sender.
+    missed_sgis: [Cell<u16>; MAX_CORES],
+    /// Tells the parent which maintenance faults a `TAKE` has overtaken.
+    takes: Cell<u64>,
+    /// The PD that controls it.
+    pub parent: Link,
+    pub registers: Shadowed,
+}
+
+impl Vcpu {
+    #[inline(always)]
+    pub fn has_events(&self) -> bool {
+        self.events.get() != 0
+    }
+
+    #[inline(always)]
+    fn note(&self, events: u32) {
+        self.events.set(self.events.get() | events);
+    }
+
+    fn forget(&self, events: u32) {
+        self.events.set(self.events.get() & !events);
+    }
+}
+
+#[inline(always)]
+pub fn timer_fired(cpu: &Cpu) {
+    cpu.arch.vcpu.note(event::TIMER);
+}
+
+pub fn sgi_missed(cpu: &Cpu, intid: usize, source: usize) {
+    let sgis = &cpu.arch.vcpu.missed_sgis[source % MAX_CORES];
+    sgis.set(sgis.get() | 1 << (intid % 16));
+    cpu.arch.vcpu.note(event::SGIS << (source % MAX_CORES));
+}
+
+/// Turns the maintenance interrupt's causes into events, and so silences it.
+pub fn maintain(cpu: &Cpu) {
+    let gic = cpu.arch.gic();
+    let ended = gic.ended_list_registers() as u32 & event::ENDED;
+    Bits(ended.into()).for_each(|index| gic.set_list_register(index, Entry::EMPTY));
+    cpu.arch.vcpu.note(ended);
+    if gic.maintenance_causes() & MISR_LRENP_NP != 0 {
+        gic.set_control(gic.control() & !(HCR_LRENPIE | HCR_NPIE));
+        cpu.arch.vcpu.note(event::WATCHED);
+    }
+}
+
+/// Has the vCPU, which was about to run, fault with its first event.
+#[inline(never)]
+pub fn report_event(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    let vcpu = &cpu.arch.vcpu;
+    let bit = vcpu.events.get().trailing_zeros();
+    vcpu.forget(1 << (bit % 32));
+    let (label, first, second) = match 1 << (bit % 32) {
+        event::TIMER => (fault::VPPI, VIRTUAL_TIMER.into(), 0),
+        ..event::WATCHED => (fault::VGIC_MAINTENANCE, bit.into(), 0),
+        event::WATCHED => (fault::VGIC_MAINTENANCE, extension::WATCHED, 0),
+        _ => {
+            let source = bit as usize % MAX_CORES;
+            (
+                extension::SGI_FAULT,
+                source as u64,
+                vcpu.missed_sgis[source].take().into(),
+            )
+        }
+    };
+    thread.fault.operand.set(vcpu.takes.get());
+    ipc::fault(cpu, thread, label, [first, second, 0, 0]);
+    cpu.run_again()
+}
+
+/// Fills a list register for a PD, which may not link it to a physical line, and will hear of its end.
+#[inline(always)]
+fn list(cpu: &Cpu, index: usize, entry: Entry) {
+    let entry = if entry == Entry::EMPTY {
+        entry
+    } else {
+        entry.without(Entry::HW).with(Entry::EOI)
+    };
+    cpu.arch.gic().set_list_register(index, entry);
+}
+
+/// The part of [`extension::WAIT`] that lists an interrupt.
+#[inline(always)]
+pub fn list_for_parent(cpu: &Cpu, caller: &Thread, word: u64) {
+    if cpu
+        .arch
+        .vcpu
+        .parent
+        .get()
+        .is_some_and(|parent| ptr::eq(parent, caller))
+    {
+        let entry = Entry(word as u32).without(Entry::HW).with(Entry::EOI);
+        cpu.arch
+            .gic()
+            .set_list_register((word >> 32) as usize, entry);
+    }
+}
+
+pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome {
+    let labels = &boot::info().labels;
+    match request.label {
+        label::LIST => {
+            let [word] = request.arguments()?;
+            list(cpu, (word >> 32) as usize, Entry(word as u32));
+        }
+        label::TAKE => return request.reply(take(cpu, thread)),
+        label::GIVE => give(cpu, request.arguments()?),
+        label::ROUTE => return routes::set(cpu, request),
+        label::ROUTE_SGIS => cpu.routes.sgir.set(request.arguments::<1>()?[0]),
+        label::RESET => reset(cpu, thread, request.arguments::<1>()?[0] != 0),
+        _ if request.is(labels.vcpu_ack_vppi) => match request.arguments()? {
+            [intid] if intid == VIRTUAL_TIMER.into() => {
+                cpu.arch.vcpu.forget(event::TIMER);
+                acknowledge(cpu, VIRTUAL_TIMER);
+            }
+            _ => return Err(error::INVALID_ARGUMENT),
+        },
+        _ if request.is(labels.vcpu_inject_irq) => {
+            let [low, high, priority, group, index, ..] =
+                request.arguments::<1>()?[0].to_le_bytes();
+            if high > 3 || priority > 31 || group > 1 || usize::from(index) >= LIST_REGISTERS {
+                return Err(error::RANGE);
+            }
+            let flags = Entry::PENDING | if group == 1 { Entry::GROUP1 } else { 0 };
+            list(
+                cpu,
+                index.into(),
+                Entry::new(u16::from_le_bytes([low, high]), priority, flags),
+            );
+        }
+        _ => return vcpu_registers::invoke(cpu, thread, request),
+    }
+    Ok(0)
+}
+
+fn take(cpu: &Cpu, thread: &Thread) -> [u64; 4] {
+    let (gic, vcpu) = (cpu.arch.gic(), &cpu.arch.vcpu);
+    cpu.hold(thread.bit.get());
+    cpu.routes.open.set(0);
+    let [a, b, c, d] = core::array::from_fn(|index| {
+        let entry = gic.list_register(index);
+        gic.set_list_register(index, Entry::EMPTY);
+        entry
+    });
+    let mut state = u64::from(gic.active_priorities());
+    // QEMU counts drops in priority too, which deactivate nothing.
+    if gic.control() & HCR_EOI_COUNT != 0 && !gic.guest_splits_ends() {
+        state |= taken::ENDED_UNLISTED;
+    }
+    if gic.is_pending(VIRTUAL_TIMER) {
+        state |= taken::TIMER_ASSERTED;
+    }
+    gic.set_control(HCR_EN);
+    vcpu.forget(event::ENDED | event::WATCHED);
+    vcpu.takes.set(vcpu.takes.get() + 1);
+    [
+        Entry::pack(a, b),
+        Entry::pack(c, d),
+        state,
+        cpu.routes.delivered.take(),
+    ]
+}
+
+fn give(cpu: &Cpu, [first, second, options]: [u64; 3]) {
+    for (index, entry) in Entry::unpack(first, second).into_iter().enumerate() {
+        list(cpu, index, entry);
+    }
+    let mut control = HCR_EN;
+    if options & give::WATCH_UNLISTED != 0 {
+        control |= HCR_LRENPIE | Gic::TRAP_DEACTIVATION;
+    }
+    if options & give::WATCH_PENDING != 0 {
+        control |= HCR_NPIE;
+    }
+    cpu.arch.gic().set_control(control);
+    if options & give::OPEN_ROUTES != 0 {
+        cpu.routes.open.set(routes::ALL_OPEN);
+    }
+    cpu.hold(0);
+}
+
+/// See [`label::RESET`].
+pub fn reset(cpu: &Cpu, thread: &Thread, cpu_interface_too: bool) {
+    vcpu_registers::reset(cpu, thread);
+    if cpu_interface_too {
+        let (gic, vcpu) = (cpu.arch.gic(), &cpu.arch.vcpu);
+        gic.reset_virtual_interface();
+        gic.set_control(HCR_EN);
+        (0..LIST_REGISTERS).for_each(|index| gic.set_list_register(index, Entry::EMPTY));
+        vcpu.missed_sgis.iter().for_each(|sgis| sgis.set(0));
+        vcpu.events.set(0);
+        acknowledge(cpu, VIRTUAL_TIMER);
+    }
+}

@@ -1,0 +1,166 @@
+//! A core, and its fixed-priority scheduler.
+
+use core::cell::Cell;
+use core::ptr;
+
+use septum_protocols::Bits;
+use septum_protocols::boot::{self, MAX_THREADS_PER_CORE};
+
+use crate::arch;
+use crate::budget::Clock;
+use crate::thread::{Link, State, Thread};
+use crate::travel::Inbox;
+
+/// What a switch must do for a thread beyond its registers and address space. Most PDs need none.
+pub mod extra {
+    pub const VCPU: u32 = 1 << 0;
+    pub const FPU: u32 = 1 << 1;
+    pub const TIMER: u32 = 1 << 2;
+    pub const METERED: u32 = 1 << 3;
+}
+
+/// A core's state. All zeros is a valid value. Other cores touch only its atomics and what boot set.
+#[repr(C)]
+pub struct Cpu {
+    /// The threads in [`State::Running`] that are at home, as bits.
+    ready: Cell<u64>,
+    /// Those that may not run although they are ready: out of budget, or a held vCPU.
+    paused: Cell<u64>,
+    /// The thread whose address space and extras are loaded.
+    current: Link,
+    /// The extras that are loaded.
+    loaded: Cell<u32>,
+    pub number: Cell<u32>,
+    tickets: Cell<u64>,
+    /// The vCPU's bit while its broker holds it.
+    held: Cell<u64>,
+    pub clock: Clock,
+    pub arch: arch::Core,
+    /// By bit. The last entry stays empty, and is what an empty mask selects.
+    pub threads: [Link; MAX_THREADS_PER_CORE + 1],
+    pub inbox: Inbox,
+    pub routes: arch::Routes,
+}
+
+const _: () = assert!(size_of::<Cpu>() as u64 <= boot::CORE_STATE_SIZE);
+
+impl Cpu {
+    /// The core with a number from the tool's tables.
+    pub fn get(number: usize) -> &'static Self {
+        // SAFETY: the tool maps zeroed state for each core that its tables name.
+        unsafe { &*(boot::core(number) as *const Self) }
+    }
+
+    /// This core's threads with the given bits.
+    pub fn each(&self, bits: u64) -> impl Iterator<Item = &'static Thread> {
+        Bits(bits).filter_map(|bit| self.threads[bit].get())
+    }
+
+    /// Lets a thread run that is at home here.
+    #[inline(always)]
+    pub fn make_ready(&self, thread: &Thread) {
+        thread.state.set(State::Running);
+        self.ready.set(self.ready.get() | thread.bit.get());
+        if thread.peers.get() != 0 {
+            self.send_to_back(thread);
+        }
+    }
+
+    /// Takes a thread of this core off the processor.
+    #[inline(always)]
+    pub fn block(&self, thread: &Thread, state: State) {
+        thread.state.set(state);
+        self.ready.set(self.ready.get() & !thread.bit.get());
+    }
+
+    /// Puts a thread behind the others of its priority.
+    #[inline(always)]
+    pub fn send_to_back(&self, thread: &Thread) {
+        thread.ticket.set(self.tickets.get());
+        self.tickets.set(self.tickets.get() + 1);
+    }
+
+    /// Keeps the threads with these bits, and no others, from running for a broker's sake.
+    pub fn hold(&self, bits: u64) {
+        self.held.set(bits);
+        self.update_paused();
+    }
+
+    pub fn update_paused(&self) {
+        self.paused
+            .set(self.held.get() | self.clock.throttled.get());
+    }
+
+    /// Leaves the kernel for the most urgent thread that can run, sleeping until there is one.
+    #[inline(always)]
+    pub fn run(&'static self) -> ! {
+        let runnable = self.ready.get() & !self.paused.get();
+        let Some(mut next) = self.threads[runnable.trailing_zeros() as usize].get() else {
+            self.idle()
+        };
+        if next.peers.get() & runnable != 0 {
+            let equals = self.each((next.peers.get() | next.bit.get()) & runnable);
+            next = equals
+                .min_by_key(|equal| equal.ticket.get())
+                .unwrap_or(next);
+        }
+        let extras = next.extras.get();
+        if extras & extra::VCPU != 0 && self.arch.vcpu.has_events() {
+            arch::report_event(self, next);
+        }
+        if !self
+            .current
+            .get()
+            .is_some_and(|current| ptr::eq(current, next))
+        {
+            self.unload_extras();
+            if extras != 0 {
+                if extras & extra::METERED != 0 && !self.clock.start(self, next) {
+                    self.current.set(None);
+                    self.run_again();
+                }
+                arch::load_extras(self, next, extras);
+                self.loaded.set(extras);
+            }
+            arch::load_address_space(next);
+            self.current.set(Some(next));
+        }
+        next.frame.resume()
+    }
+
+    /// [`Self::run`], for paths where its size matters more than a call.
+    #[inline(never)]
+    pub fn run_again(&'static self) -> ! {
+        // Every caller has just taken a thread out of the running, or handled an interrupt, and
+        // has nothing left to do: start from the top of the stack, so that it cannot grow.
+        arch::with_fresh_stack(self, Self::run_from_the_top)
+    }
+
+    extern "C" fn run_from_the_top(&'static self) -> ! {
+        self.run()
+    }
+
+    #[cold]
+    fn idle(&'static self) -> ! {
+        self.unload();
+        arch::wait_for_interrupt(self)
+    }
+
+    /// Saves all that the hardware holds of the current thread, and charges it for its time.
+    pub fn unload(&self) {
+        self.unload_extras();
+        self.current.set(None);
+    }
+
+    #[inline(always)]
+    fn unload_extras(&self) {
+        let extras = self.loaded.get();
+        if extras != 0 {
+            self.loaded.set(0);
+            if extras & extra::METERED != 0 {
+                self.clock.stop();
+            }
+            arch::unload_extras(self, extras);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The embedded kernel: Microkit's objects behind seL4's system calls, and mechanism only.
+//!
+//! No path that a thread takes often has a lock. Each core schedules its own threads, with interrupts masked while it is in the
+//! kernel. A call that concerns another core travels there ([`travel`]), so no core ever waits for
+//! another, and partitions that share no channel share no kernel state.
+
+#![no_std]
+#![no_main]
+
+mod arm;
+mod boot;
+mod budget;
+mod cpu;
+mod invoke;
+mod ipc;
+mod report;
+mod syscall;
+mod thread;
+mod travel;
+
+use arm as arch;

@@ -1,0 +1,60 @@
+//! What the kernel itself prints: debug output, faults that nobody handles, and its own panics.
+
+use core::fmt::{self, Write};
+use core::sync::atomic::Ordering;
+
+use septum_protocols::sel4::fault;
+
+use crate::thread::Thread;
+use crate::{arch, boot};
+
+pub fn put_char(byte: u8) {
+    if boot::info().uart != 0 {
+        if byte == b'\n' {
+            arch::transmit(b'\r');
+        }
+        arch::transmit(byte);
+    }
+}
+
+struct Uart;
+
+impl Write for Uart {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.bytes().for_each(put_char);
+        Ok(())
+    }
+}
+
+/// Prints a line, and counts it where `septum run` looks.
+fn failure(text: fmt::Arguments) {
+    let _ = writeln!(Uart, "[septum] {text}");
+    boot::shared().faults.fetch_add(1, Ordering::Relaxed);
+}
+
+/// A top-level PD has faulted, and stays stopped.
+#[cold]
+pub fn unhandled_fault(thread: &Thread, label: u64, detail: u64) {
+    let (name, pc) = (
+        septum_protocols::name(&thread.spec().name),
+        thread.frame.pc(),
+    );
+    match label {
+        fault::VM => failure(format_args!(
+            "{name}: fault: stray access at {detail:#x}, pc {pc:#x}"
+        )),
+        fault::CAP => failure(format_args!(
+            "{name}: fault: no capability {detail}, pc {pc:#x}"
+        )),
+        fault::UNKNOWN_SYSCALL => failure(format_args!("{name}: fault: unknown call, pc {pc:#x}")),
+        _ => failure(format_args!(
+            "{name}: fault: illegal instruction, pc {pc:#x}"
+        )),
+    }
+}
+
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo) -> ! {
+    failure(format_args!("kernel: fault: {}", info.message()));
+    arch::halt()
+}

@@ -1,0 +1,7 @@
+//! How several partitions' text shares one terminal, and what its keys mean.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod keys;
+pub mod screen;

@@ -1,0 +1,174 @@
+//! The console PD: shares the board's UART among the partitions and health.
+
+#![no_std]
+#![no_main]
+#![forbid(unsafe_code)]
+
+mod pl011;
+
+use core::sync::atomic::Ordering::{Acquire, SeqCst};
+use core::sync::atomic::fence;
+
+use septum_console::keys::{HELP, Key, Keyboard};
+use septum_console::screen::{Screen, Source};
+use septum_protocols::console::{OUTPUT_SIZE, Terminal, command};
+use septum_protocols::log::Log;
+use septum_protocols::wiring::{MAX_PARTITIONS, STRIDE, console as wiring};
+use septum_protocols::{Bits, config, name};
+use septum_runtime::{Channel, ChannelSet, Handler, Message, memory, protection_domain};
+
+const HEALTH: Channel = Channel::new(wiring::HEALTH);
+const UART_IRQ: Channel = Channel::new(wiring::UART_IRQ);
+/// The numbers of two more sources of text, after the partitions.
+const LOG: usize = MAX_PARTITIONS;
+const OWN: usize = MAX_PARTITIONS + 1;
+
+protection_domain!(init);
+
+struct Console {
+    config: &'static config::Console,
+    screen: Screen<fn(u8)>,
+    sources: [Source<'static>; OWN + 1],
+    keyboard: Keyboard,
+    focus: usize,
+    /// A byte that the guest has no room for yet. Until it has, the UART keeps the rest.
+    held: Option<u8>,
+    /// Whether the last tick found that byte waiting already.
+    held_long: bool,
+    log_read: u64,
+    tick_ordered: bool,
+}
+
+fn init() -> Console {
+    let config: &config::Console = memory::config();
+    septum_runtime::configure(config.kernel);
+    pl011::init();
+    let source = |number| {
+        Source::new(
+            config
+                .names
+                .get(number)
+                .map_or("septum", |padded: &[u8; _]| name(padded)),
+        )
+    };
+    Console {
+        config,
+        screen: Screen::new(pl011::transmit),
+        sources: core::array::from_fn(source),
+        keyboard: Keyboard::default(),
+        focus: config.focus as usize,
+        held: None,
+        held_long: false,
+        log_read: 0,
+        tick_ordered: false,
+    }
+}
+
+fn terminal(partition: usize) -> &'static Terminal {
+    memory::shared(wiring::TERMINALS + partition as u64 * STRIDE)
+}
+
+fn vmm(partition: usize) -> Channel {
+    Channel::new(wiring::VMMS + partition)
+}
+
+impl Handler for Console {
+    fn notified(&mut self, channels: ChannelSet) {
+        let log: &Log = memory::shared(wiring::LOG);
+        let finished = log.finished.load(Acquire) != 0;
+        // A guest's last words come before the report of its end.
+        let reported = log.written.load(Acquire);
+        Bits(self.config.terminals).for_each(|partition| self.drain(partition));
+        while self.log_read < reported
+            && let Some(byte) = log.next(&mut self.log_read)
+        {
+            self.screen.write(LOG, &mut self.sources[LOG], byte);
+        }
+        if channels.contains(HEALTH) {
+            self.tick(finished);
+        }
+        if channels.contains(UART_IRQ) || self.held.is_some() {
+            self.read_keys();
+        }
+        let waiting = self.held.is_some() || self.sources.iter().any(Source::has_hidden_text);
+        if finished {
+            self.screen.end_line();
+            pl011::flush();
+            HEALTH.pp_call(Message::new(command::FLUSHED, &[]));
+        } else if waiting && !core::mem::replace(&mut self.tick_ordered, true) {
+            HEALTH.pp_call(Message::new(command::WAKE, &[]));
+        }
+    }
+}
+
+impl Console {
+    /// Takes at most one ringful, so that a flood from one partition leaves room for the others.
+    fn drain(&mut self, partition: usize) {
+        let terminal = terminal(partition);
+        for byte in core::iter::from_fn(|| terminal.output.pop()).take(OUTPUT_SIZE) {
+            self.screen
+                .write(partition, &mut self.sources[partition], byte);
+        }
+        fence(SeqCst);
+        if terminal.wants_room.swap(0, SeqCst) != 0 {
+            vmm(partition).notify();
+        }
+    }
+
+    fn tick(&mut self, last: bool) {
+        self.tick_ordered = false;
+        for (number, source) in self.sources.iter_mut().enumerate().take(MAX_PARTITIONS) {
+            (0..=usize::from(last)).for_each(|_| self.screen.tick(number, source));
+        }
+        self.held_long = self.held.is_some();
+    }
+
+    fn read_keys(&mut self) {
+        if let Some(byte) = self.held.take() {
+            self.type_in(byte);
+        }
+        while self.held.is_none() {
+            let Some(byte) = pl011::receive() else {
+                return UART_IRQ.irq_ack();
+            };
+            match self.keyboard.press(byte) {
+                Some(Key::Input(byte)) => self.type_in(byte),
+                Some(Key::Next) => self.set_focus((self.focus + 1) % self.config.count as usize),
+                Some(Key::Focus(position)) => self.set_focus(position),
+                Some(Key::Command(command)) => {
+                    HEALTH.pp_call(Message::new(command, &[self.focus as u64]));
+                }
+                Some(Key::Help) => self.say(&[HELP]),
+                None => {}
+            }
+        }
+    }
+
+    /// A guest that reads nothing must not block the console's own keys: its input is dropped.
+    fn type_in(&mut self, byte: u8) {
+        if self.config.terminals >> self.focus & 1 == 0 {
+            return;
+        }
+        if terminal(self.focus).input.push(byte) {
+            self.held_long = false;
+            vmm(self.focus).notify();
+        } else if !self.held_long {
+            self.held = Some(byte);
+        }
+    }
+
+    fn set_focus(&mut self, position: usize) {
+        if position < self.config.count as usize {
+            self.focus = position;
+            self.say(&["input goes to ", name(&self.config.names[position])]);
+        } else {
+            self.say(&["no such partition"]);
+        }
+    }
+
+    fn say(&mut self, parts: &[&str]) {
+        for byte in parts.iter().flat_map(|part| part.bytes()).chain([b'\n']) {
+            self.screen.write(OWN, &mut self.sources[OWN], byte);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The health PD: hears of every stop and fault, reports it, and decides what follows.
+
+#![no_std]
+#![no_main]
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod report;
+mod partition;
+
+use core::sync::atomic::Ordering::Release;
+
+use septum_protocols::console::command;
+use septum_protocols::sel4::fault;
+use septum_protocols::wiring::{MAX_PARTITIONS, health as wiring};
+use septum_protocols::{config, psci};
+use septum_runtime::{
+    Channel, ChannelSet, Child, Handler, Message, memory, protection_domain, time,
+};
+
+use crate::partition::Partition;
+
+const CONSOLE: Channel = Channel::new(wiring::CONSOLE);
+const TIMER: Channel = Channel::new(wiring::TIMER);
+/// In microseconds: how often VMMs are looked at, and how long the console's tick is.
+const POLL: u64 = 250_000;
+const TICK: u64 = 15_000;
+const NEVER: u64 = u64::MAX;
+
+protection_domain!(init);
+
+struct Health {
+    partitions: [Option<Partition>; MAX_PARTITIONS],
+    has_console: bool,
+    next_poll: u64,
+    console_tick: u64,
+    /// How much of the log the console has been told of.
+    announced: u64,
+    finished: bool,
+}
+
+fn init() -> Health {
+    let config: &config::Health = memory::config();
+    septum_runtime::configure(config.kernel);
+    let count = config.count as usize;
+    let partition =
+        |index| (index < count).then(|| Partition::new(index, &config.partitions[index]));
+    let mut health = Health {
+        partitions: core::array::from_fn(partition),
+        has_console: config.has_console != 0,
+        next_poll: time::now() + time::ticks(POLL),
+        console_tick: NEVER,
+        announced: 0,
+        finished: false,
+    };
+    health.review();
+    health
+}
+
+impl Handler for Health {
+    fn notified(&mut self, channels: ChannelSet) {
+        self.review();
+        if channels.contains(TIMER) {
+            TIMER.irq_ack();
+        }
+    }
+
+    fn protected(&mut self, _: Channel, message: Message) -> Message {
+        let named = self
+            .partitions
+            .get_mut(message.word(0) as usize)
+            .and_then(Option::as_mut);
+        match (message.label(), named) {
+            (command::STOP, Some(partition)) => partition.stop(),
+            (command::START, Some(partition)) => partition.start(false),
+            (command::RESTART, Some(partition)) => partition.start(true),
+            (command::COUNTS, _) => self.each().for_each(Partition::ask_for_counts),
+            (command::POWER_OFF, _) => self.each().for_each(Partition::retire),
+            (command::WAKE, _) => self.console_tick = time::now() + time::ticks(TICK),
+            (command::FLUSHED, _) if self.finished => power_off(),
+            _ => {}
+        }
+        self.review();
+        Message::default()
+    }
+
+    /// A broker or the console has crashed, which no guest should be able to bring about.
+    fn fault(&mut self, child: Child, message: Message) -> Option<Message> {
+        let pc = if message.label() == fault::UNKNOWN_SYSCALL {
+            message.word(8)
+        } else {
+            message.word(0)
+        };
+        match self
+            .partitions
+            .get_mut(child.index())
+            .and_then(Option::as_mut)
+        {
+            Some(partition) => partition.broker_crashed(pc),
+            None => {
+                self.has_console = false;
+                report_fault!("console", "crashed, pc {pc:#x}");
+            }
+        }
+        self.review();
+        None
+    }
+}
+
+impl Health {
+    fn each(&mut self) -> impl Iterator<Item = &mut Partition> {
+        self.partitions.iter_mut().flatten()
+    }
+
+    /// Catches up with everything, and sets the alarm for the next time that something is due.
+    fn review(&mut self) {
+        let now = time::now();
+        if now >= self.next_poll {
+            self.next_poll = now + time::ticks(POLL);
+            self.each().for_each(Partition::poll_vmm);
+        }
+        let others_may_start = self.each().all(|partition| !partition.holds_others_back());
+        let due = self
+            .each()
+            .map(|partition| partition.review(now, others_may_start))
+            .min();
+        if !self.finished && self.each().all(|partition| partition.is_over()) {
+            self.finished = true;
+            self.each().for_each(|partition| partition.report_counts());
+            report::log().finished.store(1, Release);
+        }
+        if self.finished && !self.has_console {
+            power_off();
+        }
+        let written = report::log()
+            .written
+            .load(core::sync::atomic::Ordering::Relaxed);
+        if self.has_console && (written != self.announced || now >= self.console_tick) {
+            (self.announced, self.console_tick) = (written, NEVER);
+            CONSOLE.notify();
+        }
+        time::set_alarm(
+            self.next_poll
+                .min(self.console_tick)
+                .min(due.unwrap_or(NEVER)),
+        );
+    }
+}
+
+fn power_off() {
+    septum_runtime::call_firmware([psci::SYSTEM_OFF.into(), 0, 0, 0, 0, 0, 0, 0]);
+}

@@ -1,0 +1,285 @@
+//! One partition's life.
+
+use core::fmt;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use septum_health::{Backoff, Debt, locate};
+use septum_protocols::config::{Supervised, Symbol};
+use septum_protocols::status::{Cause, Refusal, Status, order};
+use septum_protocols::vmm::ToVmm;
+use septum_protocols::wiring::{MAX_VCPUS, STRIDE, health as wiring};
+use septum_runtime::{Channel, memory, time};
+
+use crate::NEVER;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// It waits for the critical partitions to start.
+    Queued,
+    /// Its broker is loading it.
+    Starting,
+    Running,
+    /// Its broker has been told to stop it, or is to be, for this reason.
+    Stopping(Reason),
+    /// It is to start at this time.
+    Resting(u64),
+    /// The operator has stopped it, and may start it again.
+    Paused,
+    /// It has ended. Once all have, the board powers off.
+    Over,
+}
+
+/// Why health stops a guest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reason {
+    Pause,
+    Restart,
+    PowerOff,
+    Watchdog,
+    VmmStalled,
+}
+
+pub struct Partition {
+    index: usize,
+    config: &'static Supervised,
+    status: &'static Status,
+    state: State,
+    /// The numbers of starts and stops that have been dealt with.
+    starts: u32,
+    stops: u32,
+    started_at: u64,
+    backoff: Backoff,
+    /// For each vCPU: its offer, and its exit.
+    debts: [[Debt; 2]; MAX_VCPUS],
+    /// The order that the broker has yet to carry out.
+    order: Option<u32>,
+    wants_counts: bool,
+    /// Whether the board is powering off, so that nothing starts again.
+    retired: bool,
+}
+
+impl Partition {
+    pub fn new(index: usize, config: &'static Supervised) -> Self {
+        Self {
+            index,
+            config,
+            status: memory::shared(wiring::STATUS + index as u64 * STRIDE),
+            state: if config.starts_first != 0 {
+                State::Starting
+            } else {
+                State::Queued
+            },
+            starts: 0,
+            stops: 0,
+            started_at: 0,
+            backoff: Backoff::default(),
+            debts: Default::default(),
+            order: None,
+            wants_counts: false,
+            retired: false,
+        }
+    }
+
+    fn name(&self) -> &'static str {
+        septum_protocols::name(&self.config.name)
+    }
+
+    pub fn holds_others_back(&self) -> bool {
+        self.config.starts_first != 0
+            && self.state != State::Over
+            && self.status.starts.load(Acquire) == 0
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.state == State::Over && self.order.is_none()
+    }
+
+    pub fn ask_for_counts(&mut self) {
+        self.wants_counts = true;
+    }
+
+    pub fn stop(&mut self) {
+        self.stop_for(Reason::Pause, State::Paused);
+    }
+
+    pub fn retire(&mut self) {
+        self.retired = true;
+        self.stop_for(Reason::PowerOff, State::Over);
+    }
+
+    /// Starts a guest that is not running, or with `again` any guest.
+    pub fn start(&mut self, again: bool) {
+        if again || matches!(self.state, State::Resting(_) | State::Paused | State::Over) {
+            self.stop_for(Reason::Restart, State::Resting(0));
+        } else {
+            report!(self.name(), "is running already");
+        }
+    }
+
+    fn stop_for(&mut self, reason: Reason, if_stopped: State) {
+        self.state = match self.state {
+            State::Starting | State::Running | State::Stopping(_) => State::Stopping(reason),
+            _ => if_stopped,
+        };
+    }
+
+    pub fn broker_crashed(&mut self, pc: u64) {
+        report_fault!(self.name(), "broker crashed, pc {pc:#x}");
+        (self.state, self.order, self.retired) = (State::Over, None, true);
+    }
+
+    /// Looks at what the VMM owes.
+    pub fn poll_vmm(&mut self) {
+        let page: &ToVmm = memory::shared(wiring::TO_VMM + self.index as u64 * STRIDE);
+        for (mailbox, [offer, exit]) in page.vcpus.iter().zip(&mut self.debts) {
+            let offered =
+                (mailbox.offer.load(Relaxed) != 0).then(|| mailbox.offer_serial.load(Relaxed));
+            let asked = mailbox.exit().map(|_| mailbox.exit_serial.load(Relaxed));
+            if (offer.is_overdue(offered) | exit.is_overdue(asked)) && self.state == State::Running
+            {
+                self.state = State::Stopping(Reason::VmmStalled);
+            }
+        }
+    }
+
+    /// Catches up with the broker and gives it its next order. Returns when next to look.
+    pub fn review(&mut self, now: u64, may_start: bool) -> u64 {
+        let status = self.status;
+        let obeyed = status.obeyed.load(Acquire) == status.ordered.load(Relaxed);
+        let (stops, starts) = (status.stops.load(Acquire), status.starts.load(Acquire));
+        if core::mem::replace(&mut self.starts, starts) != starts {
+            self.started_at = now;
+            if self.state == State::Starting {
+                self.state = State::Running;
+            }
+        }
+        if core::mem::replace(&mut self.stops, stops) != stops {
+            self.stopped(now);
+        }
+        if obeyed && self.order.take() == Some(order::COUNT) {
+            self.report_counts();
+        }
+
+        let watchdog = time::ticks(self.config.watchdog);
+        let due = match self.state {
+            State::Queued if may_start => 0,
+            State::Resting(until) => until,
+            State::Running if watchdog != 0 => status.fed_at.load(Relaxed).saturating_add(watchdog),
+            _ => NEVER,
+        };
+        if due <= now && self.state == State::Running {
+            self.state = State::Stopping(Reason::Watchdog);
+        }
+        if self.order.is_none() {
+            if matches!(self.state, State::Stopping(_)) {
+                self.give(order::STOP);
+            } else if due <= now {
+                self.state = State::Starting;
+                self.give(order::START);
+            } else if core::mem::take(&mut self.wants_counts) {
+                self.give(order::COUNT);
+            }
+        }
+        // What is due and must wait for the broker comes up again when that notifies.
+        if due <= now { NEVER } else { due }
+    }
+
+    fn give(&mut self, order: u32) {
+        self.order = Some(order);
+        self.status.order.store(order, Relaxed);
+        self.status.ordered.fetch_add(1, Release);
+        Channel::new(wiring::BROKERS + self.index).notify();
+    }
+
+    fn stopped(&mut self, now: u64) {
+        let (name, stop) = (self.name(), &self.status.stop);
+        let cause = Cause::ALL
+            .get(stop.cause.load(Relaxed) as usize)
+            .copied()
+            .unwrap_or(Cause::Ordered);
+        let (detail, words, place) = (stop.detail.load(Relaxed), cause.words(), Place(self));
+        let reason = if let State::Stopping(reason) = self.state {
+            Some(reason)
+        } else {
+            None
+        };
+        let mut restart = self.config.restart_on_fault != 0;
+        match (cause, reason) {
+            (Cause::Ordered, Some(Reason::Watchdog)) => {
+                report_fault!(name, "watchdog expired, {place}")
+            }
+            (Cause::Ordered, Some(Reason::VmmStalled)) => {
+                report_fault!(name, "VMM stalled, {place}")
+            }
+            (Cause::Ordered | Cause::PoweredOff | Cause::Reset, _) => {
+                report!(name, "{words}");
+                restart = cause == Cause::Reset && self.config.restart_on_reset != 0;
+            }
+            (Cause::VmmCrashed, _) => {
+                report_fault!(
+                    name,
+                    "{words} at {detail:#x}, its pc {:#x}",
+                    stop.pc.load(Relaxed)
+                );
+            }
+            (Cause::Trap, _) => report_fault!(name, "{words} (syndrome {detail:#x}), {place}"),
+            _ => report_fault!(name, "{words} at {detail:#x}, {place}"),
+        }
+        self.state = match reason {
+            _ if self.retired => State::Over,
+            Some(Reason::Pause) => State::Paused,
+            Some(Reason::Restart) => self.rest(now, 0),
+            _ if restart => {
+                let lived = now.saturating_sub(self.started_at) / time::ticks(1_000).max(1);
+                let delay = self.backoff.delay(lived);
+                self.rest(now, delay)
+            }
+            _ => State::Over,
+        };
+    }
+
+    fn rest(&self, now: u64, milliseconds: u64) -> State {
+        match milliseconds {
+            0 => report!(self.name(), "restarting"),
+            _ => report!(self.name(), "restarting in {milliseconds} ms"),
+        }
+        State::Resting(now + time::ticks(milliseconds * 1_000))
+    }
+
+    pub fn report_counts(&self) {
+        let (name, counts) = (self.name(), &self.status.counts);
+        let (recorded, delivered) = (
+            counts.recorded.load(Relaxed),
+            counts.delivered.load(Relaxed),
+        );
+        let refusals = || counts.refused.iter().map(|count| count.load(Relaxed));
+        let refused: u64 = refusals().sum();
+        report!(
+            name,
+            "recorded {recorded}, delivered {delivered}, refused {refused}"
+        );
+        for (reason, count) in Refusal::ALL
+            .iter()
+            .zip(refusals())
+            .filter(|&(_, count)| count != 0)
+        {
+            report!(name, "  {count} refused: {}", reason.words());
+        }
+    }
+}
+
+/// Where a guest last stopped.
+struct Place<'a>(&'a Partition);
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (config, stop) = (self.0.config, &self.0.status.stop);
+        let (vcpu, pc) = (stop.vcpu.load(Relaxed), stop.pc.load(Relaxed));
+        write!(f, "vCPU {vcpu}, pc {pc:#x}")?;
+        let first = wiring::SYMBOLS + u64::from(config.first_symbol) * size_of::<Symbol>() as u64;
+        match locate(memory::shared_slice(first, config.symbols as usize), pc) {
+            Some((function, offset)) => write!(f, " ({function}+{offset:#x})"),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! A PD's event loop.
+
+use septum_protocols::sel4::{BADGE_CALL, BADGE_FAULT, slot, syscall as number};
+
+use crate::{Channel, ChannelSet, Child, Message, start, syscall};
+
+/// What a PD does once it is set up. An event that it does not expect is ignored.
+pub trait Handler {
+    /// Other PDs or interrupts have notified these channels.
+    fn notified(&mut self, _channels: ChannelSet) {}
+
+    /// Answers a protected call.
+    fn protected(&mut self, _channel: Channel, _message: Message) -> Message {
+        Message::default()
+    }
+
+    /// A child has faulted. A reply lets it go on; without one it stays stopped.
+    fn fault(&mut self, _child: Child, _message: Message) -> Option<Message> {
+        None
+    }
+
+    /// A channel to notify in the same system call that waits for the next event.
+    fn take_deferred_notify(&mut self) -> Option<Channel> {
+        None
+    }
+}
+
+/// What a PD can receive.
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// Notifications.
+    Notified(ChannelSet),
+    /// A protected call.
+    Call(Channel, Message),
+    /// A fault of the child PD or vCPU with this `id`.
+    Fault(usize, Message),
+}
+
+impl Event {
+    #[inline(always)]
+    pub(crate) fn decode(badge: u64, message: Message) -> Self {
+        if badge & (BADGE_FAULT | BADGE_CALL) == 0 {
+            Self::Notified(ChannelSet(badge))
+        } else if badge & BADGE_FAULT != 0 {
+            Self::Fault((badge & 0xff) as usize, message)
+        } else {
+            Self::Call(Channel::new(badge as usize), message)
+        }
+    }
+}
+
+/// Hands every event to `handler`. [`crate::protection_domain!`] calls this.
+#[inline(always)]
+pub fn run(handler: &mut impl Handler) -> ! {
+    let (input, empty) = (slot::INPUT as u64, Message::default());
+    ChannelSet(start::irqs()).for_each(Channel::irq_ack);
+    let mut reply = None;
+    // A passive PD gives up its budget by telling the monitor, as it first waits.
+    let mut signal = start::is_passive().then_some(slot::MONITOR as u64);
+    loop {
+        if let Some(channel) = handler.take_deferred_notify() {
+            match (reply, signal) {
+                (None, None) => signal = Some(channel.notify_slot()),
+                _ => channel.notify(),
+            }
+        }
+        let (badge, message, _) = match (reply, signal.take()) {
+            (Some(reply), _) => syscall::enter(number::REPLY_RECV, input, reply, 0),
+            (None, Some(slot)) => syscall::enter(number::NB_SEND_RECV, input, empty, slot),
+            (None, None) => syscall::enter(number::RECV, input, empty, 0),
+        };
+        reply = match Event::decode(badge, message) {
+            Event::Notified(channels) => {
+                handler.notified(channels);
+                None
+            }
+            Event::Call(channel, message) => Some(handler.protected(channel, message)),
+            Event::Fault(id, message) => handler.fault(Child::new(id), message),
+        };
+    }
+}

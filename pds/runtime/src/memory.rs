@@ -1,0 +1,122 @@
+//! The regions that the system file maps into a PD.
+//!
+//! They must lie from [`FIRST`] up, and below the stack. Nothing that Rust owns is there, so a
+//! wrong address is a fault and never corruption.
+
+use core::arch::asm;
+
+use septum_protocols::sel4::STACK_TOP;
+use septum_protocols::wiring::CONFIG;
+use zerocopy::{FromBytes, Immutable};
+
+/// The lowest address of a region.
+pub const FIRST: u64 = CONFIG;
+/// Microkit's largest stack lies above this.
+const LAST: u64 = STACK_TOP - 0x100_0000;
+const CACHE_LINE: u64 = 64;
+
+#[inline(always)]
+fn check(address: u64, size: u64, align: usize) {
+    assert!((FIRST..=LAST).contains(&address) && size <= LAST - address);
+    assert!(address.is_multiple_of(align as u64));
+}
+
+/// A region that other PDs share. `T` is made of atomics, apart from what nobody writes.
+#[inline(always)]
+pub fn shared<T: FromBytes + Sync>(address: u64) -> &'static T {
+    &shared_slice(address, 1)[0]
+}
+
+/// The same, for `count` values in a row.
+#[inline(always)]
+pub fn shared_slice<T: FromBytes + Sync>(address: u64, count: usize) -> &'static [T] {
+    check(
+        address,
+        count.saturating_mul(size_of::<T>()) as u64,
+        align_of::<T>(),
+    );
+    // SAFETY: the range is aligned and apart from Rust's memory, mappings never change, and every
+    // bit pattern is a `T`.
+    unsafe { core::slice::from_raw_parts(address as *const T, count) }
+}
+
+/// The table that the tool has written for one of Septum's PDs.
+#[inline(always)]
+pub fn config<T: FromBytes + Immutable + Sync>() -> &'static T {
+    shared(CONFIG)
+}
+
+/// A 32-bit register of a device, or a word of memory that anyone may change at any time.
+#[derive(Clone, Copy, Debug)]
+pub struct Register(u64);
+
+impl Register {
+    /// The one at `address`.
+    #[inline(always)]
+    pub fn at(address: u64) -> Self {
+        check(address, 4, 4);
+        Self(address)
+    }
+
+    /// Reads it.
+    #[inline(always)]
+    pub fn read(self) -> u32 {
+        // SAFETY: it is aligned, and apart from Rust's memory.
+        unsafe { (self.0 as *const u32).read_volatile() }
+    }
+
+    /// Writes it.
+    #[inline(always)]
+    pub fn write(self, value: u32) {
+        // SAFETY: as for `read`.
+        unsafe { (self.0 as *mut u32).write_volatile(value) }
+    }
+}
+
+/// Zeroes whole pages, right through to memory: a guest starts with its caches off.
+pub fn zero(address: u64, size: u64) {
+    check(address, size, 4096);
+    assert!(size.is_multiple_of(4096));
+    if size == 0 {
+        return;
+    }
+    let dczid: u64;
+    // SAFETY: the range is apart from Rust's memory, and a whole number of rounds of either loop.
+    unsafe {
+        asm!("mrs {}, dczid_el0", out(reg) dczid, options(nomem, nostack));
+        // The value 4 says that `DC ZVA` is allowed, and zeroes 64 bytes.
+        if dczid == 4 {
+            asm!("0:", ".rept 64", "dc zva, {at}", "dc civac, {at}", "add {at}, {at}, #64", ".endr",
+                "cmp {at}, {end}", "b.lo 0b", "dsb sy",
+                at = inout(reg) address => _, end = in(reg) address + size, options(nostack));
+        } else {
+            asm!("0:", ".irp offset, 0, 16, 32, 48", "stp xzr, xzr, [{at}, #\\offset]", ".endr",
+                "dc civac, {at}", "add {at}, {at}, #64", "cmp {at}, {end}", "b.lo 0b", "dsb sy",
+                at = inout(reg) address => _, end = in(reg) address + size, options(nostack));
+        }
+    }
+}
+
+/// Copies between regions that do not overlap, right through to memory.
+pub fn copy(from: u64, to: u64, size: u64) {
+    check(from, size, 1);
+    check(to, size, 1);
+    assert!(from.abs_diff(to) >= size);
+    let bulk = size / CACHE_LINE * CACHE_LINE;
+    // SAFETY: both ranges are apart from Rust's memory and from each other. Normal memory takes
+    // unaligned accesses.
+    unsafe {
+        if bulk != 0 {
+            asm!("0:", ".rept 4", "ldp {a}, {b}, [{from}], #16", "stp {a}, {b}, [{to}], #16", ".endr",
+                "cmp {to}, {end}", "b.lo 0b", from = inout(reg) from => _, to = inout(reg) to => _,
+                end = in(reg) to + bulk, a = out(reg) _, b = out(reg) _, options(nostack));
+        }
+        for at in bulk..size {
+            ((to + at) as *mut u8).write_volatile(((from + at) as *const u8).read_volatile());
+        }
+        for line in (to / CACHE_LINE * CACHE_LINE..to + size).step_by(CACHE_LINE as usize) {
+            asm!("dc civac, {}", in(reg) line, options(nostack));
+        }
+        asm!("dsb sy", options(nostack));
+    }
+}

@@ -1,0 +1,100 @@
+//! The vCPUs of a PD's virtual machine.
+
+use septum_protocols::extension::{self, reply};
+use septum_protocols::sel4::{MessageInfo, slot, syscall as number};
+
+use crate::{Channel, Child, Event, Message, kernel, syscall};
+
+/// A vCPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vcpu(usize);
+
+impl Vcpu {
+    /// The vCPU with this `id`.
+    pub const fn new(id: usize) -> Self {
+        Self(id)
+    }
+
+    /// Its thread.
+    pub const fn thread(self) -> Child {
+        Child {
+            slot: slot::VM_TCB + self.0,
+        }
+    }
+
+    /// Invokes it, with one of seL4's labels or of [`extension::label`].
+    #[inline(always)]
+    pub fn invoke(self, label: u64, words: &[u64]) -> [u64; 4] {
+        syscall::call(slot::VCPU + self.0, Message::new(label, words)).words
+    }
+
+    /// Makes an interrupt pending in a list register, over whatever was there.
+    #[inline]
+    pub fn inject(self, index: usize, intid: u16, priority: u8, group1: bool) {
+        let word = u64::from(intid) | u64::from(priority) << 16 | u64::from(group1) << 24;
+        self.invoke(
+            kernel::labels().vcpu_inject_irq.into(),
+            &[word | (index as u64) << 32],
+        );
+    }
+
+    /// Lets one of its private interrupts come again.
+    pub fn ack_vppi(self, intid: u16) {
+        self.invoke(kernel::labels().vcpu_ack_vppi.into(), &[intid.into()]);
+    }
+
+    /// Reads a system register, by its number in [`septum_protocols::sel4::vcpu_register`].
+    pub fn read(self, register: u64) -> u64 {
+        self.invoke(kernel::labels().vcpu_read_reg.into(), &[register])[0]
+    }
+
+    /// Writes one.
+    pub fn write(self, register: u64, value: u64) {
+        self.invoke(kernel::labels().vcpu_write_reg.into(), &[register, value]);
+    }
+}
+
+/// What a VM's parent does on its way to wait for the next event. The embedded kernel does it all
+/// in one system call: see [`extension::WAIT`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wait {
+    notify: u64,
+    /// See [`reply`]. Without extensions, only `NONE` and `RESUME`.
+    pub reply: u64,
+    /// The value for `COMPLETE`.
+    pub value: u64,
+    /// A list register to fill on this core. Only with extensions.
+    pub list: u64,
+}
+
+impl Wait {
+    /// Notifies `channel`, in place of any other.
+    #[inline(always)]
+    pub fn notify(&mut self, channel: Channel) {
+        self.notify = channel.notify_slot();
+    }
+
+    /// Does it all, then waits. Returns the event and, with extensions, its operand.
+    #[inline(always)]
+    pub fn finish(self, extensions: bool) -> (Event, u64) {
+        let (input, empty) = (slot::INPUT as u64, Message::default());
+        let (badge, message, operand) = if extensions {
+            let words = [self.value, self.list, 0, 0];
+            let message = Message {
+                info: MessageInfo(self.reply),
+                words,
+            };
+            syscall::enter(extension::WAIT, self.notify, message, 0)
+        } else if self.reply != reply::NONE {
+            if self.notify != 0 {
+                syscall::enter(number::SEND, self.notify, empty, 0);
+            }
+            syscall::enter(number::REPLY_RECV, input, empty, 0)
+        } else if self.notify != 0 {
+            syscall::enter(number::NB_SEND_RECV, input, empty, self.notify)
+        } else {
+            syscall::enter(number::RECV, input, empty, 0)
+        };
+        (Event::decode(badge, message), operand)
+    }
+}

@@ -1,0 +1,113 @@
+//! `ESR_EL2`, which fault messages carry.
+
+/// Exception classes.
+#[allow(missing_docs, reason = "the names are the architecture's")]
+pub mod class {
+    pub const WFI_WFE: u64 = 0x01;
+    pub const SVC: u64 = 0x15;
+    pub const HVC: u64 = 0x16;
+    pub const SMC: u64 = 0x17;
+    pub const SYSTEM_REGISTER: u64 = 0x18;
+    pub const INSTRUCTION_ABORT: u64 = 0x20;
+    pub const DATA_ABORT: u64 = 0x24;
+    pub const SERROR: u64 = 0x2f;
+}
+
+/// Why a thread trapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Syndrome(pub u64);
+
+/// A load or store of one register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// Whether it is a store.
+    pub write: bool,
+    /// Its width in bytes: 1, 2, 4 or 8.
+    pub size: u8,
+    /// The register, where 31 is the zero register.
+    pub register: u8,
+    /// Whether a load extends the sign.
+    pub signed: bool,
+    /// Whether the register is named in its 64-bit form.
+    pub wide: bool,
+}
+
+impl Access {
+    /// The part of a register that a store writes.
+    #[inline]
+    pub fn stored(self, register: u64) -> u64 {
+        register & u64::MAX >> self.unused_bits()
+    }
+
+    /// What a load of `value` leaves in its register.
+    #[inline]
+    pub fn loaded(self, value: u64) -> u64 {
+        if !self.signed {
+            return self.stored(value);
+        }
+        let extended = ((value << self.unused_bits()) as i64 >> self.unused_bits()) as u64;
+        if self.wide {
+            extended
+        } else {
+            extended & 0xffff_ffff
+        }
+    }
+
+    #[inline]
+    fn unused_bits(self) -> u32 {
+        64u32.wrapping_sub(8 * u32::from(self.size)) % 64
+    }
+}
+
+impl Syndrome {
+    /// See [`class`].
+    #[inline]
+    pub fn class(self) -> u64 {
+        self.0 >> 26 & 0x3f
+    }
+
+    #[inline]
+    fn bit(self, bit: u32) -> bool {
+        self.0 >> bit & 1 != 0
+    }
+
+    /// The register that the instruction moves, or x0 if it is of no kind that does.
+    #[inline]
+    pub fn register(self) -> u8 {
+        match self.class() {
+            class::DATA_ABORT => (self.0 >> 16) as u8 & 0x1f,
+            class::SYSTEM_REGISTER => (self.0 >> 5) as u8 & 0x1f,
+            _ => 0,
+        }
+    }
+
+    /// Of a data abort: whether it was a write.
+    #[inline]
+    pub fn is_write(self) -> bool {
+        self.bit(6)
+    }
+
+    /// Of an abort: whether the page is mapped, without the right that was needed.
+    #[inline]
+    pub fn is_permission_fault(self) -> bool {
+        self.0 & 0x3c == 0x0c
+    }
+
+    /// Of an abort: whether it came from a walk of the guest's own tables.
+    #[inline]
+    pub fn is_table_walk(self) -> bool {
+        self.bit(7)
+    }
+
+    /// Of a data abort: the access, if the processor describes it and the instruction has 32 bits.
+    #[inline]
+    pub fn access(self) -> Option<Access> {
+        (self.bit(24) && self.bit(25)).then(|| Access {
+            write: self.is_write(),
+            size: 1 << (self.0 >> 22 & 3),
+            register: (self.0 >> 16) as u8 & 0x1f,
+            signed: self.bit(21),
+            wide: self.bit(15),
+        })
+    }
+}
