@@ -144,6 +144,8 @@ pub struct Broker {
     pub device_tree: u64,
     /// The VMM's first instruction, where it starts again with each new life of the guest.
     pub vmm_entry: u64,
+    /// Whether the vCPUs after the first have [`crate::wiring::broker::DECOYS`].
+    pub has_decoys: u64,
     /// What to load.
     pub segments: [Segment; MAX_SEGMENTS],
     /// The shared interrupts.

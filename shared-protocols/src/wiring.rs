@@ -87,6 +87,9 @@ pub mod broker {
     pub const HEALTH: usize = 1;
     /// The first of the channels for device interrupts and doorbells.
     pub const FIRST_FREE: usize = 2;
+    /// On seL4, vCPU `n` after the first shares its core with vCPU `DECOYS + n`, which runs no
+    /// code. Starting that makes seL4 save the real one, whose registers can then be written.
+    pub const DECOYS: usize = super::MAX_VCPUS;
     /// The VMM's number as its child.
     pub const VMM_CHILD: usize = 32;
     /// The [`crate::vmm::ToVmm`], writable.
@@ -95,7 +98,7 @@ pub mod broker {
     pub const FROM_VMM: u64 = 0x1010_1000;
     /// The [`crate::status::Status`], writable.
     pub const STATUS: u64 = 0x1010_2000;
-    /// Without extensions: the virtual CPU interface, read-only and uncached.
+    /// Without extensions: the virtual CPU interface, writable and uncached.
     pub const GICV: u64 = 0x1020_0000;
     /// The prefilled region with the guest's pristine images, read-only.
     pub const IMAGES: u64 = 0x8_0000_0000;

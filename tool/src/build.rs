@@ -167,6 +167,7 @@ impl Job {
         let for_sel4 = purpose == Purpose::Expand || self.target.kernel == Kernel::Sel4;
         let mut setting = Setting {
             install: &finder.install,
+            sel4: for_sel4,
             labels: if self.config() == Config::Debug {
                 Labels::DEBUG
             } else {

@@ -44,7 +44,7 @@ impl Plan<'_> {
             broker
                 .pd
                 .maps
-                .push(device_map(pages[0], broker::GICV, Perms::R));
+                .push(device_map(pages[0], broker::GICV, Perms::RW));
         }
     }
 

@@ -28,6 +28,8 @@ pub struct Setting<'a> {
     pub labels: Labels,
     /// Whether brokers may use the embedded kernel's own calls.
     pub extensions: bool,
+    /// Whether the kernel is seL4.
+    pub sel4: bool,
     /// The address near which health's log must be fixed, if it must.
     pub log: Option<u64>,
 }

@@ -6,7 +6,7 @@ use septum_protocols::console::Terminal;
 use septum_protocols::status::Status;
 use septum_protocols::vmm::{FromVmm, ToVmm};
 use septum_protocols::wiring::{self, broker, vmm};
-use septum_source::{Diagnostics, Span};
+use septum_source::Diagnostics;
 use zerocopy::FromZeros;
 
 use super::{Plan, end, window};
@@ -190,12 +190,21 @@ impl Plan<'_> {
             entry: guest.entry,
             device_tree: guest.tree.place.base,
             vmm_entry: entry_point(&pd.children[0].program.path).unwrap_or(0),
+            has_decoys: self.setting.sel4.into(),
             segments: table(&segments),
             spis: table(&spis),
             doorbells: table(&doorbells),
             quiesce: table(&quiesce),
         };
         self.configure(&mut pd, &table);
+        if self.setting.sel4 {
+            let decoy = |vcpu: &Vcpu| Vcpu {
+                id: vcpu.id + broker::DECOYS as u64,
+                ..vcpu.clone()
+            };
+            let decoys: Vec<_> = vm.vcpus[1..].iter().map(decoy).collect();
+            vm.vcpus.extend(decoys);
+        }
         pd.vm = Some(vm);
         Wired {
             broker: pd,
