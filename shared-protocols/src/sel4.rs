@@ -106,6 +106,7 @@ pub mod context {
 pub mod vcpu_register {
     pub const SCTLR: u64 = 0;
     pub const CPACR: u64 = 1;
+    pub const VBAR: u64 = 14;
     pub const VMPIDR: u64 = 16;
     pub const SP_EL1: u64 = 17;
     pub const CNTV_CTL: u64 = 20;

@@ -51,6 +51,12 @@ impl Frame {
         self.read(bank + u64::from(intid / 32 % 32) * 4) & 1 << (intid % 32) != 0
     }
 
+    fn silence(self, intid: u16) {
+        for bank in [gicd::ICENABLER, gicd::ICPENDR, gicd::ICACTIVER] {
+            self.write_bit(bank, intid);
+        }
+    }
+
     /// Silences 32 lines, whatever the boot loader left.
     fn reset_word(self, word: u64) {
         for bank in [gicd::ICENABLER, gicd::ICPENDR, gicd::ICACTIVER] {

@@ -36,6 +36,11 @@ impl V2 {
         self.gicd.enable(intid, edge);
     }
 
+    /// Disables a shared line, and forgets that it was pending or active.
+    pub fn silence(&self, intid: u16) {
+        self.gicd.silence(intid);
+    }
+
     /// Sends a shared line to a core.
     pub fn set_target(&self, intid: u16, core: usize, _mpidr: u64) {
         let offset = gicd::ITARGETSR + u64::from(intid % 1024);

@@ -84,6 +84,11 @@ impl V3 {
         self.frame_of(intid).enable(intid, edge);
     }
 
+    /// Disables a shared line, and forgets that it was pending or active.
+    pub fn silence(&self, intid: u16) {
+        self.gicd.silence(intid);
+    }
+
     /// Sends a shared line to a core.
     pub fn set_target(&self, intid: u16, _core: usize, mpidr: u64) {
         self.gicd

@@ -149,8 +149,8 @@ impl<'a, M: Machine> Broker<'a, M> {
     pub fn settle(&mut self) {
         while self.gic.unsettled != 0 {
             let vcpu = self.gic.unsettled.trailing_zeros() as usize % MAX_VCPUS;
-            self.gic.unsettled &= self.gic.unsettled - 1;
             let offer = self.gic.settle(&mut self.machine, vcpu);
+            self.gic.unsettled &= !(1 << vcpu);
             let (state, mailbox) = (&mut self.vcpus[vcpu], &self.pages.to_vmm.vcpus[vcpu]);
             if offer != state.offer {
                 (state.offer, state.offer_serial) = (offer, state.offer_serial.wrapping_add(1));
@@ -174,6 +174,10 @@ impl<'a, M: Machine> Broker<'a, M> {
 
     #[inline(always)]
     fn resume(&mut self, vcpu: usize, how: Resumption) {
+        // The first vCPU is on this core, and in these cases cannot run before all is settled.
+        if vcpu == 0 && (how == Resumption::Retry || self.machine.has_extensions()) {
+            return self.machine.resume(vcpu, how);
+        }
         self.vcpus[vcpu % MAX_VCPUS].resumption = how;
         self.resuming |= 1 << (vcpu % MAX_VCPUS);
     }

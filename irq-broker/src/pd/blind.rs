@@ -151,13 +151,4 @@ impl Blind {
         }
         self.withdrawn = [0; MAX_VCPUS];
     }
-
-    /// Sets the system registers on which a guest's start depends.
-    pub fn reset_registers(&mut self, vcpu: usize) {
-        const SCTLR: u64 = 0x30d5_0838;
-        const MPIDR_RES1: u64 = 1 << 31;
-        Vcpu::new(vcpu).write(vcpu_register::SCTLR, SCTLR);
-        Vcpu::new(vcpu).write(vcpu_register::CNTV_CTL, 0);
-        Vcpu::new(vcpu).write(vcpu_register::VMPIDR, MPIDR_RES1 | vcpu as u64);
-    }
 }

@@ -6,12 +6,13 @@ use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
 use septum_protocols::config;
 use septum_protocols::extension::{WATCHED, label, reply, taken};
-use septum_protocols::sel4::{context, fault, slot, vcpu_register};
+use septum_protocols::sel4::{Labels, context, fault, slot, vcpu_register};
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
 use septum_runtime::memory::{self, Register};
 use septum_runtime::{Channel, ChannelSet, Child, Context, Event, Message, Vcpu, Wait, time};
 
 use crate::blind::Blind;
+use crate::restart;
 
 /// The vCPU on the broker's own core.
 const LOCAL: usize = 0;
@@ -30,6 +31,8 @@ pub struct Kernel<const EXTENSIONS: bool> {
     /// How often each vCPU's list registers have been taken.
     takes: [u64; MAX_VCPUS],
     blind: Blind,
+    /// Whether the guest has been loaded before.
+    has_run: bool,
 }
 
 impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
@@ -41,12 +44,16 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
             config,
             takes: [0; MAX_VCPUS],
             blind: Blind::default(),
+            has_run: false,
         }
     }
 
     /// Does what has been put off, and waits for the next event.
     #[inline(always)]
     pub fn wait(&mut self) -> Event {
+        if !EXTENSIONS && self.faulted < MAX_VCPUS && self.wait.reply == reply::NONE {
+            self.leave_stopped();
+        }
         let (mut event, operand) = core::mem::take(&mut self.wait).finish(EXTENSIONS);
         self.faulted = NOBODY;
         if let Event::Fault(child, message) = &mut event {
@@ -59,6 +66,13 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
             self.blind.note(&event);
         }
         event
+    }
+
+    /// Waiting cancels a fault that has no reply, but seL4's debug builds complain each time.
+    fn leave_stopped(&self) {
+        if self.config.kernel.labels != Labels::RELEASE {
+            Vcpu::new(self.faulted).thread().stop();
+        }
     }
 
     /// A list register that was taken while the report of its end was under way may hold another
@@ -227,20 +241,23 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
             Resumption::Complete { register, value } if EXTENSIONS && vcpu == self.faulted => {
                 (self.wait.reply, self.wait.value) = (reply::COMPLETE + u64::from(register), value);
             }
-            _ => Self::resume_by_invocation(vcpu, how),
+            _ => {
+                Self::resume_by_invocation(vcpu, how);
+                if vcpu == self.faulted {
+                    self.faulted = NOBODY;
+                }
+            }
         }
     }
 
     fn start(&mut self, vcpu: usize, entry: u64, argument: u64) {
-        /// EL1 on its own stack, with every exception masked.
-        const SPSR: u64 = 0x3c5;
         if EXTENSIONS {
             Vcpu::new(vcpu).invoke(label::RESET, &[0]);
         } else {
-            self.blind.reset_registers(vcpu);
+            restart::reset_registers(self.config, vcpu);
         }
         let mut context = [0; context::WORDS];
-        (context[context::PC], context[context::SPSR]) = (entry, SPSR);
+        (context[context::PC], context[context::SPSR]) = (entry, restart::SPSR);
         context[usize::from(context::X[0])] = argument;
         Vcpu::new(vcpu).thread().write_registers(&context, true);
     }
@@ -251,6 +268,9 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
 
     fn load(&mut self) {
         let config = self.config;
+        if !EXTENSIONS && core::mem::replace(&mut self.has_run, true) {
+            restart::reset_cpu_interfaces(config);
+        }
         memory::zero(wiring::GUEST_RAM, config.ram.size);
         for segment in config.segments.iter().filter(|segment| segment.size != 0) {
             let (from, to) = (

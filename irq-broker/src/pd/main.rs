@@ -6,6 +6,7 @@
 
 mod blind;
 mod kernel;
+mod restart;
 
 use septum_irq_broker::broker::{Broker, Pages};
 use septum_protocols::config;

@@ -286,8 +286,12 @@ impl Vgic {
             // The usual cases: nothing waits, or one line does and has a list register to go to.
             match *interface.record.events() {
                 [] => return Lines::default(),
-                [only] if interface.free != 0 && !only.is_direct() => {
-                    return Lines::default().with(0, only.intid());
+                [only] if interface.free != 0 => {
+                    let Some(admitted) = interface.record.admit_direct(0) else {
+                        return Lines::default().with(0, only.intid());
+                    };
+                    self.list(hardware, vcpu, admitted);
+                    return Lines::default();
                 }
                 _ => {}
             }
@@ -323,8 +327,9 @@ impl Vgic {
         if self.interface(vcpu).taken {
             self.give(hardware, vcpu);
         } else if !self.interface(vcpu).routes_open && self.may_open_routes(vcpu) {
-            // Only a give opens them. The take leaves this vCPU unsettled, so that one follows.
+            // Only a give opens them, and with the list registers taken this round ends in one.
             self.take(hardware, vcpu);
+            return self.settle_in_any_state(hardware, vcpu);
         }
         offer
     }

@@ -357,7 +357,7 @@ impl Vgic {
 
     /// Derives all that follows from a line's state: its route, and its place in a record.
     fn file(&mut self, hardware: &mut impl Interrupts, id: LineId) {
-        let (groups, v3) = (self.groups, self.v3);
+        let groups = self.groups;
         let line = self.line_mut(id);
         let group1 = line.has(flag::GROUP1);
         let live = line.has(flag::ENABLED) && groups >> u8::from(group1) & 1 != 0;
@@ -373,37 +373,36 @@ impl Vgic {
         let group = if group1 { Entry::GROUP1 } else { 0 };
         line.entry = Entry::new(line.intid, line.priority, Entry::PENDING | group);
 
-        let busy = line.has(flag::ACTIVE | flag::LISTED);
         if line.has(flag::FAST) && hardware.has_extensions() {
-            let reaches_kernel = line.has(flag::PHYSICAL) || (line.is_sgi() && (group1 || !v3));
-            let wanted =
-                reaches_kernel && line.has(flag::LIVE) && (!busy || line.holder == line.target);
-            let level = line.has(flag::PHYSICAL) && !line.has(flag::EDGE);
-            let entry = line.entry.with(if level { Entry::HW } else { 0 });
-            let route = wanted.then_some((line.target, entry));
-            if line.route != route {
-                if let Some((old, _)) = line.route.filter(|&(old, _)| !wanted || old != line.target)
-                {
-                    hardware.route(old.into(), line.intid, Entry::EMPTY, line.channel);
-                }
-                if wanted {
-                    hardware.route(line.target.into(), line.intid, entry, line.channel);
-                }
-                line.route = route;
-                line.set(flag::ROUTED, wanted);
-                if wanted {
-                    return self.file_on_new_route(hardware, id);
-                }
-            }
+            self.reroute(hardware, id);
         }
         self.enqueue_if_deliverable(hardware, id);
     }
 
-    fn file_on_new_route(&mut self, hardware: &mut impl Interrupts, id: LineId) {
-        let target = self.line(id).target;
-        self.interface(target.into()).has_routes = true;
-        self.unsettled |= 1 << (target % 8);
-        self.enqueue_if_deliverable(hardware, id);
+    /// Gives a `fast` line the route that suits its state, or none.
+    fn reroute(&mut self, hardware: &mut impl Interrupts, id: LineId) {
+        let v3 = self.v3;
+        let line = self.line_mut(id);
+        let physical = line.has(flag::PHYSICAL);
+        let reaches_kernel = physical || (line.is_sgi() && (line.has(flag::GROUP1) || !v3));
+        // A line that is in use does not move: it could be delivered on both cores at once.
+        let stays = line.route.is_some_and(|(vcpu, _)| vcpu == line.target);
+        let in_use = line.has(flag::ACTIVE | flag::LISTED | flag::ASSERTED);
+        let wanted = reaches_kernel && line.has(flag::LIVE) && (stays || !in_use);
+        let level = physical && !line.has(flag::EDGE);
+        let entry = line.entry.with(if level { Entry::HW } else { 0 });
+        let route = wanted.then_some((line.target, entry));
+        let old = core::mem::replace(&mut line.route, route);
+        line.set(flag::ROUTED, wanted);
+        let Line { intid, channel, .. } = *line;
+        if let Some((vcpu, _)) = old.filter(|_| !(wanted && stays)) {
+            hardware.route(vcpu.into(), intid, Entry::EMPTY, channel);
+        }
+        if let Some((vcpu, entry)) = route.filter(|_| route != old) {
+            hardware.route(vcpu.into(), intid, entry, channel);
+            self.interface(vcpu.into()).has_routes = true;
+            self.unsettled |= 1 << (vcpu % 8);
+        }
     }
 
     fn enqueue_if_deliverable(&mut self, hardware: &mut impl Interrupts, id: LineId) {
@@ -434,17 +433,18 @@ impl Vgic {
         let line = self.line_mut(id);
         line.flags &= !(flag::ACTIVE | flag::LISTED | flag::LATCH_LISTED);
         line.parked_at = None;
-        if line.has(flag::ASSERTED) {
-            if line.has(flag::PHYSICAL) {
-                // If it is still high, it fires again.
-                line.flags &= !flag::ASSERTED;
-                self.acknowledge(hardware, id);
-            } else {
-                line.since = now;
-                self.recorded += 1;
-            }
+        let held = line.has(flag::PHYSICAL) && line.has(flag::ASSERTED);
+        if held {
+            // If it is still high, it fires again.
+            line.flags &= !flag::ASSERTED;
+        } else if line.has(flag::ASSERTED) {
+            line.since = now;
+            self.recorded += 1;
         }
         self.file(hardware, id);
+        if held {
+            self.acknowledge(hardware, id);
+        }
     }
 
     fn acknowledge(&self, hardware: &mut impl Interrupts, id: LineId) {

@@ -12,7 +12,11 @@ use crate::thread::Thread;
 use crate::{boot, ipc, travel};
 
 /// Handles an interrupt that has just been acknowledged.
-pub extern "C" fn on_interrupt(cpu: &'static Cpu, _: Option<&Thread>, acknowledged: u32) -> ! {
+pub extern "C" fn on_interrupt(
+    cpu: &'static Cpu,
+    interrupted: Option<&'static Thread>,
+    acknowledged: u32,
+) -> ! {
     let (gic, intid) = (cpu.arch.gic(), acknowledged as u16 & 0x3ff);
     let line = boot::info().lines[usize::from(intid)];
     if line.used == 0 && intid != VIRTUAL_TIMER {
@@ -22,7 +26,7 @@ pub extern "C" fn on_interrupt(cpu: &'static Cpu, _: Option<&Thread>, acknowledg
     // The line stays active until its owner acknowledges it.
     if !routes::follow(cpu, intid, acknowledged) {
         if intid == VIRTUAL_TIMER {
-            vcpu::timer_fired(cpu);
+            vcpu::timer_fired(cpu, interrupted);
         } else {
             ipc::notify(cpu, Thread::get(line.thread.into()), line.channel);
         }

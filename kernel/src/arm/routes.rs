@@ -62,17 +62,11 @@ pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
     }
     let route = route.with(given.0 & Entry::HW);
     cpu.routes.lines[usize::from(intid)].set(if entry == 0 { 0 } else { Gic::encode(route) });
-    if intid >= FIRST_SPI {
-        let core = if entry == 0 {
-            request.caller.home()
-        } else {
-            cpu
-        }
-        .number
-        .get() as usize;
-        cpu.arch
-            .gic()
-            .set_target(intid, core, boot::header().cores[core].mpidr);
+    // A line whose route is removed stays here, and reaches its broker from this core.
+    if intid >= FIRST_SPI && entry != 0 {
+        let core = cpu.number.get() as usize;
+        let mpidr = boot::header().cores[core].mpidr;
+        cpu.arch.gic().set_target(intid, core, mpidr);
     }
     Ok(0)
 }

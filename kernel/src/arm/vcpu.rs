@@ -9,7 +9,7 @@ use septum_gic::intid::VIRTUAL_TIMER;
 use septum_gic::registers::gich::{HCR_EN, HCR_EOI_COUNT, HCR_LRENPIE, HCR_NPIE, MISR_LRENP_NP};
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_protocols::Bits;
-use septum_protocols::boot::MAX_CORES;
+use septum_protocols::boot::{MAX_CORES, flag};
 use septum_protocols::extension::{self, give, label, taken};
 use septum_protocols::sel4::{error, fault};
 
@@ -58,9 +58,13 @@ impl Vcpu {
     }
 }
 
+/// A vCPU that was running has no earlier event, and can fault at once.
 #[inline(always)]
-pub fn timer_fired(cpu: &Cpu) {
-    cpu.arch.vcpu.note(event::TIMER);
+pub fn timer_fired(cpu: &Cpu, interrupted: Option<&'static Thread>) {
+    match interrupted.filter(|thread| thread.has(flag::VCPU)) {
+        Some(vcpu) => ipc::fault(cpu, vcpu, fault::VPPI, [VIRTUAL_TIMER.into(), 0, 0, 0]),
+        None => cpu.arch.vcpu.note(event::TIMER),
+    }
 }
 
 pub fn sgi_missed(cpu: &Cpu, intid: usize, source: usize) {

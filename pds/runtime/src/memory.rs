@@ -114,7 +114,17 @@ pub fn copy(from: u64, to: u64, size: u64) {
         for at in bulk..size {
             ((to + at) as *mut u8).write_volatile(((from + at) as *const u8).read_volatile());
         }
-        for line in (to / CACHE_LINE * CACHE_LINE..to + size).step_by(CACHE_LINE as usize) {
+    }
+    write_back(to, size);
+}
+
+/// Writes cached data out to memory, and drops it from the caches.
+pub fn write_back(address: u64, size: u64) {
+    check(address, size, 1);
+    let first = address / CACHE_LINE * CACHE_LINE;
+    // SAFETY: cache maintenance changes no data.
+    unsafe {
+        for line in (first..address + size).step_by(CACHE_LINE as usize) {
             asm!("dc civac, {}", in(reg) line, options(nostack));
         }
         asm!("dsb sy", options(nostack));

@@ -27,3 +27,9 @@ pub fn set_alarm(time: u64) {
             options(nomem, nostack));
     }
 }
+
+/// Marks a turn of a loop that waits for another core.
+pub fn pause() {
+    // SAFETY: the instruction is only a hint.
+    unsafe { asm!("yield", options(nomem, nostack)) }
+}
