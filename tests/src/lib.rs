@@ -41,20 +41,44 @@ pub fn test_guest(name: &str) -> PathBuf {
     built(&format!("test-guests/{name}.elf"))
 }
 
-/// Makes a test for each [`Platform`] out of each `fn(Platform)` named, as `NAME::PLATFORM`.
-#[macro_export]
-macro_rules! on_each_platform {
-    ($($name:ident),* $(,)?) => {$(
-        mod $name {
-            #[test]
-            fn gicv2() {
-                super::$name($crate::Platform::GICV2);
-            }
+/// The Microkit SDK, for a test that is ignored without one.
+pub fn sdk() -> PathBuf {
+    let folder = std::env::var_os("MICROKIT_SDK").expect("MICROKIT_SDK is not set");
+    repository("").join(folder)
+}
 
-            #[test]
-            fn gicv3() {
-                super::$name($crate::Platform::GICV3);
-            }
+/// Makes the tests `NAME::PLATFORM` out of each `fn(Platform)` named, for the platforms in brackets.
+/// Those on seL4 are ignored unless `MICROKIT_SDK` is set.
+#[macro_export]
+macro_rules! on_platforms {
+    ($platforms:tt: $($name:ident),* $(,)?) => {$(
+        mod $name {
+            $crate::on_platforms!(@each $name $platforms);
         }
     )*};
+    (@each $name:ident [$($platform:ident),*]) => {
+        $($crate::on_platforms!(@one $name $platform);)*
+    };
+    (@one $name:ident gicv2) => { $crate::on_platforms!(@test $name gicv2 GICV2); };
+    (@one $name:ident gicv3) => { $crate::on_platforms!(@test $name gicv3 GICV3); };
+    (@one $name:ident portable) => { $crate::on_platforms!(@test $name portable PORTABLE); };
+    (@one $name:ident sel4) => {
+        $crate::on_platforms!(@test $name sel4 SEL4
+            #[cfg_attr(not(microkit_sdk), ignore = "MICROKIT_SDK is not set")]);
+    };
+    (@test $name:ident $test:ident $platform:ident $(#[$attribute:meta])?) => {
+        #[test]
+        $(#[$attribute])?
+        fn $test() {
+            super::$name($crate::Platform::$platform);
+        }
+    };
+}
+
+/// [`on_platforms!`] for the embedded kernel with each GIC, and for seL4.
+#[macro_export]
+macro_rules! on_each_platform {
+    ($($name:ident),* $(,)?) => {
+        $crate::on_platforms!([gicv2, gicv3, sel4]: $($name),*);
+    };
 }

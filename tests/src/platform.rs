@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{Session, built};
+use crate::{Session, built, sdk};
 
 /// A board, and the kernel on it.
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub struct Platform {
     pub kernel: &'static str,
     /// The version of the board's GIC.
     pub gic: u32,
+    /// Whether the PDs must do without the embedded kernel's extra calls.
+    pub portable: bool,
 }
 
 impl Platform {
@@ -24,13 +26,30 @@ impl Platform {
         board: "qemu_virt_aarch64",
         kernel: "embedded",
         gic: 2,
+        portable: false,
     };
     /// The embedded kernel on QEMU's `virt` with a GICv3.
     pub const GICV3: Self = Self {
         board: "qemu_virt_aarch64_gicv3",
         kernel: "embedded",
         gic: 3,
+        portable: false,
     };
+    /// The embedded kernel, with the PDs on the paths that they take on seL4.
+    pub const PORTABLE: Self = Self {
+        portable: true,
+        ..Self::GICV2
+    };
+    /// seL4, from the SDK that `MICROKIT_SDK` names.
+    pub const SEL4: Self = Self {
+        kernel: "sel4",
+        ..Self::PORTABLE
+    };
+
+    /// Whether the kernel is seL4.
+    pub fn is_sel4(self) -> bool {
+        self.kernel == Self::SEL4.kernel
+    }
 
     /// QEMU with `image` as its only software. The caller may add arguments.
     pub fn bare(self, image: &Path) -> Command {
@@ -42,24 +61,29 @@ impl Platform {
         qemu
     }
 
-    /// `septum run` of a system file. The caller may add arguments.
-    pub fn septum_run(self, file: &Path) -> Command {
+    /// `septum SUBCOMMAND` of a system file. The caller may add arguments.
+    pub fn septum(self, subcommand: &str, file: &Path) -> Command {
         let mut septum = Command::new(built("release/septum"));
-        // The timeout ends the run even if the test is killed.
         septum
-            .arg("run")
+            .arg(subcommand)
             .arg(file)
             .env_remove("SEPTUM_HOME")
-            .args([
-                "--board",
-                self.board,
-                "--kernel",
-                self.kernel,
-                "--timeout",
-                "600",
-            ])
+            .args(["--board", self.board, "--kernel", self.kernel])
             .arg("--search-path")
             .arg(built("test-guests"));
+        if self.is_sel4() {
+            septum.env("MICROKIT_SDK", sdk());
+        } else if self.portable {
+            septum.arg("--portable");
+        }
+        septum
+    }
+
+    /// `septum run` of a system file. The caller may add arguments.
+    pub fn septum_run(self, file: &Path) -> Command {
+        let mut septum = self.septum("run", file);
+        // The timeout ends the run even if the test is killed.
+        septum.args(["--timeout", "600"]);
         septum
     }
 
@@ -90,18 +114,21 @@ pub struct Project {
 }
 
 impl Project {
+    /// The path of a file beside the system file.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     /// Writes a file beside the system file, and returns its path.
     pub fn write(&self, name: &str, text: &str) -> PathBuf {
-        let path = self.folder.path().join(name);
+        let path = self.path(name);
         std::fs::write(&path, text).expect("cannot write to the temporary folder");
         path
     }
 
     /// Boots the system, with more `arguments` for `septum run`.
     pub fn boot(self, arguments: &[&str]) -> Session {
-        let mut septum = self
-            .platform
-            .septum_run(&self.folder.path().join("system.xml"));
+        let mut septum = self.platform.septum_run(&self.path("system.xml"));
         let mut session = Session::start(septum.args(arguments));
         session.folder = Some(self.folder);
         session

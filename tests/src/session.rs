@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// How long to wait for any one thing. It only ends a hang: no test measures time.
-const PATIENCE: Duration = Duration::from_secs(120);
+fn patience() -> Duration {
+    let seconds = std::env::var("SEPTUM_TEST_PATIENCE").ok();
+    Duration::from_secs(seconds.and_then(|text| text.parse().ok()).unwrap_or(120))
+}
 
 /// A running program. Dropping it ends the program, and shows its output if the test has failed.
 pub struct Session {
@@ -67,7 +70,7 @@ impl Session {
     /// Takes more output, unless the program has ended.
     #[track_caller]
     fn read(&mut self, since: Instant, awaited: &str) -> bool {
-        let left = PATIENCE.checked_sub(since.elapsed());
+        let left = patience().checked_sub(since.elapsed());
         match left.map(|left| self.pieces.recv_timeout(left)) {
             Some(Ok(piece)) => self.output.push_str(&piece),
             Some(Err(RecvTimeoutError::Disconnected)) => return false,

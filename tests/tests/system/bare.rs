@@ -1,6 +1,6 @@
 //! The guests on bare QEMU, which tells a fault of theirs from one of Septum's.
 
-use septum_tests::{Platform, Session, builtin, on_each_platform, test_guest};
+use septum_tests::{Platform, Session, builtin, on_platforms, test_guest};
 
 use crate::{await_alarms, figure};
 
@@ -50,7 +50,8 @@ fn actor_acts(platform: Platform) {
     session.finish(0);
 }
 
-on_each_platform!(
+on_platforms!(
+    [gicv2, gicv3]:
     control_loop_follows_its_clock,
     probe_keeps_its_yardstick,
     actor_acts

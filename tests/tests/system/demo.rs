@@ -1,13 +1,19 @@
 //! What `make run` does with no terminal.
 
-use septum_tests::{Platform, Session, on_each_platform, repository};
+use septum_tests::{Platform, Session, on_platforms, repository};
+
+/// Waits until both guests of the default system run.
+#[track_caller]
+pub fn comes_up(session: &mut Session) {
+    session.see("[control] jitter ");
+    session.expect("is up; CPUs: 2");
+}
 
 fn default_system_runs_its_script(platform: Platform) {
     let mut septum = platform.septum_run(&repository("system.xml"));
     let mut session = Session::start(septum.arg("--script").arg(repository("system.script")));
     session.close_input();
-    session.see("[control] jitter ");
-    session.expect("is up; CPUs: 2");
+    comes_up(&mut session);
     session.expect("[linux] telemetry: jitter ");
     assert!(session.number_after("periods ") > 0);
 
@@ -23,4 +29,4 @@ fn default_system_runs_its_script(platform: Platform) {
     session.finish(0);
 }
 
-on_each_platform!(default_system_runs_its_script);
+on_platforms!([gicv2, gicv3, portable, sel4]: default_system_runs_its_script);

@@ -1,7 +1,7 @@
 //! The virtual GIC: each scenario of the `gic` guest prints the same as on bare QEMU.
 
 use septum_test_guests::{EDGES, LEVELS};
-use septum_tests::{Platform, Session, on_each_platform, test_guest};
+use septum_tests::{Platform, Session, on_each_platform, on_platforms, test_guest};
 
 fn on_bare_qemu(platform: Platform, scenario: &str) -> String {
     let mut qemu = platform.bare(&test_guest("gic"));
@@ -71,7 +71,8 @@ macro_rules! scenarios {
                 matches_bare(platform, stringify!($name), "fast");
             }
 
-            on_each_platform!(bare, checked, fast);
+            on_platforms!([gicv2, gicv3]: bare);
+            on_platforms!([gicv2, gicv3, portable, sel4]: checked, fast);
         })*
     };
 }
@@ -103,7 +104,8 @@ fn foreign_lines_exist_on_bare_qemu(platform: Platform) {
     assert!(!transcript.contains("passed: "), "{transcript}");
 }
 
-on_each_platform!(foreign_lines_read_as_zero, foreign_lines_exist_on_bare_qemu);
+on_each_platform!(foreign_lines_read_as_zero);
+on_platforms!([gicv2, gicv3]: foreign_lines_exist_on_bare_qemu);
 
 #[test]
 fn every_scenario_of_the_bare_guest_is_run() {

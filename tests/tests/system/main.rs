@@ -1,14 +1,20 @@
 //! Whole systems, booted in QEMU. Tests with `bare` in their name check a guest without Septum.
 
 mod bare;
+mod bystander;
 mod console;
 mod demo;
+mod expand;
 mod gic;
+mod health;
+mod hostile_vmm;
 mod loading;
+mod plain;
 mod shared_memory;
 mod speed;
 mod stock_guests;
 mod stray_access;
+mod user_pd;
 
 use std::time::Duration;
 
