@@ -76,6 +76,10 @@ pub trait Machine: Interrupts {
     fn instruction(&mut self, vcpu: usize, pc: u64) -> Option<u32>;
     /// Whether the access to the GIC at `pc` can be emulated now. If not, it must be made again.
     fn is_ready_for_gic_access(&mut self, vcpu: usize, pc: u64) -> bool;
+    /// Takes charge of a vCPU at its `WFI` until it has an interrupt, and says whether it has.
+    fn sleep(&mut self, _vcpu: usize) -> bool {
+        false
+    }
     /// Lets a stopped vCPU go on.
     fn resume(&mut self, vcpu: usize, how: Resumption);
     /// Starts a vCPU that is off, as from power-on, with `argument` in x0.

@@ -110,6 +110,7 @@ pub mod vcpu_register {
     pub const VMPIDR: u64 = 16;
     pub const SP_EL1: u64 = 17;
     pub const CNTV_CTL: u64 = 20;
+    pub const CNTV_CVAL: u64 = 21;
     pub const CNTKCTL: u64 = 23;
 }
 

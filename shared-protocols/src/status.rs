@@ -83,6 +83,8 @@ pub struct Status {
     pub stops: AtomicU32,
     /// The counter's value when the guest started or last fed its watchdog.
     pub fed_at: AtomicU64,
+    /// When the broker wants to be notified, or 0. Health clears it, then notifies.
+    pub alarm: AtomicU64,
     /// The last stop.
     pub stop: Stop,
     /// As of the last order or stop, over all of the guest's lives.

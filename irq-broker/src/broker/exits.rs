@@ -80,8 +80,11 @@ impl<M: Machine> Broker<'_, M> {
         match syndrome.class() {
             class::SMC | class::HVC => self.firmware_call(vcpu),
             class::SYSTEM_REGISTER => self.system_register(vcpu, syndrome),
-            // seL4 masks the timer of a vCPU that is blocked, so an idle one cannot be left to wait.
-            class::WFI_WFE => self.resume(vcpu, Resumption::SKIP),
+            class::WFI_WFE if syndrome.0 & 1 == 0 && self.machine.sleep(vcpu) => {}
+            class::WFI_WFE => {
+                self.spinning |= 1 << (vcpu % MAX_VCPUS) & !1;
+                self.resume(vcpu, Resumption::SKIP);
+            }
             class if DEBUG_AARCH32.contains(&class) => self.resume(vcpu, Resumption::SKIP),
             _ => self.unsupported(vcpu, syndrome.0),
         }

@@ -83,7 +83,7 @@ impl<M: Machine> Broker<'_, M> {
 
     fn halt(&mut self) {
         Bits(core::mem::take(&mut self.running)).for_each(|vcpu| self.machine.stop(vcpu));
-        self.resuming = 0;
+        (self.resuming, self.spinning) = (0, 0);
         for (vcpu, mailbox) in self.vcpus.iter_mut().zip(&self.pages.to_vmm.vcpus) {
             vcpu.question = None;
             mailbox.withdraw_exit();

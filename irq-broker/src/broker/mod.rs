@@ -70,6 +70,8 @@ pub struct Broker<'a, M> {
     running: u64,
     /// The vCPUs whose exit is dealt with, as bits.
     resuming: u64,
+    /// Those of them that only wait in a loop, as bits.
+    spinning: u64,
     vcpu_count: usize,
     /// The number of the VMM's requests that have been taken.
     taken: u32,
@@ -105,6 +107,7 @@ impl<'a, M: Machine> Broker<'a, M> {
             device_channels,
             running: 0,
             resuming: 0,
+            spinning: 0,
             vcpu_count: (pages.config.vcpus as usize).min(MAX_VCPUS),
             taken: 0,
             lines_by_channel,
@@ -161,12 +164,26 @@ impl<'a, M: Machine> Broker<'a, M> {
                 }
             }
         }
+        if self.resuming != 0 {
+            self.release_vcpus();
+        }
+    }
+
+    /// The first vCPU shares the VMM's core, and runs after it anyway. Any other waits here for its
+    /// injections, or it could take a less urgent line in the meantime. One that spins waits until
+    /// the VMM has nothing to do, or its traps could keep the broker busy and the VMM from running.
+    #[inline(never)]
+    fn release_vcpus(&mut self) {
+        let owed = |state: &Vcpu| !state.offer.is_empty() || state.question.is_some();
+        let vmm_is_busy = self.spinning != 0 && self.vcpus.iter().any(owed);
         for vcpu in Bits(self.resuming) {
-            // The first vCPU shares the VMM's core, and runs after it anyway. Any other waits here
-            // for its injections, or it could take a less urgent line in the meantime.
-            let state = &self.vcpus[vcpu % MAX_VCPUS];
-            if vcpu == 0 || state.offer.is_empty() {
+            let (state, spins) = (
+                &self.vcpus[vcpu % MAX_VCPUS],
+                self.spinning >> vcpu & 1 != 0,
+            );
+            if vcpu == 0 || !(owed(state) || (spins && vmm_is_busy)) {
                 self.resuming &= !(1 << vcpu);
+                self.spinning &= !(1 << vcpu);
                 self.machine.resume(vcpu, state.resumption);
             }
         }

@@ -4,18 +4,20 @@ use septum_gic::intid::VIRTUAL_TIMER;
 use septum_gic::registers::gicd;
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
-use septum_protocols::config;
 use septum_protocols::extension::{WATCHED, label, reply, taken};
 use septum_protocols::sel4::{Labels, context, fault, slot, vcpu_register};
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
+use septum_protocols::{Bits, config};
 use septum_runtime::memory::{self, Register};
 use septum_runtime::{Channel, ChannelSet, Child, Context, Event, Message, Vcpu, Wait, time};
 
 use crate::blind::Blind;
 use crate::restart;
+use crate::sleep::Sleepers;
 
 /// The vCPU on the broker's own core.
 const LOCAL: usize = 0;
+const HEALTH: Channel = Channel::new(wiring::HEALTH);
 const NOBODY: usize = usize::MAX;
 
 /// The kernel, with or without the embedded kernel's extensions.
@@ -31,6 +33,9 @@ pub struct Kernel<const EXTENSIONS: bool> {
     /// How often each vCPU's list registers have been taken.
     takes: [u64; MAX_VCPUS],
     blind: Blind,
+    sleepers: Sleepers,
+    /// Without extensions: the program counter of the fault in hand, if its message has that.
+    faulted_at: Option<u64>,
     /// Whether the guest has been loaded before.
     has_run: bool,
 }
@@ -44,6 +49,8 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
             config,
             takes: [0; MAX_VCPUS],
             blind: Blind::default(),
+            sleepers: Sleepers::default(),
+            faulted_at: None,
             has_run: false,
         }
     }
@@ -51,6 +58,9 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
     /// Does what has been put off, and waits for the next event.
     #[inline(always)]
     pub fn wait(&mut self) -> Event {
+        if !EXTENSIONS && self.sleepers.asleep & self.sleepers.roused != 0 {
+            self.wake();
+        }
         if !EXTENSIONS && self.faulted < MAX_VCPUS && self.wait.reply == reply::NONE {
             self.leave_stopped();
         }
@@ -64,8 +74,23 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
         }
         if !EXTENSIONS {
             self.blind.note(&event);
+            match event {
+                Event::Fault(_, message) => {
+                    self.faulted_at = (message.label() == fault::VM).then_some(message.words[0]);
+                }
+                Event::Notified(channels) if channels.contains(HEALTH) => self.sleepers.ring(),
+                _ => {}
+            }
         }
         event
+    }
+
+    #[inline(never)]
+    fn wake(&mut self) {
+        let woken = self.sleepers.asleep & self.sleepers.roused;
+        self.sleepers.asleep &= !woken;
+        self.sleepers.roused &= !woken;
+        Bits(woken.into()).for_each(|vcpu| self.resume(vcpu, Resumption::SKIP));
     }
 
     /// Waiting cancels a fault that has no reply, but seL4's debug builds complain each time.
@@ -114,10 +139,17 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
     }
 
     #[inline(never)]
-    fn resume_by_invocation(vcpu: usize, how: Resumption) {
-        match how {
-            Resumption::Retry => Vcpu::new(vcpu).thread().resume(),
-            Resumption::Complete { register, value } => Self::edit(vcpu, register, value, 4, true),
+    fn resume_by_invocation(&mut self, vcpu: usize, how: Resumption) {
+        let thread = Vcpu::new(vcpu).thread();
+        match (how, self.faulted_at.filter(|_| vcpu == self.faulted)) {
+            (Resumption::Retry, _) => thread.resume(),
+            (Resumption::SKIP, Some(pc)) => thread.write_registers(&[pc.wrapping_add(4)], true),
+            (Resumption::Complete { register, value }, _) => {
+                Self::edit(vcpu, register, value, 4, true)
+            }
+        }
+        if vcpu == self.faulted {
+            self.faulted = NOBODY;
         }
     }
 }
@@ -132,6 +164,7 @@ impl<const EXTENSIONS: bool> Interrupts for Kernel<EXTENSIONS> {
         let word = (index as u64) << 32 | u64::from(entry.0);
         if !EXTENSIONS {
             self.blind.list(vcpu, index, entry);
+            self.sleepers.roused |= 1 << (vcpu % MAX_VCPUS);
         } else if vcpu == LOCAL && self.wait.list == 0 {
             self.wait.list = word;
         } else {
@@ -164,6 +197,7 @@ impl<const EXTENSIONS: bool> Interrupts for Kernel<EXTENSIONS> {
             );
         } else {
             self.blind.give(vcpu, listed);
+            self.sleepers.roused |= 1 << (vcpu % MAX_VCPUS);
         }
     }
 
@@ -241,12 +275,7 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
             Resumption::Complete { register, value } if EXTENSIONS && vcpu == self.faulted => {
                 (self.wait.reply, self.wait.value) = (reply::COMPLETE + u64::from(register), value);
             }
-            _ => {
-                Self::resume_by_invocation(vcpu, how);
-                if vcpu == self.faulted {
-                    self.faulted = NOBODY;
-                }
-            }
+            _ => self.resume_by_invocation(vcpu, how),
         }
     }
 
@@ -262,7 +291,12 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
         Vcpu::new(vcpu).thread().write_registers(&context, true);
     }
 
+    fn sleep(&mut self, vcpu: usize) -> bool {
+        !EXTENSIONS && self.sleepers.lull(vcpu)
+    }
+
     fn stop(&mut self, vcpu: usize) {
+        self.sleepers.asleep &= !(1 << (vcpu % MAX_VCPUS));
         Vcpu::new(vcpu).thread().stop();
     }
 

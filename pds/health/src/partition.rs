@@ -1,7 +1,7 @@
 //! One partition's life.
 
 use core::fmt;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use septum_health::{Backoff, Debt, locate};
 use septum_protocols::config::{Supervised, Symbol};
@@ -181,7 +181,19 @@ impl Partition {
             }
         }
         // What is due and must wait for the broker comes up again when that notifies.
-        if due <= now { NEVER } else { due }
+        self.ring_alarm(now)
+            .min(if due <= now { NEVER } else { due })
+    }
+
+    /// Keeps time for the broker. Returns when its alarm is due.
+    fn ring_alarm(&self, now: u64) -> u64 {
+        match self.status.alarm.load(SeqCst) {
+            0 => return NEVER,
+            later if later > now => return later,
+            _ => self.status.alarm.store(0, SeqCst),
+        }
+        Channel::new(wiring::BROKERS + self.index).notify();
+        NEVER
     }
 
     fn give(&mut self, order: u32) {
