@@ -4,6 +4,8 @@
 
 #[cfg(target_os = "none")]
 pub mod actor;
+#[cfg(target_os = "none")]
+pub mod bench;
 
 /// SPIs that nothing on the board drives, given to the `gic` guest as edge-triggered. They span
 /// two words of the bit registers.
