@@ -16,6 +16,7 @@
 //! - all RAM at its physical address, writable and never executable, apart from the image's first
 //!   page, which is read-only and executable;
 //! - the [`BootInfo`] at [`BOOT_INFO`], read-only, followed directly by its [`Load`]s;
+//! - the [`Candidate`]s, if there are any, at [`CANDIDATES`], read-only;
 //! - one zeroed, writable page of the image at [`STATUS`];
 //! - for each core, at [`core`]: [`CORE_STATE_SIZE`] zeroed, writable bytes, and
 //!   [`CORE_STACK_SIZE`] writable bytes at [`CORE_STACK`], both inside the image;
@@ -30,6 +31,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::config::MAX_FUNCTIONS;
 use crate::sel4::{Labels, slot};
 
 /// The most cores that the kernel runs on.
@@ -45,6 +47,8 @@ pub const LINES: usize = 1024;
 pub const KERNEL: u64 = 0x7f_0000_0000;
 /// Where the [`BootInfo`] is mapped.
 pub const BOOT_INFO: u64 = KERNEL + 0x1000_0000;
+/// Where the [`Candidate`]s are mapped.
+pub const CANDIDATES: u64 = KERNEL + 0x1400_0000;
 /// A page whose first 32-bit word counts the faults that no PD handles, and kernel panics.
 pub const STATUS: u64 = KERNEL + 0x1800_0000;
 /// Where the first core's memory is mapped.
@@ -164,6 +168,48 @@ pub struct Load {
     pub copy: u64,
 }
 
+/// The most [`Candidate`]s in a system.
+pub const MAX_CANDIDATES: usize = 64;
+
+/// One guest's right to attach one device. [`BootInfo::lines`] gives the lines no receiver.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Candidate {
+    /// The device: the index of the first candidate for it.
+    pub device: u64,
+    /// The guest's [`ThreadSpec::vttbr`].
+    pub vttbr: u64,
+    /// The physical address of a list of physical addresses: those of the guest's stage-2
+    /// descriptors for the device. Each is complete, apart from its valid bit.
+    pub descriptors: u64,
+    /// The length of that list.
+    pub descriptor_count: u64,
+    /// The device's interrupts, then zeros.
+    pub lines: [CandidateLine; MAX_FUNCTIONS],
+}
+
+/// An interrupt of a [`Candidate`].
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct CandidateLine {
+    /// Its identifier.
+    pub intid: u16,
+    /// The channel on which the guest's parent is notified, and has a [`cap::IRQ`].
+    pub channel: u16,
+}
+
+/// The invocation labels of a [`cap::DEVICE`], in the order of their use. The device is reset
+/// between the last two: out of its old owner's reach, and not yet in a new one's.
+pub mod device {
+    /// Takes the device unless it has an owner, maps it for the guest, and makes the caller the
+    /// receiver of its lines. Each stays disabled until [`crate::extension::label::TRIGGER`].
+    pub const ATTACH: u64 = 0x180;
+    /// Unmaps the device on every core, and disables its lines.
+    pub const WITHDRAW: u64 = 0x181;
+    /// Does the same, and leaves the device without an owner.
+    pub const RELEASE: u64 = 0x182;
+}
+
 /// Bits of [`ThreadSpec::flags`].
 pub mod flag {
     /// The thread is a vCPU. It is stopped until its parent starts it.
@@ -243,6 +289,10 @@ pub mod cap {
     pub const SMC: u8 = 6;
     /// Where a passive PD says that it has started.
     pub const MONITOR: u8 = 7;
+    /// Attaches and detaches a device. Its target is the index of a [`super::Candidate`].
+    pub const DEVICE: u8 = 8;
+    /// A PD's own address space, for cache maintenance.
+    pub const VSPACE: u8 = 9;
 }
 
 const _: () = assert!(size_of::<ThreadSpec>() as u64 <= crate::PAGE);

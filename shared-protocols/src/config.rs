@@ -52,6 +52,8 @@ pub mod source {
     pub const EMULATED: u8 = 2;
     /// A doorbell: always edge-triggered.
     pub const DOORBELL: u8 = 3;
+    /// A device that the guest has attached. Only attestation reports list such lines.
+    pub const ATTACHED: u8 = 4;
 }
 
 /// One of a partition's shared interrupts.
@@ -84,6 +86,16 @@ pub struct Doorbell {
     pub intid: u64,
 }
 
+/// Values of [`Segment::part`].
+pub mod part {
+    /// The guest's kernel.
+    pub const KERNEL: u64 = 0;
+    /// Its initrd.
+    pub const INITRD: u64 = 1;
+    /// Its device tree.
+    pub const DEVICE_TREE: u64 = 2;
+}
+
 /// A piece of the images region to copy into the guest's zeroed RAM.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -94,6 +106,8 @@ pub struct Segment {
     pub destination: u64,
     /// Its length.
     pub size: u64,
+    /// See [`part`].
+    pub part: u64,
 }
 
 /// A write that puts a passed-through device to rest when its partition stops.
@@ -110,6 +124,27 @@ pub struct QuiesceWrite {
 pub const MAX_QUIESCE_WRITES: usize = 64;
 /// The lowest address at which a broker maps the devices that it quiesces, uncached.
 pub const QUIESCE_WINDOW: u64 = 0x2000_0000;
+
+/// The most attachable devices in a partition.
+pub const MAX_ATTACHABLE: usize = 8;
+/// The most interrupts of an attachable device.
+pub const MAX_FUNCTIONS: usize = 8;
+/// The most [`QuiesceWrite`]s of an attachable device.
+pub const MAX_RESET_WRITES: usize = 16;
+/// The lowest address at which a broker maps the attachable devices, to reset them.
+pub const ATTACHABLE_WINDOW: u64 = 0x4_0000_0000;
+
+/// A device that the guest may attach. The guest names it by its position in the table.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Attachable {
+    /// The channel whose call slot holds its [`crate::boot::cap::DEVICE`]. Never 0.
+    pub channel: u64,
+    /// Its interrupts on the board, by function.
+    pub lines: [Spi; MAX_FUNCTIONS],
+    /// What resets it between owners.
+    pub reset: [QuiesceWrite; MAX_RESET_WRITES],
+}
 
 /// A broker's table. Addresses are the guest's, unless stated.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -154,6 +189,10 @@ pub struct Broker {
     pub doorbells: [Doorbell; MAX_DOORBELLS],
     /// What to write, in order, when the partition stops: from each device's entry in the board file.
     pub quiesce: [QuiesceWrite; MAX_QUIESCE_WRITES],
+    /// The channel to its attestation PD, as a bit, or 0 without `measure="true"`.
+    pub attest: u64,
+    /// The devices that the guest may attach.
+    pub attachable: [Attachable; MAX_ATTACHABLE],
 }
 
 /// A VMM's table.

@@ -4,7 +4,9 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod attestation;
 pub mod boot;
+pub mod calls;
 pub mod config;
 pub mod console;
 pub mod extension;

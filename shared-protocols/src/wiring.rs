@@ -4,6 +4,7 @@
 //! health ─┬─ console
 //!         └─ NAME_broker ─┬─ NAME_vmm          a PD is the parent of those to its right
 //!                         └─ VM NAME
+//! NAME_attest                                  with `measure="true"`
 //! ```
 //!
 //! Every PD here has `fpu="false"`, and finds its table from [`crate::config`] in a prefilled
@@ -104,6 +105,20 @@ pub mod broker {
     pub const IMAGES: u64 = 0x8_0000_0000;
     /// The guest's RAM, writable. The broker zeroes it, so the kernel need not.
     pub const GUEST_RAM: u64 = 0x10_0000_0000;
+}
+
+/// A partition's attestation PD, on its broker's core.
+pub mod attest {
+    /// Its priority: signing holds up nothing but the partition's own first vCPU.
+    pub const PRIORITY: u8 = super::GUEST_PRIORITY + 1;
+    /// Its stack size.
+    pub const STACK_SIZE: u64 = 0x8000;
+    /// Its channel to the broker.
+    pub const BROKER: usize = 0;
+    /// The [`crate::attestation::ToAttest`], here and in the broker, which writes it.
+    pub const TO_ATTEST: u64 = 0x1030_0000;
+    /// The [`crate::attestation::FromAttest`], here and in the broker, which reads it.
+    pub const FROM_ATTEST: u64 = 0x1030_1000;
 }
 
 /// A partition's VMM, on its broker's core.

@@ -25,9 +25,11 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
         .board
         .as_deref()
         .map_or(BUILT_IN.map(|(name, _)| name).to_vec(), |name| vec![name]);
+    // On more than one core health would move off the probe's, and that needs seL4's SMP kernel.
+    let cores = (args.target.cores).or((args.target.kernel == Kernel::Sel4).then_some(1));
     let mut boards = Map::new();
     for name in names {
-        let board = Board::find(name, Path::new(""))?;
+        let board = Board::find(name, Path::new(""))?.cut_to(cores)?;
         if args.target.board.is_none()
             && args.target.kernel == Kernel::Sel4
             && board.microkit.is_none()
@@ -36,6 +38,7 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
         }
         let target = TargetArgs {
             board: Some(name.into()),
+            cores,
             ..args.target.clone()
         };
         let columns = COLUMNS.iter().map(|column| {
@@ -53,6 +56,9 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
                     .collect(),
             );
         } else {
+            if let Some(cores) = cores {
+                writeln!(stdout(), "cores: {cores}")?;
+            }
             writeln!(stdout(), "{}", table(&board.name, &columns))?;
         }
     }
@@ -62,7 +68,7 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
         } else {
             "embedded"
         };
-        let all = json!({ "kernel": kernel, "portable": args.target.portable, "unit": "instructions", "boards": boards });
+        let all = json!({ "kernel": kernel, "cores": cores, "portable": args.target.portable, "unit": "instructions", "boards": boards });
         writeln!(stdout(), "{all:#}")?;
     }
     Ok(())
@@ -100,7 +106,8 @@ fn measure(board: &Board, target: &TargetArgs, column: &str) -> Result<Figures> 
 fn figures(output: &str) -> Figures {
     let figure = |line: &str| {
         let (name, value) = line.trim().strip_prefix("probe ")?.split_once(' ')?;
-        (name != "counter_hz").then(|| (name.to_owned(), value.parse().ok()))
+        (!["counter_hz", "priority_order"].contains(&name))
+            .then(|| (name.to_owned(), value.parse().ok()))
     };
     output.lines().filter_map(figure).collect()
 }
@@ -131,7 +138,9 @@ mod tests {
 
     #[test]
     fn a_lost_interrupt_is_never_shown_as_a_number() {
-        let bare = figures("probe counter_hz 9\r\nprobe a 3\r\nprobe a_max 4\r\nprobe done\r\n");
+        let bare = figures(
+            "probe counter_hz 9\r\nprobe a 3\r\nprobe a_max 4\r\nprobe priority_order 1 0\r\nprobe done\r\n",
+        );
         let lossy = figures("noise\nprobe a lost\n");
         let table = table("b", &[bare.clone(), lossy, bare]);
         let words: Vec<_> = table.split_whitespace().collect();

@@ -282,6 +282,19 @@ impl Board {
         Ok(board)
     }
 
+    /// The board with only its first `cores` cores, if that is given.
+    pub fn cut_to(mut self, cores: Option<u8>) -> Result<Self> {
+        let has = self.cpus.ids.len();
+        let cores = cores.map_or(has, usize::from);
+        ensure!(
+            cores <= has,
+            "--cores is {cores}, but `{}` has {has}",
+            self.name
+        );
+        self.cpus.ids.truncate(cores);
+        Ok(self)
+    }
+
     /// The device in whose place a guest sees an emulated UART.
     pub fn default_uart(&self) -> &Device {
         &self.devices[&self.console]

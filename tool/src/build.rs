@@ -4,12 +4,13 @@ use std::env;
 use std::io::{IsTerminal, stderr};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use septum_link::{Gic, Machine};
+use anyhow::{Context, Result, anyhow, ensure};
+use septum_link::{Candidate, Gic, Machine};
 use septum_microkit::{Config, Sdk, SdkKernel, SearchPath, System};
 use septum_protocols::sel4::Labels;
 use septum_source::{Diagnostics, Source};
 
+use crate::attestation::{self, KeyFile};
 use crate::board::{Board, InterruptController};
 use crate::cli::{self, Kernel, SystemArgs, TargetArgs};
 use crate::guest::Guest;
@@ -22,6 +23,7 @@ pub struct Job {
     source: Source,
     target: TargetArgs,
     search: SearchPath,
+    key: KeyFile,
 }
 
 /// What an expansion is for.
@@ -38,6 +40,7 @@ pub struct Planned {
     pub model: Model,
     pub guests: Vec<Guest>,
     pub system: System,
+    pub candidates: Vec<Candidate>,
     install: Install,
     /// The SDK's kernel, if that is asked for and there is an SDK.
     sel4: Option<SdkKernel>,
@@ -58,11 +61,11 @@ pub struct Image {
 impl Job {
     /// Reads the file that the command line names.
     pub fn open(args: &SystemArgs) -> Result<Self> {
-        Ok(Self::new(
-            Source::load(&args.file)?,
-            &args.target,
-            &args.search_path,
-        ))
+        let mut job = Self::new(Source::load(&args.file)?, &args.target, &args.search_path);
+        if let Some(path) = &args.key {
+            job.key = KeyFile::Named(path.clone());
+        }
+        Ok(job)
     }
 
     pub fn new(source: Source, target: &TargetArgs, folders: &[PathBuf]) -> Self {
@@ -72,6 +75,7 @@ impl Job {
                 .chain(folders.iter().map(AsRef::as_ref)),
         );
         Self {
+            key: KeyFile::Beside(source.path().into()),
             source,
             target: target.clone(),
             search,
@@ -81,6 +85,21 @@ impl Job {
     /// Where the system's files are looked for.
     pub fn search(&self) -> &SearchPath {
         &self.search
+    }
+
+    /// Where the key for attestation is.
+    pub fn key(&self) -> &KeyFile {
+        &self.key
+    }
+
+    /// Like [`Self::plan`], and puts the key in if the system has attestation.
+    pub fn plan_and_seal(&self, purpose: Purpose, report: &mut Diagnostics) -> Option<Planned> {
+        let mut planned = self.plan(purpose, report)?;
+        unplaced(
+            attestation::seal(&mut planned, &self.search, &self.key),
+            report,
+        )?;
+        Some(planned)
     }
 
     /// Does all that a build does, as far as the kernel and the PDs are there to be checked.
@@ -114,7 +133,7 @@ impl Job {
             Sdk::from_env()?;
         }
         self.reporting(|report| {
-            let planned = self.plan(Purpose::Image, report)?;
+            let planned = self.plan_and_seal(Purpose::Image, report)?;
             let image = match &planned.sel4 {
                 Some(sel4) => self.build_with_sdk(&planned, sel4, report),
                 None => self.link(&planned, report),
@@ -144,7 +163,14 @@ impl Job {
         let board = unplaced(board.transpose(), report)?;
         let document = self.source.parse(report)?;
         let root = document.system(report)?;
-        let model = model::read(root, board, self.source.folder(), &self.search, report)?;
+        let model = model::read(
+            root,
+            board,
+            self.target.cores,
+            self.source.folder(),
+            &self.search,
+            report,
+        )?;
         let finder = Finder {
             install: unplaced(Install::locate(&model.board), report)?,
             search: self.search.clone(),
@@ -181,12 +207,12 @@ impl Job {
                 .filter(|_| for_sel4)
                 .map(|microkit| microkit.log),
         };
-        let mut system = plan::expand(&model, &guests, &setting, report)?;
+        let (mut system, candidates) = plan::expand(&model, &guests, &setting, report)?;
         // The expansion decides which of the SDK's kernels it needs, and that decides the labels.
         let sel4 = unplaced(self.sel4(&model.board, &system), report)?;
         if let Some(sel4) = sel4.as_ref().filter(|_| !guests.is_empty()) {
             setting.labels = unplaced(labels(sel4), report)?;
-            system = plan::expand(&model, &guests, &setting, report)?;
+            system = plan::expand(&model, &guests, &setting, report)?.0;
         }
         let target = sel4.as_ref().map_or(target, |sel4| sel4.target);
         septum_microkit::check(&system, &target, report);
@@ -194,6 +220,7 @@ impl Job {
             model,
             guests,
             system,
+            candidates,
             install: finder.install,
             sel4,
         })
@@ -216,6 +243,10 @@ impl Job {
                 board.name
             )
         })?;
+        ensure!(
+            self.target.cores.is_none_or(|cores| cores == 1),
+            "on seL4, --cores can only be 1: its SMP kernel waits for all the board's cores"
+        );
         if env::var_os("MICROKIT_SDK").is_none_or(|folder| folder.is_empty()) {
             return Ok(None);
         }
@@ -235,6 +266,7 @@ impl Job {
         let machine = machine(&planned.model);
         let image = septum_link::link(
             &planned.system,
+            &planned.candidates,
             &machine,
             &kernel,
             &self.search,

@@ -39,6 +39,16 @@ pub enum Command {
         #[arg(short, long, value_name = "DIR")]
         output: Option<PathBuf>,
     },
+    /// Check an attestation report against a system file
+    Verify {
+        #[command(flatten)]
+        system: SystemArgs,
+        /// The report: its bytes, or their hexadecimal digits
+        report: PathBuf,
+        /// The nonce that the guest was given, as 64 hexadecimal digits
+        #[arg(long, value_name = "HEX", value_parser = nonce)]
+        nonce: [u8; 32],
+    },
     /// List the boards, or describe one
     Boards {
         /// A board's name, or the path of a board file
@@ -64,6 +74,9 @@ pub struct SystemArgs {
     /// A folder in which to look for files, after the system file's own; may be repeated
     #[arg(long, value_name = "DIR")]
     pub search_path: Vec<PathBuf>,
+    /// The Ed25519 key for attestation, in PEM [default: beside the system file]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
 }
 
 #[derive(Args, Clone)]
@@ -71,6 +84,9 @@ pub struct TargetArgs {
     /// A board's name, or the path of a board file
     #[arg(long)]
     pub board: Option<String>,
+    /// Use only the board's first N cores
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    pub cores: Option<u8>,
     /// The kernel under the PDs
     #[arg(long, value_enum, default_value_t = Kernel::Embedded)]
     pub kernel: Kernel,
@@ -134,6 +150,10 @@ pub struct BenchArgs {
     /// Print the figures as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+fn nonce(text: &str) -> Result<[u8; 32], &'static str> {
+    hex::FromHex::from_hex(text).map_err(|_| "expected 64 hexadecimal digits")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

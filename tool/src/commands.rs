@@ -40,7 +40,7 @@ pub fn expand(args: &SystemArgs, output: Option<&Path>) -> Result<()> {
         return Ok(stdout().write_all(septum_microkit::to_xml(&planned.system).as_bytes())?);
     };
     let (planned, description) = job.reporting(|report| {
-        let planned = job.plan(Purpose::Expand, report)?;
+        let planned = job.plan_and_seal(Purpose::Expand, report)?;
         let description =
             septum_microkit::write_folder(&planned.system, job.search(), folder, report)?;
         Some((planned, description))

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod attestation;
 mod bench;
 mod board;
 mod build;
@@ -31,6 +32,11 @@ fn main() -> ExitCode {
         Command::Check { system } => commands::check(&system),
         Command::Build { system, output } => commands::build(&system, &output),
         Command::Expand { system, output } => commands::expand(&system, output.as_deref()),
+        Command::Verify {
+            system,
+            report,
+            nonce,
+        } => attestation::verify(&system, &report, nonce),
         Command::Boards { board } => commands::boards(board.as_deref()),
         Command::Bench(options) => bench::bench(&options),
         Command::Run { system, options } => match run::run(&system, &options) {

@@ -7,6 +7,7 @@
 #![cfg(target_os = "none")]
 #![no_std]
 
+pub mod calls;
 pub mod console;
 pub mod gic;
 pub mod interrupt;

@@ -27,18 +27,28 @@ pub(crate) fn init(tree: Tree) {
     BY_HVC.store(method == Some("hvc"), Relaxed);
 }
 
-fn call(function: u32, arguments: [usize; 3]) -> i32 {
-    let mut x0 = function as usize;
-    // SAFETY: PSCI touches none of our memory, and at most the registers that a C call may.
+/// Makes any call under the SMC Calling Convention, with x1 to x6, and returns x0.
+///
+/// # Safety
+/// Whatever memory the call writes must be the caller's to write.
+pub unsafe fn smccc(function: u32, arguments: [usize; 6]) -> u64 {
+    let mut x0 = u64::from(function);
+    // SAFETY: the caller's promise. It changes at most the registers that a C call may.
     unsafe {
         asm!(
             "cbnz {by_hvc:w}, 1f", "smc #0", "b 2f", "1: hvc #0", "2:",
             by_hvc = in(reg) u32::from(BY_HVC.load(Relaxed)),
             inout("x0") x0, in("x1") arguments[0], in("x2") arguments[1], in("x3") arguments[2],
+            in("x4") arguments[3], in("x5") arguments[4], in("x6") arguments[5],
             clobber_abi("C"),
         );
     }
-    x0 as i32
+    x0
+}
+
+fn call(function: u32, [x1, x2, x3]: [usize; 3]) -> i32 {
+    // SAFETY: PSCI touches none of our memory.
+    unsafe { smccc(function, [x1, x2, x3, 0, 0, 0]) as i32 }
 }
 
 fn last_call(function: u32) -> ! {

@@ -59,7 +59,12 @@ impl Tree {
 impl Node {
     /// Whether the device is enabled, and compatible with `model`.
     pub fn is(self, model: &str) -> bool {
-        self.0.is_compatible(model) && self.text("status").is_none_or(|status| status == "okay")
+        self.is_compatible(model) && self.text("status").is_none_or(|status| status == "okay")
+    }
+
+    /// The same, whether or not it is enabled.
+    pub fn is_compatible(self, model: &str) -> bool {
+        self.0.is_compatible(model)
     }
 
     /// A property's bytes.

@@ -81,6 +81,9 @@ impl Kernel {
             )?;
         }
         space.threads(threads)?;
+        let candidates = threads.candidates.as_bytes();
+        let size = (candidates.len() as u64).next_multiple_of(PAGE);
+        space.fresh(boot::CANDIDATES, size, candidates, Perms::R)?;
         space.boot_info(machine, config, threads)?;
 
         let root = space.tables.root;

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod candidates;
 mod kernel;
 mod machine;
 mod memory;
@@ -21,6 +22,7 @@ use std::ops::Range;
 use septum_microkit::{Config, SearchPath, System};
 use septum_source::Diagnostics;
 
+pub use candidates::Candidate;
 pub use machine::{Gic, Machine};
 
 use kernel::Kernel;
@@ -50,9 +52,11 @@ pub fn check(system: &System, machine: &Machine, report: &mut Diagnostics) {
     }
 }
 
-/// Builds the image. `config` says which of seL4's builds the PDs were compiled for.
+/// Builds the image. `config` says which of seL4's builds the PDs were compiled for. The
+/// devices of the `candidates` must be nobody else's.
 pub fn link(
     system: &System,
+    candidates: &[Candidate],
     machine: &Machine,
     kernel_elf: &[u8],
     search: &SearchPath,
@@ -71,8 +75,16 @@ pub fn link(
     let mut memory = empty_memory(system, machine, report)?;
     let kernel = Kernel::place(kernel_elf, &mut memory, report)?;
     let regions = regions::place(system, machine, &mut memory, report)?;
-    let spaces = spaces::build(system, machine, &regions, search, &mut memory, report)?;
-    let threads = threads::describe(system, &spaces);
+    let spaces = spaces::build(
+        system,
+        candidates,
+        machine,
+        &regions,
+        search,
+        &mut memory,
+        report,
+    )?;
+    let threads = threads::describe(system, candidates, &spaces);
     let status = kernel.finish(machine, config, &threads, &mut memory);
     let status = memory::fits(status, "the kernel's tables", system.span, report)?;
     Some(Image {

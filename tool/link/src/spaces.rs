@@ -5,6 +5,7 @@ use septum_microkit::{Map, PAGE, Pd, Perms, Region, SearchPath, System, load_pro
 use septum_source::Diagnostics;
 
 use crate::Machine;
+use crate::candidates::{Candidate, Descriptors};
 use crate::memory::{Full, Memory, fits};
 use crate::regions::Placement;
 use crate::tables::{Attributes, MemoryType, Tables};
@@ -16,11 +17,14 @@ pub(crate) struct Space {
     pub ipc_buffer: u64,
     /// The root of its virtual machine's tables.
     pub guest_root: Option<u64>,
+    /// What that may attach, by the index of the candidate.
+    pub attachable: Vec<(usize, Descriptors)>,
 }
 
 /// One space for each PD, in the order of [`System::all_pds`].
 pub(crate) fn build(
     system: &System,
+    candidates: &[Candidate],
     machine: &Machine,
     regions: &Placement,
     search: &SearchPath,
@@ -28,6 +32,7 @@ pub(crate) fn build(
     report: &mut Diagnostics,
 ) -> Option<Vec<Space>> {
     let mut builder = Builder {
+        candidates,
         machine,
         regions,
         memory,
@@ -48,6 +53,7 @@ pub(crate) fn build(
 }
 
 struct Builder<'a> {
+    candidates: &'a [Candidate],
     machine: &'a Machine,
     regions: &'a Placement,
     memory: &'a mut Memory,
@@ -79,7 +85,14 @@ impl Builder<'_> {
         )?;
         let ipc_buffer = self.private(tables, target.ipc_buffer(), PAGE, &[], Perms::RW)?;
         let guest = pd.vm.as_ref().map(|vm| self.tables(&vm.maps)).transpose()?;
+        let mut attachable = Vec::new();
+        for (index, candidate) in self.candidates.iter().enumerate() {
+            if let Some(guest) = guest.filter(|_| candidate.pd == pd.name) {
+                attachable.push((index, candidate.prepare(guest, self.memory)?));
+            }
+        }
         Ok(Space {
+            attachable,
             root: tables.root,
             entry: program.entry,
             ipc_buffer,

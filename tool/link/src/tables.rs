@@ -100,11 +100,26 @@ impl Tables {
     /// and carrying on could give one PD another's memory.
     pub fn map(
         self,
+        address: u64,
+        frames: Range<u64>,
+        attributes: Attributes,
+        memory: &mut Memory,
+    ) -> Result<(), Full> {
+        for entry in self.map_invalid(address, frames, attributes, memory)? {
+            memory.write(entry, &(memory.word(entry) | VALID).to_le_bytes());
+        }
+        Ok(())
+    }
+
+    /// The same, but leaves the descriptors invalid, and gives their addresses.
+    pub fn map_invalid(
+        self,
         mut address: u64,
         mut frames: Range<u64>,
         attributes: Attributes,
         memory: &mut Memory,
-    ) -> Result<(), Full> {
+    ) -> Result<Vec<u64>, Full> {
+        let mut entries = Vec::new();
         assert!((address | frames.start | frames.end).is_multiple_of(PAGE));
         assert!(address + (frames.end - frames.start) <= 1 << self.bits);
         while !frames.is_empty() {
@@ -117,13 +132,13 @@ impl Tables {
                 entry = next_table(entry, memory)? + 8 * ((address >> shift) % (1 << INDEX_BITS));
             }
             assert_eq!(memory.word(entry), 0, "{address:#x} is mapped twice");
-            let descriptor =
-                frames.start | attributes.0 | when(1 << shift == PAGE, TABLE_OR_PAGE) | VALID;
+            let descriptor = frames.start | attributes.0 | when(1 << shift == PAGE, TABLE_OR_PAGE);
             memory.write(entry, &descriptor.to_le_bytes());
+            entries.push(entry);
             address += 1 << shift;
             frames.start += 1 << shift;
         }
-        Ok(())
+        Ok(entries)
     }
 }
 

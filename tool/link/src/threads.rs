@@ -3,21 +3,25 @@
 use std::cmp::Reverse;
 
 use septum_microkit::{Pd, Schedule, System, Trigger, Vcpu};
-use septum_protocols::boot::{Cap, LINES, LineSpec, NO_PARENT, ThreadSpec, cap, flag};
+use septum_protocols::boot::{self, Cap, LINES, LineSpec, NO_PARENT, ThreadSpec, cap, flag};
 use septum_protocols::sel4::{STACK_TOP, slot};
 use zerocopy::FromZeros;
 
+use crate::Candidate;
 use crate::spaces::Space;
 
 /// The interrupt of the EL1 physical timer.
 const PHYSICAL_TIMER: u64 = 30;
 const VMID_SHIFT: u32 = 48;
+/// The slot in which Microkit gives a PD its own address space.
+const VSPACE_SLOT: usize = 3;
 
 /// Everything that the kernel schedules, in the kernel's order.
 pub(crate) struct Threads {
     /// Each with the physical address of its IPC buffer, if it is a PD.
     pub specs: Vec<(ThreadSpec, Option<u64>)>,
     pub lines: [LineSpec; LINES],
+    pub candidates: Vec<boot::Candidate>,
 }
 
 /// A PD, or one of its vCPUs.
@@ -39,7 +43,7 @@ impl Thread<'_> {
 }
 
 /// `spaces` is in the order of [`System::all_pds`].
-pub(crate) fn describe(system: &System, spaces: &[Space]) -> Threads {
+pub(crate) fn describe(system: &System, candidates: &[Candidate], spaces: &[Space]) -> Threads {
     let mut order = Order(Vec::new());
     for (number, pd) in system.all_pds().into_iter().enumerate() {
         let vcpus = pd.vcpus().iter().map(Some);
@@ -60,6 +64,7 @@ pub(crate) fn describe(system: &System, spaces: &[Space]) -> Threads {
     let mut threads = Threads {
         specs: Vec::new(),
         lines: FromZeros::new_zeroed(),
+        candidates: vec![FromZeros::new_zeroed(); candidates.len()],
     };
     for (index, thread) in order.0.iter().enumerate() {
         let space = &spaces[thread.number];
@@ -69,6 +74,12 @@ pub(crate) fn describe(system: &System, spaces: &[Space]) -> Threads {
             None => {
                 order.describe_pd(thread.pd, space, &mut spec);
                 order.grant(system, thread.pd, &mut spec.caps);
+                for &(at, descriptors) in &space.attachable {
+                    let candidate = &candidates[at];
+                    let vttbr = vttbr(thread.number, space, true);
+                    threads.candidates[at] = candidate.entry(candidates, vttbr, descriptors);
+                    grant_device(candidate, at, &mut spec.caps);
+                }
                 for irq in &thread.pd.irqs {
                     let edge = u8::from(irq.trigger == Trigger::Edge);
                     threads.lines[irq.irq as usize] = LineSpec {
@@ -96,13 +107,8 @@ fn common(thread: &Thread, space: &Space) -> ThreadSpec {
             period,
         },
     ) = thread.name_and_schedule();
-    // Each PD has two VMIDs, its own and its guest's. None is 0.
-    let (root, vmid) = match thread.vcpu.and(space.guest_root) {
-        None => (space.root, 2 * thread.number as u64 + 1),
-        Some(root) => (root, 2 * thread.number as u64 + 2),
-    };
     let mut spec = ThreadSpec {
-        vttbr: vmid << VMID_SHIFT | root,
+        vttbr: vttbr(thread.number, space, thread.vcpu.is_some()),
         budget,
         period,
         priority: priority.into(),
@@ -113,6 +119,27 @@ fn common(thread: &Thread, space: &Space) -> ThreadSpec {
         .unwrap_or(0);
     spec.name[..length].copy_from_slice(&name.as_bytes()[..length]);
     spec
+}
+
+/// Each PD has two VMIDs, its own and its guest's. None is 0.
+fn vttbr(number: usize, space: &Space, of_guest: bool) -> u64 {
+    let (root, vmid) = match space.guest_root.filter(|_| of_guest) {
+        None => (space.root, 2 * number as u64 + 1),
+        Some(root) => (root, 2 * number as u64 + 2),
+    };
+    vmid << VMID_SHIFT | root
+}
+
+fn grant_device(candidate: &Candidate, index: usize, caps: &mut [Cap; slot::COUNT]) {
+    let new = |kind, target| Cap {
+        kind,
+        channel: 0,
+        target,
+    };
+    caps[slot::CALL + candidate.id as usize] = new(cap::DEVICE, index as u16);
+    for irq in &candidate.irqs {
+        caps[slot::IRQ + irq.id as usize] = new(cap::IRQ, irq.irq as u16);
+    }
 }
 
 fn flags(all: &[(bool, u32)]) -> u32 {
@@ -208,6 +235,7 @@ impl Order<'_> {
             put(slot::VM_TCB, vcpu.id, cap::TCB, thread, 0);
             put(slot::VCPU, vcpu.id, cap::VCPU, thread, 0);
         }
+        put(VSPACE_SLOT, 0, cap::VSPACE, 0, 0);
         if pd.smc {
             put(slot::SMC, 0, cap::SMC, 0, 0);
         }

@@ -7,7 +7,7 @@ mod view;
 
 use std::path::PathBuf;
 
-use septum_protocols::config::{MAX_SEGMENTS, Symbol};
+use septum_protocols::config::{MAX_SEGMENTS, Symbol, part};
 use septum_source::{Diagnostics, Span, Spanned};
 
 use crate::extent::{Extent, LARGE_PAGE, PAGE, Size};
@@ -23,8 +23,8 @@ pub use view::View;
 pub struct Guest {
     pub view: View,
     pub entry: u64,
-    /// The kernel and the initrd.
-    pub program: Vec<Segment>,
+    kernel: Vec<Segment>,
+    initrd: Option<Segment>,
     pub tree: Segment,
     pub symbols: Vec<Symbol>,
     /// The user's own VMM.
@@ -32,6 +32,13 @@ pub struct Guest {
 }
 
 impl Guest {
+    /// All that is loaded, in order, each with its [`part`].
+    pub fn pieces(&self) -> impl Iterator<Item = (u64, &Segment)> {
+        (self.kernel.iter().map(|piece| (part::KERNEL, piece)))
+            .chain(self.initrd.iter().map(|piece| (part::INITRD, piece)))
+            .chain([(part::DEVICE_TREE, &self.tree)])
+    }
+
     /// Reads and places the files of partition `index`.
     pub fn plan(
         model: &Model,
@@ -116,7 +123,8 @@ impl Guest {
         Some(Self {
             view,
             entry,
-            program: ram.segments,
+            initrd: initrd.and_then(|_| ram.segments.pop()),
+            kernel: ram.segments,
             tree,
             symbols,
             vmm,

@@ -95,7 +95,11 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
             node.set("clocks", clocks);
         }
         let path = node.path();
-        if device.regs == board.default_uart().regs {
+        if let Some(number) = partition.device_number(name) {
+            // A driver that probed it at boot would fault.
+            node.set("status", "disabled")
+                .set("septum,attachable", number as u32);
+        } else if device.regs == board.default_uart().regs {
             root.open("aliases").set("serial0", path.as_str());
             root.open("chosen").set("stdout-path", path.as_str());
         }

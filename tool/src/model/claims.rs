@@ -46,7 +46,7 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
         }
     }
 
-    let mut devices = BTreeMap::new();
+    let mut devices = BTreeMap::<_, Vec<_>>::new();
     for partition in &model.partitions {
         for owned in &partition.devices {
             let name = &owned.name;
@@ -59,17 +59,33 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
                 what,
                 span: Some(name.span),
             };
-            let first = devices.entry(&name.value).or_insert(claim.clone());
-            if first.span != claim.span {
+            let holders = devices.entry(&name.value).or_default();
+            let takes_turns = |(other, attachable): &&(Claim, bool)| {
+                *attachable && owned.attachable.is_some() && other.owner != claim.owner
+            };
+            if let Some((first, _)) = holders.iter().find(|holder| !takes_turns(holder)) {
                 report
                     .error(
                         name.span,
                         format!("device {} already belongs to {}", claim.what, first.owner),
                     )
                     .also(first.span, "it is given here")
-                    .help("a device has one owner; pass its data on through <shared_memory>");
+                    .help("a device has one owner; pass its data on through <shared_memory>")
+                    .help("partitions can take turns if each says attachable=\"true\"");
                 continue;
             }
+            holders.push((claim.clone(), owned.attachable.is_some()));
+            if holders.len() > 1 {
+                continue;
+            }
+            // Its pages come and go, so it cannot share them even with its partition's devices.
+            let claim = match owned.attachable {
+                Some(_) => Claim {
+                    owner: format!("whoever attaches {}", claim.what),
+                    ..claim
+                },
+                None => claim,
+            };
             let mut free = true;
             for &regs in &owned.device.regs {
                 let claim = Claim {

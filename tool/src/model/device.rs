@@ -1,8 +1,9 @@
 //! Reads `<device>`.
 
+use septum_protocols::config::{MAX_ATTACHABLE, MAX_FUNCTIONS, MAX_RESET_WRITES};
 use septum_source::{Diagnostics, Element, Span, suggest, value};
 
-use super::{Delivery, OwnedDevice, partition};
+use super::{Delivery, OwnedDevice, Partition, partition};
 use crate::board::{Board, Device, FIRST_SPI, Irq, Trigger};
 use crate::extent::Extent;
 
@@ -17,10 +18,9 @@ const ATTRIBUTES: [&str; 9] = [
     "clocks",
     "resets",
 ];
-const UNSUPPORTED: [(&str, &str); 5] = [
+const UNSUPPORTED: [(&str, &str); 4] = [
     ("dma", "support for devices that do DMA"),
     ("stream_id", "IOMMU support"),
-    ("attachable", "attaching of devices at run time"),
     ("clocks", "control of clocks"),
     ("resets", "control of resets"),
 ];
@@ -34,6 +34,8 @@ pub fn read(
     element.allow(&ATTRIBUTES, report);
     super::refuse(element, &UNSUPPORTED, report);
     let delivery = partition::delivery(element, default, report);
+    let attachable = element.optional("attachable", value::boolean, report);
+    let attachable = attachable.filter(|flag| flag.value).map(|flag| flag.span);
     let irq_elements = element.children(&["irq"], report);
     let (irqs, irq_spans) = irq_elements
         .iter()
@@ -51,6 +53,7 @@ pub fn read(
         (Some(device), None) => Some(OwnedDevice {
             device: device.clone(),
             delivery,
+            attachable,
             regs_span: name.span,
             irq_spans: vec![name.span; device.irqs.len()],
             name,
@@ -99,9 +102,42 @@ pub fn read(
                 name,
                 device,
                 delivery,
+                attachable,
                 regs_span: base.span,
                 irq_spans,
             })
+        }
+    }
+}
+
+/// Reports the attachable devices that a broker could not reset, or has no room for.
+pub fn check_attachable(partition: &Partition, report: &mut Diagnostics) {
+    for (number, owned) in partition.attachable().enumerate() {
+        let (name, device, span) = (&owned.name.value, &owned.device, owned.attachable);
+        if device.quiesce.is_empty() {
+            report
+                .error(
+                    span,
+                    format!("`{name}` cannot be `attachable`: nothing resets it between owners"),
+                )
+                .help("describe it in a board file, with the `quiesce` writes that reset it");
+        }
+        for (count, most, what) in [
+            (device.irqs.len(), MAX_FUNCTIONS, "interrupts"),
+            (device.quiesce.len(), MAX_RESET_WRITES, "`quiesce` writes"),
+        ] {
+            if count > most {
+                report.error(
+                    span,
+                    format!("an `attachable` device has at most {most} {what}"),
+                );
+            }
+        }
+        if number == MAX_ATTACHABLE {
+            report.error(
+                span,
+                format!("a partition has at most {MAX_ATTACHABLE} `attachable` devices"),
+            );
         }
     }
 }

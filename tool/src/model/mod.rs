@@ -22,6 +22,8 @@ pub struct Model {
     pub board: Board,
     /// The UART that is left for the console, if one is.
     pub console: Option<Device>,
+    /// Whether guests can have attestation reports.
+    pub measure: bool,
     pub partitions: Vec<Partition>,
     pub shared: Vec<SharedMemory>,
     /// The plain Microkit elements.
@@ -46,6 +48,27 @@ pub struct Partition {
     pub overlays: Vec<Spanned<String>>,
     pub devices: Vec<OwnedDevice>,
     pub vmm: Option<Spanned<String>>,
+}
+
+impl Partition {
+    /// The devices that it has for good.
+    pub fn fixed(&self) -> impl Iterator<Item = &OwnedDevice> {
+        self.devices
+            .iter()
+            .filter(|owned| owned.attachable.is_none())
+    }
+
+    /// The devices that its guest may attach, in the order of their numbers.
+    pub fn attachable(&self) -> impl Iterator<Item = &OwnedDevice> {
+        self.devices
+            .iter()
+            .filter(|owned| owned.attachable.is_some())
+    }
+
+    /// The number by which its guest attaches the device called `name`.
+    pub fn device_number(&self, name: &str) -> Option<usize> {
+        self.attachable().position(|owned| owned.name.value == name)
+    }
 }
 
 /// A `<kernel>`.
@@ -75,6 +98,8 @@ pub struct OwnedDevice {
     pub name: Spanned<String>,
     pub device: Device,
     pub delivery: Delivery,
+    /// Where the file says that the guest attaches it at run time.
+    pub attachable: Option<Span>,
     /// Where the file gives the registers.
     pub regs_span: Span,
     /// Where the file gives each of the device's lines.

@@ -6,7 +6,7 @@ use septum_microkit::{Dialect, SearchPath};
 use septum_protocols::wiring::{MAX_PARTITIONS, MAX_USER_PRIORITY};
 use septum_source::{Diagnostics, Element, Span, nearest, suggest, value};
 
-use super::{Model, claims, partition, shared};
+use super::{Model, claims, device, partition, shared};
 use crate::board::{BUILT_IN, Board, Device};
 use crate::extent::{Extent, Size};
 
@@ -19,6 +19,7 @@ const MOST_CHILDREN: usize = 256;
 pub fn read(
     root: Element,
     board: Option<Board>,
+    cores: Option<u8>,
     folder: &Path,
     search: &SearchPath,
     report: &mut Diagnostics,
@@ -40,7 +41,7 @@ pub fn read(
         root.allow(&["board", "version", "console", "measure"], report);
         root.optional("version", value::choice(&[("1", ())]), report);
     }
-    super::refuse(root, &[("measure", "attestation")], report);
+    let measure = root.optional("measure", value::boolean, report);
     let all = |name| {
         elements
             .iter()
@@ -68,6 +69,10 @@ pub fn read(
     let mut plain = septum_microkit::parse(&elements, dialect, search, report);
     plain.span = Some(root.span());
     let board = board.or_else(|| read_board(root, dialect, folder, report))?;
+    let board = board.cut_to(cores);
+    let board = board
+        .map_err(|why| _ = report.error(None, why.to_string()))
+        .ok()?;
     let partitions: Vec<_> = all("partition")
         .map(|e| partition::read(e, &board, report))
         .collect();
@@ -77,6 +82,7 @@ pub fn read(
     let mut model = Model {
         board,
         console: None,
+        measure: measure.is_some_and(|measure| measure.value),
         partitions,
         shared,
         plain,
@@ -102,6 +108,14 @@ pub fn read(
     if !model.partitions.is_empty() {
         (model.console, console_span) = console(root, &model, report);
         beside_partitions(root, &model, report);
+    }
+    if let Some(measure) = measure.filter(|measure| measure.value && model.partitions.is_empty()) {
+        report
+            .error(measure.span, "`measure` needs a partition")
+            .help("only guests get attestation reports; remove the attribute");
+    }
+    for partition in &model.partitions {
+        device::check_attachable(partition, report);
     }
     claims::check(&model, console_span, report);
     check_ram(&model, report);

@@ -52,7 +52,7 @@ impl Plan<'_> {
     pub(super) fn devices(&mut self, broker: &mut Broker) {
         let partition = &self.model.partitions[broker.index];
         let mut own_address = QUIESCE_WINDOW;
-        for (number, (pages, first)) in frames(&partition.devices).into_iter().enumerate() {
+        for (number, (pages, first)) in frames(partition.fixed()).into_iter().enumerate() {
             let name = format!(
                 "{}_device{number}_{}",
                 partition.name.value, first.name.value
@@ -63,7 +63,7 @@ impl Plan<'_> {
                 .maps
                 .push(device_map(&region, pages.base, Perms::RW));
 
-            let inside = partition.devices.iter().map(|owned| &owned.device);
+            let inside = partition.fixed().map(|owned| &owned.device);
             let inside = inside.filter(|device| pages.contains(device.regs[0]));
             let before = broker.quiesce.len();
             broker.quiesce.extend(inside.flat_map(|device| {
@@ -81,20 +81,14 @@ impl Plan<'_> {
                 own_address += pages.size.next_multiple_of(LARGE_PAGE);
             }
         }
-        for owned in &partition.devices {
+        for owned in partition.fixed() {
             for (line, span) in owned.irqs() {
                 let channel = broker.channel();
                 broker.pd.irqs.push(Irq {
                     span: Some(span),
                     ..irq(line, channel)
                 });
-                broker.spis.push(Spi {
-                    intid: line.irq,
-                    source: source::DEVICE,
-                    edge: (line.trigger == Trigger::Edge).into(),
-                    fast: (owned.delivery == Delivery::Fast).into(),
-                    channel: channel as u8,
-                });
+                broker.spis.push(spi(line, owned.delivery, channel));
             }
         }
     }
@@ -109,10 +103,23 @@ pub fn irq(line: board::Irq, channel: usize) -> Irq {
     Irq::new(line.irq.into(), channel as u64, trigger)
 }
 
+/// The same, for a broker's table.
+pub fn spi(line: board::Irq, delivery: Delivery, channel: usize) -> Spi {
+    Spi {
+        intid: line.irq,
+        source: source::DEVICE,
+        edge: (line.trigger == Trigger::Edge).into(),
+        fast: (delivery == Delivery::Fast).into(),
+        channel: channel as u8,
+    }
+}
+
 /// The pages of these devices, each run with its first device. Regions may not overlap, so
 /// devices that share a page share a run.
-fn frames(devices: &[OwnedDevice]) -> Vec<(Extent, &OwnedDevice)> {
-    let each = devices.iter().flat_map(|owned| {
+pub fn frames<'a>(
+    devices: impl IntoIterator<Item = &'a OwnedDevice>,
+) -> Vec<(Extent, &'a OwnedDevice)> {
+    let each = devices.into_iter().flat_map(|owned| {
         owned
             .device
             .regs

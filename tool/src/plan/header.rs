@@ -44,6 +44,8 @@ pub fn header(model: &Model, guests: &[Guest]) -> String {
                     .zip(&device.irqs)
                     .map(|(name, line)| (name.as_str(), line.irq.into())),
             );
+            let number = partition.device_number(device_name);
+            values.extend(number.map(|number| ("NUMBER", number as u64)));
             group(&format!("{name}_{device_name}"), &values);
         }
         for shared in &view.shared {

@@ -1,11 +1,14 @@
 //! Expands a checked model into a plain Microkit system, as [`septum_protocols::wiring`] describes.
 
+mod attachable;
+mod attest;
 mod devices;
 mod doorbells;
 mod header;
 mod partition;
 mod supervisors;
 
+use septum_link::Candidate;
 use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
 use septum_protocols::sel4::Labels;
 use septum_protocols::{config, wiring};
@@ -34,18 +37,24 @@ pub struct Setting<'a> {
     pub log: Option<u64>,
 }
 
-/// Expands `model`, whose partitions have these `guests`.
+/// The name of the region that holds a PD's table.
+pub fn config_region(pd: &str) -> String {
+    format!("{pd}_config")
+}
+
+/// Expands `model`, whose partitions have these `guests`, into a system and who may attach what.
 pub fn expand(
     model: &Model,
     guests: &[Guest],
     setting: &Setting,
     report: &mut Diagnostics,
-) -> Option<System> {
+) -> Option<(System, Vec<Candidate>)> {
     let mut plan = Plan {
         model,
         guests,
         setting,
         system: model.plain.clone(),
+        candidates: Vec::new(),
     };
     let mut brokers: Vec<_> = (0..guests.len())
         .map(|index| plan.partition(index))
@@ -53,6 +62,25 @@ pub fn expand(
     plan.shared_memory(&mut brokers);
     report.stage(|report| {
         brokers.iter().for_each(|broker| broker.check(report));
+        let attachable = model.partitions.iter().flat_map(|p| p.attachable());
+        for owned in attachable.filter(|_| !setting.extensions) {
+            let (kernel, help) = match setting.sel4 {
+                true => (
+                    "on seL4",
+                    "Microkit fixes each mapping and line at build time; use `--kernel embedded`",
+                ),
+                false => (
+                    "with `--portable`",
+                    "it needs the embedded kernel's own calls",
+                ),
+            };
+            report
+                .error(
+                    owned.attachable,
+                    format!("`attachable` is not supported {kernel}"),
+                )
+                .help(help);
+        }
         Some(())
     })?;
     if !brokers.is_empty() {
@@ -63,7 +91,7 @@ pub fn expand(
         let health = plan.health(brokers);
         plan.system.pds.insert(0, health);
     }
-    Some(plan.system)
+    Some((plan.system, plan.candidates))
 }
 
 /// An expansion in progress.
@@ -72,6 +100,7 @@ struct Plan<'a> {
     guests: &'a [Guest],
     setting: &'a Setting<'a>,
     system: System,
+    candidates: Vec<Candidate>,
 }
 
 impl Plan<'_> {
@@ -119,7 +148,7 @@ impl Plan<'_> {
     /// Gives a PD its table.
     fn configure(&mut self, pd: &mut Pd, table: &(impl IntoBytes + Immutable)) {
         let region = self.region(
-            Region::filled(format!("{}_config", pd.name), table.as_bytes()),
+            Region::filled(config_region(&pd.name), table.as_bytes()),
             pd.span,
         );
         pd.maps.push(Map::new(region, wiring::CONFIG, Perms::R));

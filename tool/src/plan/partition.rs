@@ -1,7 +1,9 @@
 //! A partition's broker, VMM and virtual machine.
 
 use septum_microkit::{Map, Pd, Perms, Region, Schedule, Vcpu, Vm};
-use septum_protocols::config::{self, Doorbell, MAX_QUIESCE_WRITES, QuiesceWrite, Spi, source};
+use septum_protocols::config::{
+    self, Attachable, Doorbell, MAX_QUIESCE_WRITES, QuiesceWrite, Spi, source,
+};
 use septum_protocols::console::Terminal;
 use septum_protocols::status::Status;
 use septum_protocols::vmm::{FromVmm, ToVmm};
@@ -23,6 +25,9 @@ pub struct Broker {
     pub spis: Vec<Spi>,
     pub doorbells: Vec<Doorbell>,
     pub quiesce: Vec<QuiesceWrite>,
+    pub attachable: Vec<Attachable>,
+    /// The channel to its attestation PD.
+    pub attest: Option<usize>,
     /// The number of channels in use.
     channels: usize,
 }
@@ -55,7 +60,8 @@ impl Broker {
                     self.pd.span,
                     format!("this partition needs {used} channels; the most is {most}"),
                 )
-                .help("each device line takes one, as does each other member of a shared memory");
+                .help("each device line takes one, as does each other member of a shared memory")
+                .help("so does each attachable device, and attestation");
         }
         if self.quiesce.len() > MAX_QUIESCE_WRITES {
             let message =
@@ -113,10 +119,16 @@ impl Plan<'_> {
             spis: Vec::new(),
             doorbells: Vec::new(),
             quiesce: Vec::new(),
+            attachable: Vec::new(),
+            attest: None,
             channels: broker::FIRST_FREE,
         };
         self.cpu_interface(&mut broker);
         self.devices(&mut broker);
+        self.attachable(&mut broker);
+        if self.model.measure {
+            self.attest(&mut broker);
+        }
         broker
     }
 
@@ -129,6 +141,8 @@ impl Plan<'_> {
             mut spis,
             doorbells,
             quiesce,
+            attachable,
+            attest,
             ..
         } = broker;
         let (partition, guest) = (&self.model.partitions[index], &self.guests[index]);
@@ -195,6 +209,8 @@ impl Plan<'_> {
             spis: table(&spis),
             doorbells: table(&doorbells),
             quiesce: table(&quiesce),
+            attest: attest.map_or(0, |channel| 1 << channel),
+            attachable: table(&attachable),
         };
         self.configure(&mut pd, &table);
         if self.setting.sel4 {
@@ -273,12 +289,7 @@ impl Plan<'_> {
 /// The region from which a broker loads its guest, and the pieces in it.
 fn images(name: String, guest: &Guest) -> (Region, Vec<config::Segment>) {
     let (mut bytes, mut segments) = (Vec::new(), Vec::new());
-    for piece in guest
-        .program
-        .iter()
-        .chain([&guest.tree])
-        .filter(|piece| !piece.bytes.is_empty())
-    {
+    for (part, piece) in guest.pieces().filter(|(_, piece)| !piece.bytes.is_empty()) {
         // Aligned alike, source and destination can be copied in wide words.
         let destination = piece.place.base - guest.view.ram.base;
         bytes.resize(
@@ -289,6 +300,7 @@ fn images(name: String, guest: &Guest) -> (Region, Vec<config::Segment>) {
             source: bytes.len() as u64,
             destination,
             size: piece.bytes.len() as u64,
+            part,
         });
         bytes.extend(&piece.bytes);
     }

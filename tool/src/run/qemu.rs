@@ -1,11 +1,12 @@
 //! Starting QEMU, and making sure that it ends.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write, stderr};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, parent_id};
-use std::process::{self, Child, Command};
+use std::process::{self, Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -23,13 +24,37 @@ pub struct Qemu {
     process: Process,
 }
 
-struct Process(Child);
+/// The channel closes once all of the process's standard error has been passed on.
+struct Process(Child, Receiver<()>);
+
+impl Process {
+    fn spawn(command: &mut Command) -> std::io::Result<Self> {
+        /// QEMU says this whenever all cores sleep while instructions are counted.
+        const NOISE: &str = "icount sleep disabled and no active timers";
+        let mut child = command.stderr(Stdio::piped()).spawn()?;
+        let (errors, (open, closed)) = (child.stderr.take(), mpsc::channel());
+        thread::spawn(move || {
+            let lines = errors
+                .into_iter()
+                .flat_map(|e| BufReader::new(e).split(b'\n'));
+            for line in lines.map_while(Result::ok) {
+                let line = String::from_utf8_lossy(&line);
+                if !line.contains(NOISE) {
+                    let _ = writeln!(stderr(), "{line}");
+                }
+            }
+            drop(open);
+        });
+        Ok(Self(child, closed))
+    }
+}
 
 impl Drop for Process {
     fn drop(&mut self) {
         // These fail only if it has been reaped already.
         let _ = self.0.kill();
         let _ = self.0.wait();
+        let _ = self.1.recv_timeout(Duration::from_secs(1));
     }
 }
 
@@ -51,7 +76,13 @@ impl Qemu {
         file.write_all(&image.bytes)
             .context("cannot write the image to a temporary file")?;
 
-        let mut command = Command::new(env::current_exe()?);
+        // The link leads to this program even after a rebuild has replaced its file.
+        let link = std::path::Path::new("/proc/self/exe");
+        let mut command = Command::new(if link.exists() {
+            link.into()
+        } else {
+            env::current_exe()?
+        });
         command.args(["tether", &process::id().to_string(), "--", &qemu.program]);
         let counting = Some(&qemu.counting).filter(|_| options.count_instructions);
         let machine = [
@@ -116,7 +147,7 @@ impl Qemu {
         ]);
         command.args(["-chardev", "socket,id=uart,fd=1", "-serial", "chardev:uart"]);
         command.args(&qemu.args).args(&options.qemu_arg);
-        let process = Process(command.spawn().context("cannot start QEMU")?);
+        let process = Process::spawn(&mut command).context("cannot start QEMU")?;
         // It holds QEMU's ends of the sockets, which would hide QEMU's exit.
         drop(command);
 

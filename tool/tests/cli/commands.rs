@@ -157,3 +157,13 @@ fn run_reports_a_bad_script_and_a_missing_qemu() {
     project.write("system.script", "expect x\ntype y");
     run().fails_with(&["system.script:2:"]);
 }
+
+#[test]
+fn cores_cuts_the_board_down() {
+    let project = Project::new();
+    project.system(&partition("a", "1", "", ""));
+    let check = |cores| project.septum(&["check", "system.xml", "--cores", cores]);
+    check("2").passes();
+    check("1").fails_with(&["system.xml:2:"]);
+    check("5").fails_with(&["--cores is 5"]);
+}

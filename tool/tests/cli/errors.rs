@@ -178,7 +178,7 @@ fn missing_features_are_refused_by_name() {
             .check(&partition("a", "0", attribute, ""))
             .fails_with(&[&format!("`{name}"), "not supported"]);
     }
-    for name in ["dma", "stream_id", "clocks", "resets", "attachable"] {
+    for name in ["dma", "stream_id", "clocks", "resets"] {
         let device = format!("<device name='rtc0' {name}='true'/>");
         project
             .check(&pair(&device, ""))
@@ -187,16 +187,6 @@ fn missing_features_are_refused_by_name() {
     project
         .check(&pair("<firmware path='g.bin'/>", ""))
         .fails_with(&["<firmware> is not supported"]);
-    project.write(
-        "system.xml",
-        format!(
-            "<system board='qemu_virt_aarch64' measure='true'>{}</system>",
-            pair("", "")
-        ),
-    );
-    project
-        .septum(&["check", "system.xml"])
-        .fails_with(&["`measure` is not supported"]);
 }
 
 #[test]

@@ -20,8 +20,9 @@ fn the_expansion_is_a_plain_system_that_stands_alone() {
         &(partition("a", "0", "", "<device name='rtc0'/>") + &partition("b", "1-2", "", "")),
     );
     assert!(!xml.contains("<partition") && !xml.contains(project.0.path().to_str().unwrap()));
+    // Only seL4 runs the decoy that a second vCPU has beside it.
     project
-        .septum(&["build", "out/system.system", "-o", "image"])
+        .septum(&["check", "out/system.system", "--kernel", "sel4"])
         .passes();
     let header = String::from_utf8(project.read("out/septum.h")).unwrap();
     assert!(
@@ -29,6 +30,10 @@ fn the_expansion_is_a_plain_system_that_stands_alone() {
             && header.contains("SEPTUM_B_CPUS 0x2\n")
     );
     assert_eq!(project.table::<Broker>("a_broker").kernel.extensions, 0);
+    project.expand(&partition("a", "0", "", "<device name='rtc0'/>"));
+    project
+        .septum(&["build", "out/system.system", "-o", "image"])
+        .passes();
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Runs the command as a user would, on stand-ins for the kernel, the PDs and the guests.
 
+mod attachable;
+mod attestation;
 mod commands;
 #[path = "../../microkit/tests/support/elf.rs"]
 mod elf;
@@ -40,7 +42,7 @@ impl Project {
         for name in ["kernel-gicv2", "kernel-gicv3"] {
             project.write(&format!("home/aarch64/{name}.elf"), &kernel);
         }
-        for name in ["irq-broker", "vmm", "health", "console"] {
+        for name in ["irq-broker", "vmm", "health", "console", "attest"] {
             project.write(&format!("home/aarch64/{name}.elf"), elf::program());
         }
         project.write("home/aarch64/guests/linux/Image", linux(0, 0x10_0000));

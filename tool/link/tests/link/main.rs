@@ -55,6 +55,7 @@ fn link(files: &Files, system: &System, machine: &Machine) -> Result<Image, Stri
     let mut report = Diagnostics::new();
     let image = septum_link::link(
         system,
+        &[],
         machine,
         &kernel(),
         &files.search,

@@ -142,6 +142,7 @@ fn an_impossible_board_or_kernel_is_refused() {
         assert_eq!(
             septum_link::link(
                 &system,
+                &[],
                 &machine(),
                 &kernel,
                 &files.search,

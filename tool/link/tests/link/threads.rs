@@ -68,6 +68,7 @@ fn threads_get_exactly_their_rights() {
     assert_eq!(
         caps(client),
         [
+            (3, cap::VSPACE, 0, 0),
             (slot::CALL + 1, cap::ENDPOINT, 0, 2),
             (slot::IRQ + 3, cap::IRQ, 30, 0),
             (slot::IRQ + 61, cap::IRQ, 40, 0)
@@ -76,6 +77,7 @@ fn threads_get_exactly_their_rights() {
     assert_eq!(
         caps(&threads[0]),
         [
+            (3, cap::VSPACE, 0, 0),
             (slot::MONITOR, cap::MONITOR, 0, 0),
             (slot::SMC, cap::SMC, 0, 0),
             (slot::NOTIFY + 2, cap::NOTIFICATION, 2, 1),
@@ -86,8 +88,9 @@ fn threads_get_exactly_their_rights() {
             (slot::VCPU + 4, cap::VCPU, 4, 0),
         ]
     );
+    assert_eq!(caps(&threads[1]), [(3, cap::VSPACE, 0, 0)]);
     assert!(
-        [1, 3, 4]
+        [3, 4]
             .iter()
             .all(|&index| caps(&threads[index]).is_empty())
     );

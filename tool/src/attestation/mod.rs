@@ -1,0 +1,113 @@
+//! What attestation reports say of a system: put into its image by a build, and worked out again
+//! by [`verify`].
+
+mod key;
+mod verify;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use septum_microkit::elf::Elf;
+use septum_microkit::{Arch, Pd, Prefill, SearchPath, System};
+use septum_protocols::attestation::{Declared, Digest, Table};
+use sha2::{Digest as _, Sha256};
+use zerocopy::IntoBytes;
+
+use crate::build::Planned;
+use crate::guest::padded;
+use crate::{files, plan};
+
+pub use key::KeyFile;
+pub use verify::verify;
+
+/// Gives each attestation PD the key, and what it is to say of its partition.
+pub fn seal(planned: &mut Planned, search: &SearchPath, key: &KeyFile) -> Result<()> {
+    if !planned.model.measure || planned.guests.is_empty() {
+        return Ok(());
+    }
+    let declarations = declare(planned, search)?;
+    let key = key.signing()?.to_bytes();
+    for (partition, declared) in planned.model.partitions.iter().zip(declarations) {
+        let name = plan::config_region(&format!("{}_attest", partition.name.value));
+        let mut regions = planned.system.regions.iter_mut();
+        let region = regions.find(|region| region.name == name);
+        region.context("an attestation PD has no table")?.prefill =
+            Some(Prefill::Bytes(Table { key, declared }.as_bytes().into()));
+    }
+    Ok(())
+}
+
+/// What the build says of each partition. None of it depends on the key, or on where files are.
+fn declare(planned: &Planned, search: &SearchPath) -> Result<Vec<Declared>> {
+    let (system, partitions) = (&planned.system, &planned.model.partitions);
+    let mut layout = Sha256::new();
+    layout.update(septum_microkit::to_xml(&without_paths(system)));
+    layout.update(table(system, "health")?);
+    // The XML has no words for who may attach what.
+    for candidate in &planned.candidates {
+        layout.update(format!("{} {}\n", candidate.pd, candidate.device));
+    }
+    let layout = layout.finalize().into();
+
+    let mut vmms = vec![Digest::default(); partitions.len()];
+    let mut programs = Sha256::new();
+    for pd in system.all_pds() {
+        let digest = program(pd, search)?;
+        let name = pd.name.strip_suffix("_vmm");
+        match partitions.iter().position(|p| name == Some(&p.name.value)) {
+            Some(index) => vmms[index] = digest,
+            None => programs.update(digest),
+        }
+    }
+    let programs = programs.finalize().into();
+    let each = partitions
+        .iter()
+        .zip(vmms)
+        .map(|(partition, vmm)| Declared {
+            name: padded(&partition.name.value),
+            system: layout,
+            vmm,
+            programs,
+        });
+    Ok(each.collect())
+}
+
+fn without_paths(system: &System) -> System {
+    let mut system = system.clone();
+    let mut waiting: Vec<_> = system.pds.iter_mut().collect();
+    while let Some(pd) = waiting.pop() {
+        (pd.program.path, pd.program.path_for_symbols) = Default::default();
+        waiting.extend(&mut pd.children);
+    }
+    for region in &mut system.regions {
+        if let Some(Prefill::File { path, .. }) = &mut region.prefill {
+            path.clear();
+        }
+    }
+    system
+}
+
+/// The digest of what is loaded of a PD's program. Debug information is not.
+fn program(pd: &Pd, search: &SearchPath) -> Result<Digest> {
+    let named: &Path = &pd.program.path;
+    let bytes = files::read(search.find(named).as_deref().unwrap_or(named), u64::MAX)?;
+    let elf = Elf::parse(&bytes, Arch::Aarch64)
+        .map_err(|why| anyhow!("cannot use {}: {why}", named.display()))?;
+    let mut digest = Sha256::new_with_prefix(elf.entry.to_le_bytes());
+    for segment in &elf.segments {
+        let (range, stored) = (&segment.range, segment.data.len());
+        digest.update(format!("{range:x?} {} {stored}\n", segment.perms));
+        digest.update(&segment.data);
+    }
+    Ok(digest.finalize().into())
+}
+
+/// The table of one of Septum's PDs.
+fn table<'a>(system: &'a System, pd: &str) -> Result<&'a [u8]> {
+    let name = plan::config_region(pd);
+    let region = system.regions.iter().find(|region| region.name == name);
+    match region.and_then(|region| region.prefill.as_ref()) {
+        Some(Prefill::Bytes(bytes)) => Ok(bytes),
+        _ => Err(anyhow!("`{pd}` has no table")),
+    }
+}
