@@ -1,0 +1,218 @@
+//! A guest that does anything, and mostly things that have an effect.
+
+use fastrand::Rng;
+use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
+use septum_gic::registers::{gicc, gicd, gicr, icc};
+use septum_protocols::extension::SGI_FAULT;
+use septum_protocols::sel4::fault;
+use septum_protocols::syndrome::class;
+use septum_protocols::{Bits, config, psci};
+
+use crate::machine::{Model, Stop, line};
+use crate::partition::OWNED;
+
+/// Mostly one of the partition's lines.
+pub fn any_intid(rng: &mut Rng) -> u16 {
+    match rng.u8(..16) {
+        0 => rng.u16(..1024),
+        1..4 => rng.u16(..3),
+        4..6 => VIRTUAL_TIMER,
+        _ => OWNED[rng.usize(..OWNED.len())],
+    }
+}
+
+/// One vCPU, which is running.
+pub struct Guest<'a> {
+    pub rng: &'a mut Rng,
+    pub machine: &'a mut Model,
+    pub config: &'a config::Broker,
+    pub vcpu: usize,
+}
+
+impl Guest<'_> {
+    pub fn step(&mut self) {
+        let config = self.config;
+        match self.rng.u16(..1000) {
+            0..250 => self.machine.guest_acknowledges(self.vcpu),
+            250..440 => self.machine.guest_ends(self.vcpu),
+            440..780 => self.configure_a_line(),
+            780..830 => self.send_or_deactivate(),
+            830..850 => self.touch(config.distributor.base, 0x1000),
+            850..870 => self.touch(config.distributor.base, config.distributor.size),
+            870..890 => self.touch(config.cpu_frames.base, config.cpu_frames.size),
+            890..930 => self.touch(config.emulated[0].base, 0x48),
+            930..950 => self.touch(config.watchdog.base, 0x3000),
+            950..990 => self.call_firmware(),
+            990..995 => self.indexed_access(),
+            995..998 => self.any_trap(),
+            _ => self.touch(0, u64::MAX),
+        }
+    }
+
+    fn configure_a_line(&mut self) {
+        let (config, intid) = (self.config, u64::from(any_intid(self.rng)));
+        let distributor = config.distributor.base;
+        let frame = match config.gic_version == 3 && intid < FIRST_SPI.into() {
+            true => {
+                let vcpu = self.rng.u64(..u64::from(config.vcpus));
+                config.cpu_frames.base + vcpu * gicr::STRIDE + gicr::SGI_FRAME
+            }
+            false => distributor,
+        };
+        let bit = |bank: u64| (frame + bank + intid / 32 * 4, 4, 1 << (intid % 32));
+        let any = self.rng.u64(..);
+        let (address, size, value) = match self.rng.u8(..24) {
+            0..2 => (distributor + gicd::CTLR, 4, any | 3),
+            2..7 => (bit(gicd::ISENABLER).0, 4, any),
+            7..10 => bit(gicd::ISPENDR),
+            10..15 => (frame + gicd::IPRIORITYR + intid, 1, any & 0xe0),
+            15..17 if config.gic_version == 2 => (frame + gicd::ITARGETSR + intid, 1, any),
+            15..17 => (distributor + gicd::IROUTER + 8 * intid, 8, any % 3),
+            17 => (frame + gicd::ICFGR + intid / 16 * 4, 4, any),
+            18 => (distributor + gicd::CPENDSGIR + any % 32, 1, any >> 8),
+            _ => bit(self.rng.u64(1..8) * gicd::IGROUPR),
+        };
+        let stored = (self.rng.u8(..8) != 0).then_some(value);
+        self.access(address, size, stored);
+    }
+
+    fn send_or_deactivate(&mut self) {
+        let (config, any) = (self.config, self.rng.u64(..));
+        let (sgi, intid) = (any % 3, any_intid(self.rng).into());
+        match (self.rng.u8(..5), config.gic_version) {
+            (0, 2) => self.access(config.cpu_frames.base + gicc::DIR, 4, Some(intid)),
+            (0, _) => self.write_system_register(icc::DIR_EL1, intid),
+            (1, _) if config.fast != 0 => {
+                let words = [(any >> 8) % u64::from(config.vcpus), 1 << sgi, 0, 0];
+                self.machine
+                    .trap(self.vcpu, SGI_FAULT, words, Stop::default());
+            }
+            (_, 2) => self.access(
+                config.distributor.base + gicd::SGIR,
+                4,
+                Some(any & !0xf | sgi),
+            ),
+            (2, _) => self.write_system_register(icc::SGI0R_EL1, sgi << 24 | any >> 56),
+            _ => self.write_system_register(icc::SGI1R_EL1, sgi << 24 | any >> 56),
+        }
+    }
+
+    /// Any access in a range, aligned or not.
+    fn touch(&mut self, base: u64, length: u64) {
+        let size = 1 << self.rng.u8(..4);
+        let unaligned = if self.rng.u8(..4) == 0 { 0 } else { size - 1 };
+        let address = (base + self.rng.u64(..length)) & !unaligned;
+        let stored = self.rng.bool().then(|| self.rng.u64(..));
+        self.access(address, size, stored);
+    }
+
+    fn access(&mut self, address: u64, size: u64, stored: Option<u64>) {
+        let (register, signed, wide) = (self.rng.u8(..32), self.rng.bool(), self.rng.bool());
+        if let Some(value) = stored.filter(|_| register != 31) {
+            self.machine.cores[self.vcpu].x[usize::from(register)] = value;
+            self.note_pending(address, size, value);
+        }
+        let syndrome = class::DATA_ABORT << 26
+            | 3 << 24
+            | u64::from(size.trailing_zeros()) << 22
+            | u64::from(signed) << 21
+            | u64::from(register) << 16
+            | u64::from(wide) << 15
+            | u64::from(stored.is_some()) << 6;
+        let bits = match (signed, wide) {
+            (false, _) => u64::MAX >> (64 - 8 * size),
+            (true, false) => u32::MAX.into(),
+            (true, true) => u64::MAX,
+        };
+        let stop = Stop {
+            completes: true,
+            result: stored.is_none().then_some((register, bits)),
+            base: None,
+        };
+        self.machine
+            .trap(self.vcpu, fault::VM, [0, address, 0, syndrome], stop);
+    }
+
+    /// Finds the lines, if any, that a store sets pending.
+    fn note_pending(&mut self, address: u64, size: u64, value: u64) {
+        let redistributors = self.config.cpu_frames.offset(address);
+        let (vcpu, offset) = match redistributors.filter(|_| self.config.gic_version == 3) {
+            Some(at) => (
+                (at / gicr::STRIDE) as usize,
+                (at % gicr::STRIDE) ^ gicr::SGI_FRAME,
+            ),
+            None => (
+                self.vcpu,
+                address.wrapping_sub(self.config.distributor.base),
+            ),
+        };
+        for bit in Bits(value & u64::MAX >> (64 - 8 * size)) {
+            let byte = offset.wrapping_add(bit as u64 / 8);
+            if (gicd::ISPENDR..gicd::ICPENDR).contains(&byte) {
+                let intid = (byte - gicd::ISPENDR) as u16 * 8 + bit as u16 % 8;
+                self.machine.cores[self.vcpu].pends.push(line(vcpu, intid));
+            }
+        }
+    }
+
+    /// An access that the syndrome does not describe: mostly one that updates its base register.
+    fn indexed_access(&mut self) {
+        let any = self.rng.u32(..);
+        let indexed = any & !0x3f20_0400 | 0x3800_0400;
+        let instruction = if self.rng.u8(..8) == 0 { any } else { indexed };
+        self.machine.cores[self.vcpu].instruction = Some(instruction);
+        let is_load = instruction >> 22 & 3 != 0;
+        let stop = Stop {
+            completes: true,
+            result: is_load.then_some((instruction as u8 & 0x1f, u64::MAX)),
+            base: Some((instruction >> 5) as u8 & 0x1f),
+        };
+        let words = [0, self.config.emulated[0].base, 0, class::DATA_ABORT << 26];
+        self.machine.trap(self.vcpu, fault::VM, words, stop);
+    }
+
+    fn write_system_register(&mut self, name: u64, value: u64) {
+        self.machine.cores[self.vcpu].x[7] = value;
+        self.trap(class::SYSTEM_REGISTER << 26 | name | 7 << 5, None);
+    }
+
+    fn call_firmware(&mut self) {
+        let function = match self.rng.u8(..40) {
+            0 => self.rng.u32(..),
+            1..4 => psci::VERSION + self.rng.u32(..0x20),
+            4..6 => psci::CPU_OFF,
+            _ => psci::CPU_ON | psci::SMC64,
+        };
+        let target = self.rng.u64(..=u64::from(self.config.vcpus));
+        let (entry, argument) = (self.rng.u32(..).into(), self.rng.u32(..).into());
+        let x = &mut self.machine.cores[self.vcpu].x;
+        x[..4].copy_from_slice(&[function.into(), target, entry, argument]);
+        if function & !psci::SMC64 == psci::CPU_ON {
+            let starts = self.machine.starts.entry(target as usize).or_default();
+            starts.push((entry, argument));
+        }
+        self.trap(class::SMC << 26, Some(0));
+    }
+
+    fn any_trap(&mut self) {
+        let (any, details) = (self.rng.u64(..), self.rng.u64(..1 << 25));
+        match [class::WFI_WFE, class::SYSTEM_REGISTER, any % 64][self.rng.usize(..3)] {
+            class::SMC | class::HVC => self.call_firmware(),
+            class::SYSTEM_REGISTER => {
+                let read = (details & 1 != 0).then_some((details >> 5) as u8 & 0x1f);
+                self.trap(class::SYSTEM_REGISTER << 26 | details, read);
+            }
+            class => self.trap(class << 26 | details, None),
+        }
+    }
+
+    fn trap(&mut self, syndrome: u64, result: Option<u8>) {
+        let stop = Stop {
+            completes: true,
+            result: result.map(|register| (register, u64::MAX)),
+            base: None,
+        };
+        self.machine
+            .trap(self.vcpu, fault::VCPU, [syndrome, 0, 0, 0], stop);
+    }
+}

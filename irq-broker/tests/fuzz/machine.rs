@@ -1,0 +1,486 @@
+//! A model of the kernel and the hardware under a broker. It panics at any effect that the broker
+//! has no right to.
+
+use std::collections::{HashMap, HashSet};
+
+use fastrand::Rng;
+use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
+use septum_gic::{Entry, LIST_REGISTERS};
+use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
+use septum_protocols::extension::{WATCHED, give};
+use septum_protocols::sel4::fault;
+
+use crate::partition::{DEVICES, HEALTH_AND_DOORBELL, OWNED};
+
+/// Far more than any one wake-up needs.
+const MOST_EFFECTS: u32 = 5_000;
+const IN_USE: u32 = Entry::PENDING | Entry::ACTIVE;
+
+/// What the instruction at which a vCPU has stopped lets the broker write.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stop {
+    /// Whether there is an instruction to step over.
+    pub completes: bool,
+    /// The register for its result, and the bits that can be set in it.
+    pub result: Option<(u8, u64)>,
+    /// The base register, if it updates one.
+    pub base: Option<u8>,
+}
+
+#[derive(Default)]
+pub struct Core {
+    pub on: bool,
+    pub stop: Option<Stop>,
+    pub held: bool,
+    /// A fault that the broker has yet to receive: its label and words.
+    pub fault: Option<(u64, [u64; 4])>,
+    /// The lines that the faulting store sets pending.
+    pub pends: Vec<Line>,
+    pub x: [u64; 32],
+    pub instruction: Option<u32>,
+    lists: [Entry; LIST_REGISTERS],
+    /// The list registers that are the broker's, and whose end is reported, as bits.
+    reported: u8,
+    options: u64,
+    /// The interrupts that the guest has taken and not ended, outermost first.
+    handlers: Vec<Entry>,
+    ended_unlisted: bool,
+    routed: u64,
+}
+
+/// A physical line.
+#[derive(Default)]
+pub struct Wire {
+    pub high: bool,
+    edge: bool,
+    has_risen: bool,
+    masked: bool,
+    route: Option<(usize, Entry)>,
+}
+
+/// A line's vCPU, or 0 for a shared one, and its identifier.
+pub type Line = (usize, u16);
+
+pub fn line(vcpu: usize, intid: u16) -> Line {
+    (if intid < FIRST_SPI { vcpu } else { 0 }, intid)
+}
+
+pub struct Model {
+    rng: Rng,
+    extensions: bool,
+    pub cores: Vec<Core>,
+    wires: Vec<(Line, Wire)>,
+    /// The physical lines that have fired, or been pended by the guest, since they were last listed.
+    owed: HashSet<Line>,
+    /// For each vCPU, every start that the guest or the configuration has asked for.
+    pub starts: HashMap<usize, Vec<(u64, u64)>>,
+    /// The channels on which the broker has yet to hear of a notification.
+    pub notifications: u64,
+    pub vmm_notified: bool,
+    pub vmm_restarted: bool,
+    pub effects: u32,
+    /// The number of interrupts that the guest has taken.
+    pub taken: u64,
+}
+
+impl Model {
+    pub fn new(rng: Rng, vcpus: usize, extensions: bool) -> Self {
+        let wire = |edge| Wire {
+            edge,
+            ..Wire::default()
+        };
+        let timers = (0..vcpus).map(|vcpu| ((vcpu, VIRTUAL_TIMER), wire(false)));
+        let devices = DEVICES.map(|device| ((0, device.intid), wire(device.edge)));
+        Self {
+            rng,
+            extensions,
+            cores: (0..vcpus).map(|_| Core::default()).collect(),
+            wires: timers.chain(devices).collect(),
+            owed: HashSet::new(),
+            starts: HashMap::new(),
+            notifications: 0,
+            vmm_notified: false,
+            vmm_restarted: false,
+            effects: 0,
+            taken: 0,
+        }
+    }
+
+    fn effect(&mut self) {
+        self.effects += 1;
+        assert!(self.effects < MOST_EFFECTS, "the broker loops");
+    }
+
+    fn wire(&mut self, line: Line) -> Option<&mut Wire> {
+        let found = self.wires.iter_mut().find(|(it, _)| *it == line);
+        found.map(|(_, wire)| wire)
+    }
+
+    fn device(&mut self, channel: u8) -> &mut Wire {
+        self.effect();
+        let device = DEVICES.iter().find(|device| device.channel == channel);
+        let intid = device.expect("not a channel of its devices").intid;
+        self.wire((0, intid)).expect("every device has a wire")
+    }
+
+    /// Whether the guest is executing on a vCPU.
+    pub fn runs(&self, vcpu: usize) -> bool {
+        let core = &self.cores[vcpu];
+        core.on && core.stop.is_none() && !core.held
+    }
+
+    pub fn trap(&mut self, vcpu: usize, label: u64, words: [u64; 4], stop: Stop) {
+        (self.cores[vcpu].fault, self.cores[vcpu].stop) = (Some((label, words)), Some(stop));
+    }
+
+    fn maintain(&mut self, vcpu: usize, index: u64) {
+        let words = [index, 0, 0, 0];
+        self.trap(vcpu, fault::VGIC_MAINTENANCE, words, Stop::default());
+    }
+
+    /// Changes the level of one physical line.
+    pub fn toggle_a_wire(&mut self) {
+        let at = self.rng.usize(..self.wires.len());
+        let wire = &mut self.wires[at].1;
+        wire.high ^= true;
+        wire.has_risen |= wire.high && wire.edge;
+    }
+
+    /// Does what the hardware and the kernel do by themselves.
+    pub fn advance(&mut self) {
+        for vcpu in 0..self.cores.len() {
+            let core = &self.cores[vcpu];
+            let drained = !core.lists.iter().any(|entry| entry.has(Entry::PENDING));
+            if self.runs(vcpu) && core.options & give::WATCH_PENDING != 0 && drained {
+                self.maintain(vcpu, WATCHED);
+            }
+        }
+        for at in 0..self.wires.len() {
+            let ((vcpu, intid), wire) = &self.wires[at];
+            let (vcpu, intid, route) = (*vcpu, *intid, wire.route);
+            let asks = if wire.edge { wire.has_risen } else { wire.high };
+            if !asks || wire.masked || (intid == VIRTUAL_TIMER && !self.runs(vcpu)) {
+                continue;
+            }
+            let routed = route.filter(|&(target, entry)| self.follow(target, entry));
+            let wire = &mut self.wires[at].1;
+            wire.has_risen = false;
+            wire.masked = routed.is_none_or(|(_, entry)| entry.has(Entry::HW));
+            match DEVICES.iter().find(|device| device.intid == intid) {
+                _ if routed.is_some() => {}
+                Some(device) => self.notifications |= 1 << device.channel,
+                None => self.trap(vcpu, fault::VPPI, [intid.into(), 0, 0, 0], Stop::default()),
+            }
+        }
+    }
+
+    fn follow(&mut self, vcpu: usize, entry: Entry) -> bool {
+        let core = &mut self.cores[vcpu];
+        let open = || (1..LIST_REGISTERS).filter(|_| core.options & give::OPEN_ROUTES != 0);
+        let in_use = |&at: &usize| core.lists[at].has(IN_USE);
+        let same = open().find(|at| in_use(at) && core.lists[*at].intid() == entry.intid());
+        let Some(at) = same.or(open().find(|at| !in_use(at))) else {
+            return false;
+        };
+        core.routed += u64::from(!core.lists[at].has(Entry::PENDING));
+        core.lists[at] = same.map_or(entry, |at| core.lists[at].with(Entry::PENDING));
+        self.assert_listed_once(vcpu, entry);
+        true
+    }
+
+    /// The guest takes the most urgent interrupt that may preempt it.
+    pub fn guest_acknowledges(&mut self, vcpu: usize) {
+        let core = &mut self.cores[vcpu];
+        let running = core.handlers.last().map_or(31, |entry| entry.priority());
+        let pending = (core.lists.iter_mut())
+            .filter(|entry| entry.0 & IN_USE == Entry::PENDING && entry.priority() < running);
+        if let Some(entry) = pending.min_by_key(|entry| entry.priority()) {
+            *entry = entry.without(Entry::PENDING).with(Entry::ACTIVE);
+            core.handlers.push(*entry);
+            self.taken += 1;
+        }
+    }
+
+    /// The guest ends its innermost handler.
+    pub fn guest_ends(&mut self, vcpu: usize) {
+        let core = &mut self.cores[vcpu];
+        let Some(ended) = core.handlers.pop() else {
+            return;
+        };
+        let is_it = |entry: &Entry| entry.has(Entry::ACTIVE) && entry.intid() == ended.intid();
+        let Some(at) = core.lists.iter().position(is_it) else {
+            core.ended_unlisted = true;
+            if core.options & give::WATCH_UNLISTED != 0 {
+                self.maintain(vcpu, WATCHED);
+            }
+            return;
+        };
+        let entry = core.lists[at].without(Entry::ACTIVE);
+        core.lists[at] = if entry.has(IN_USE) {
+            entry
+        } else {
+            Entry::EMPTY
+        };
+        if core.reported >> at & 1 != 0 {
+            self.maintain(vcpu, at as u64);
+        } else if let Some(wire) = self.wire(line(vcpu, entry.intid())) {
+            wire.masked &= !entry.has(Entry::HW);
+        }
+    }
+
+    /// Hands a vCPU's fault to the broker.
+    pub fn take_fault(&mut self, vcpu: usize) -> Option<(u64, [u64; 4])> {
+        let (label, words) = self.cores[vcpu].fault.take()?;
+        self.owed.extend(self.cores[vcpu].pends.drain(..));
+        if label == fault::VPPI {
+            self.owed.insert((vcpu, VIRTUAL_TIMER));
+        } else if label == fault::VGIC_MAINTENANCE && words[0] != WATCHED {
+            self.cores[vcpu].reported &= !(1 << words[0]);
+        }
+        Some((label, words))
+    }
+
+    /// Hands the notifications to the broker.
+    pub fn take_notifications(&mut self) -> u64 {
+        let channels = std::mem::take(&mut self.notifications);
+        let fired = DEVICES.iter().filter(|it| channels >> it.channel & 1 != 0);
+        self.owed.extend(fired.map(|device| (0, device.intid)));
+        channels
+    }
+
+    fn assert_listed_once(&self, vcpu: usize, entry: Entry) {
+        let listed = self.cores.iter().enumerate().flat_map(|(vcpu, core)| {
+            let in_use = core.lists.iter().filter(|entry| entry.has(IN_USE));
+            in_use.map(move |entry| line(vcpu, entry.intid()))
+        });
+        let line = line(vcpu, entry.intid());
+        assert_eq!(
+            listed.filter(|&it| it == line).count(),
+            1,
+            "{line:?} is listed twice"
+        );
+    }
+
+    fn fill(&mut self, vcpu: usize, index: usize, entry: Entry) {
+        let (core, line) = (&mut self.cores[vcpu], line(vcpu, entry.intid()));
+        let is_free = !core.lists[index].has(IN_USE) && core.reported >> index & 1 == 0;
+        assert!(is_free, "{line:?} overwrites a list register");
+        core.lists[index] = entry;
+        core.reported |= 1 << index;
+        assert!(
+            line.1 < FIRST_SPI || OWNED.contains(&line.1),
+            "{line:?} is not its own"
+        );
+        self.assert_listed_once(vcpu, entry);
+        if entry.has(Entry::PENDING) && self.wire(line).is_some() {
+            assert!(
+                self.owed.remove(&line),
+                "{line:?} was neither fired nor pended"
+            );
+        }
+    }
+
+    fn stopped(&mut self, vcpu: usize) -> Stop {
+        self.effect();
+        let core = &self.cores[vcpu];
+        assert!(
+            core.on && core.fault.is_none(),
+            "vCPU {vcpu} has no exit in hand"
+        );
+        core.stop.expect("the vCPU is running")
+    }
+}
+
+impl Interrupts for Model {
+    fn has_extensions(&self) -> bool {
+        self.extensions
+    }
+
+    fn list(&mut self, vcpu: usize, index: usize, entry: Entry) {
+        self.effect();
+        let core = &self.cores[vcpu];
+        assert!(!core.held && (index == 0 || core.options & give::OPEN_ROUTES == 0));
+        self.fill(vcpu, index, entry);
+    }
+
+    fn take(&mut self, vcpu: usize, _: &[Entry; LIST_REGISTERS]) -> Taken {
+        self.effect();
+        let (extensions, lucky) = (self.extensions, self.rng.bool());
+        let timer_asserted = self.wire((vcpu, VIRTUAL_TIMER)).map(|wire| wire.high);
+        let core = &mut self.cores[vcpu];
+        assert!(!core.held, "taken twice");
+        core.held = true;
+        let mut taken = Taken::default();
+        if extensions {
+            let running = core
+                .handlers
+                .iter()
+                .fold(0, |all, it| all | 1 << it.priority());
+            taken.entries = std::mem::take(&mut core.lists);
+            taken.ended_unlisted = std::mem::take(&mut core.ended_unlisted).then_some(running);
+            (taken.timer_asserted, taken.routed) = (timer_asserted, core.routed);
+            (core.routed, core.reported, core.options) = (0, 0, 0);
+            if let Some((fault::VGIC_MAINTENANCE, [index, ..])) = &mut core.fault {
+                *index = WATCHED;
+            }
+        } else if vcpu == 0 && core.fault.is_none() && lucky {
+            // On seL4 the broker can sometimes tell which are pending, and write over those.
+            taken.entries = core.lists;
+            for at in (0..LIST_REGISTERS).filter(|&at| taken.entries[at].has(Entry::PENDING)) {
+                core.lists[at] = Entry::EMPTY;
+                core.reported &= !(1 << at);
+            }
+        } else {
+            taken.unknown = core.reported;
+        }
+        // An event that the guest has not taken is owed again.
+        let unseen = taken.entries.iter().filter(|it| it.has(Entry::PENDING));
+        self.owed.extend(unseen.map(|it| line(vcpu, it.intid())));
+        taken
+    }
+
+    fn give(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS], options: u64) {
+        self.effect();
+        let core = &mut self.cores[vcpu];
+        assert!(std::mem::take(&mut core.held), "given but not taken");
+        core.options = if self.extensions { options } else { 0 };
+        let kept = core.reported;
+        for (index, &entry) in listed.iter().enumerate() {
+            if entry != Entry::EMPTY && kept >> index & 1 == 0 {
+                self.fill(vcpu, index, entry);
+            }
+        }
+    }
+
+    fn route(&mut self, vcpu: usize, intid: u16, entry: Entry, channel: u8) {
+        self.effect();
+        assert!(self.extensions && vcpu < self.cores.len());
+        let is_device = |it: &crate::partition::Device| (it.intid, it.channel) == (intid, channel);
+        assert!(intid < FIRST_SPI || DEVICES.iter().any(is_device));
+        if let Some(wire) = self.wire(line(vcpu, intid)) {
+            wire.route = (entry != Entry::EMPTY).then_some((vcpu, entry));
+        }
+    }
+
+    fn set_trigger(&mut self, channel: u8, edge: bool) {
+        assert!(self.extensions);
+        self.device(channel).edge = edge;
+    }
+
+    fn acknowledge(&mut self, channel: u8) {
+        self.device(channel).masked = false;
+    }
+
+    fn acknowledge_timer(&mut self, vcpu: usize) {
+        self.effect();
+        self.wire((vcpu, VIRTUAL_TIMER))
+            .expect("no such vCPU")
+            .masked = false;
+    }
+
+    fn is_asserted(&mut self, channel: u8) -> Option<bool> {
+        let high = self.device(channel).high;
+        self.extensions.then_some(high)
+    }
+}
+
+impl Machine for Model {
+    fn register(&mut self, vcpu: usize, number: u8) -> u64 {
+        self.stopped(vcpu);
+        self.cores[vcpu].x[usize::from(number)]
+    }
+
+    fn operand(&mut self, vcpu: usize, number: u8) -> u64 {
+        self.register(vcpu, number)
+    }
+
+    fn set_register(&mut self, vcpu: usize, number: u8, _: u64) {
+        assert_eq!(
+            self.stopped(vcpu).base,
+            Some(number),
+            "the exit names no such base"
+        );
+    }
+
+    fn pc(&mut self, _: usize) -> u64 {
+        0
+    }
+
+    fn instruction(&mut self, vcpu: usize, _: u64) -> Option<u32> {
+        self.cores[vcpu].instruction
+    }
+
+    fn is_ready_for_gic_access(&mut self, _: usize, _: u64) -> bool {
+        self.extensions || self.rng.u8(..8) != 0
+    }
+
+    fn resume(&mut self, vcpu: usize, how: Resumption) {
+        let stop = self.stopped(vcpu);
+        if let Resumption::Complete { register, value } = how {
+            let is_named = |(named, bits): (u8, u64)| named == register && value & !bits == 0;
+            let lawful = stop.completes && (register == 31 || stop.result.is_some_and(is_named));
+            assert!(lawful, "{how:?} after {stop:?}");
+        }
+        self.cores[vcpu].stop = None;
+    }
+
+    fn start(&mut self, vcpu: usize, entry: u64, argument: u64) {
+        self.effect();
+        assert!(
+            self.starts[&vcpu].contains(&(entry, argument)),
+            "nobody asked for this start"
+        );
+        assert!(
+            !std::mem::replace(&mut self.cores[vcpu].on, true),
+            "it is on already"
+        );
+        self.wire((vcpu, VIRTUAL_TIMER)).expect("no such vCPU").high = false;
+    }
+
+    fn stop(&mut self, vcpu: usize) {
+        self.effect();
+        let core = &mut self.cores[vcpu];
+        (core.on, core.stop, core.fault) = (false, None, None);
+        core.pends.clear();
+    }
+
+    fn load(&mut self) {
+        assert!(
+            self.cores.iter().all(|core| !core.on),
+            "loaded while it runs"
+        );
+        for core in &mut self.cores {
+            core.handlers.clear();
+        }
+        // Nothing of the last life may reach this one.
+        self.owed.clear();
+    }
+
+    fn quiesce(&mut self) {
+        for core in self.cores.iter_mut().filter(|_| !self.extensions) {
+            (core.lists, core.reported) = Default::default();
+        }
+    }
+
+    fn restart_vmm(&mut self) {
+        self.vmm_restarted = true;
+    }
+
+    fn notify_vmm(&mut self) {
+        self.effect();
+        self.vmm_notified = true;
+    }
+
+    fn notify(&mut self, channels: u64) {
+        self.effect();
+        assert_eq!(
+            channels & !HEALTH_AND_DOORBELL,
+            0,
+            "not a channel of its own"
+        );
+    }
+
+    fn now(&self) -> u64 {
+        0
+    }
+}
