@@ -14,7 +14,7 @@ use septum_guest::gic::Gic;
 use septum_guest::mmio::Mmio;
 use septum_guest::tree::Tree;
 use septum_guest::{println, timer};
-use septum_test_guests::bench::{NORMAL, Source, meet_bystander, take, word};
+use septum_test_guests::bench::{NORMAL, Source, meet_bystander, word};
 use septum_test_vmms::{COMMAND, Misdeed, OPERAND, wiring};
 
 use crate::trials::{TRIALS, TRIES};
@@ -81,7 +81,11 @@ fn main(tree: Tree) {
         "withhold" => {
             witness.order(Misdeed::Withhold, 1, 1);
             device.drive(true);
-            take(gic, device.line());
+            // Its own line comes and goes, so that the VMM is never left with one and the same offer.
+            while gic.peek().is_none() {
+                witness.order(Misdeed::Raise, witness.uart_line.into(), 1);
+                witness.order(Misdeed::Lower, witness.uart_line.into(), 1);
+            }
         }
         "scribble on the console" => witness.order(Misdeed::ScribbleOnConsole, 0, 4),
         "write the broker's page" => witness.order(Misdeed::Store, wiring::vmm::TO_VMM, 1),

@@ -1,0 +1,53 @@
+//! The neighbour that must stay undisturbed: each of its interrupts is delivered exactly once, its
+//! memory is unchanged, and no other partition's PD runs on its core.
+
+use septum_tests::{Platform, Session};
+
+const PARTITION: &str = r#"
+    <partition name="neighbour" cpus="0" memory="8MiB" critical="true">
+      <kernel path="bystander.elf"/>
+      <device name="rtc0"/>
+    </partition>"#;
+
+/// Boots the bystander beside `partition`, which is called `victim`.
+pub fn boot_beside(platform: Platform, partition: &str) -> Session {
+    let project = platform.project(&format!(
+        r#"{PARTITION}{partition}
+           <shared_memory name="signals" size="4KiB" cached="false">
+             <member partition="neighbour"/>
+             <member partition="victim"/>
+           </shared_memory>"#
+    ));
+    // Neither kernel ever moves a thread, so the plan says all about who runs where.
+    let mut expand = platform.septum("expand", &project.path("system.xml"));
+    let plan = Session::start(&mut expand).finish(0);
+    let domains = plan
+        .lines()
+        .filter(|line| line.contains("<protection_domain "));
+    let on_its_core: Vec<_> = domains
+        .filter(|line| line.contains(r#" cpu="0""#))
+        .collect();
+    assert!(
+        on_its_core.len() == 2 && on_its_core.iter().all(|line| line.contains("\"neighbour_")),
+        "{on_its_core:#?}"
+    );
+    project.boot(&[])
+}
+
+/// Ends a bystander whose neighbour cannot.
+pub fn dismiss(session: &mut Session) {
+    session.see("[neighbour] counting");
+    session.console('0');
+    session.send("q");
+}
+
+/// Checks the whole output of a run: the bystander's own count, and that its broker's agrees.
+#[track_caller]
+pub fn assert_undisturbed(output: &str) {
+    let verdict = output.split_once("[neighbour] undisturbed: ");
+    let (_, verdict) = verdict.expect("the neighbour was disturbed");
+    let count = verdict.split(' ').next().unwrap_or_default();
+    let counts = format!("[septum] neighbour: recorded {count}, delivered {count}, refused 0\n");
+    assert!(output.contains(&counts), "no {counts:?}");
+    assert!(!output.contains("neighbour: fault"));
+}
