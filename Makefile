@@ -5,8 +5,8 @@ BOARD := $(BUILD)/aarch64-unknown-none-softfloat/board
 SEPTUM := target/release/septum
 LIB := target/lib/septum/aarch64
 
-PDS := irq-broker vmm health console
-TEST_GUESTS := gic actor actor-high
+PDS := irq-broker vmm health console attest
+TEST_GUESTS := puppet echo stopwatch gic actor actor-high bystander phoenix witness hostile-vmm
 # Packages whose bare-metal code is built once for each GIC.
 PER_GIC := -p septum-kernel -p septum-probe
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/linux/root/rc
@@ -14,12 +14,12 @@ SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/lin
 board := scripts/cargo-board
 install := scripts/install-file
 
-.PHONY: build run test lint bench clean setup tool kernel pds guests linux test-guests \
+.PHONY: build run test lint bench clean setup tool kernel pds guests linux examples test-guests \
 	unit-tests system-tests
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
 
-build: setup tool kernel pds guests linux
+build: setup tool kernel pds guests linux examples test-guests
 
 run: build
 	@if [ -t 0 ]; then $(SEPTUM) run system.xml; \
@@ -67,8 +67,12 @@ linux:
 	$(install) "$$stock/Image" $(LIB)/guests/linux/Image && \
 	$(install) "$$stock/u-boot.bin" $(LIB)/guests/u-boot.bin
 
+examples:
+	$(board) build -p septum-user-pd --features bare-metal
+	@$(install) "$(BOARD)/user-pd" target/examples/user-pd.elf
+
 test-guests:
-	$(board) build -p septum-test-guests --features bare-metal
+	$(board) build -p septum-test-guests -p septum-test-vmms -p septum-test-puppet --features bare-metal
 	@for guest in $(TEST_GUESTS); do \
 		$(install) "$(BOARD)/$$guest" target/test-guests/$$guest.elf || exit; done
 
@@ -79,6 +83,7 @@ lint:
 	cargo check --locked --workspace
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(board) clippy $(PER_GIC) $(PDS:%=-p septum-%) -p septum-control-loop -p septum-test-guests \
+		-p septum-test-puppet -p septum-user-pd -p septum-test-vmms \
 		--features bare-metal -- -D warnings
 	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings

@@ -63,6 +63,7 @@ pub fn carry_out(cpu: &'static Cpu, caller: &'static Thread) {
         cap::TCB => invoke_tcb(cpu, target(), &request),
         cap::VCPU => arch::invoke_vcpu(cpu, target(), &request),
         cap::IRQ => arch::invoke_irq(cpu, cap.target, &request),
+        cap::VSPACE => arch::invoke_vspace(&request),
         _ => arch::invoke_firmware(&request),
     };
     // A thread may have stopped itself.

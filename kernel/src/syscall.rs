@@ -2,7 +2,7 @@
 
 use septum_protocols::boot::{cap, flag};
 use septum_protocols::extension::{self, reply};
-use septum_protocols::sel4::{BADGE_CALL, MessageInfo, fault, slot, syscall};
+use septum_protocols::sel4::{BADGE_CALL, MessageInfo, error, fault, slot, syscall};
 
 use crate::cpu::Cpu;
 use crate::thread::{State, Thread};
@@ -120,7 +120,7 @@ fn receive(cpu: &'static Cpu, thread: &'static Thread) {
 /// `Send`, or `Call` on anything but an endpoint.
 fn send(cpu: &'static Cpu, thread: &'static Thread, slot: u64) {
     match thread.cap(slot).kind {
-        cap::TCB | cap::VCPU | cap::IRQ | cap::SMC => {
+        cap::TCB | cap::VCPU | cap::IRQ | cap::SMC | cap::VSPACE => {
             // An invocation does not cost a thread its place among its equals.
             let ticket = thread.ticket.get();
             cpu.block(thread, State::Invoking);
@@ -129,6 +129,12 @@ fn send(cpu: &'static Cpu, thread: &'static Thread, slot: u64) {
         }
         cap::NOTIFICATION | cap::MONITOR => send_without_blocking(cpu, thread, slot),
         _ if slot == slot::REPLY as u64 => ipc::reply(cpu, thread),
+        cap::NONE if slot < slot::COUNT as u64 => {
+            if thread.frame.syscall() == syscall::CALL {
+                let refusal = MessageInfo::new(error::INVALID_CAPABILITY, 0);
+                thread.frame.set_received(0, refusal);
+            }
+        }
         // Microkit only ever calls an endpoint.
         _ => bad_cap(cpu, thread, slot, false),
     }

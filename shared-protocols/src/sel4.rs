@@ -74,6 +74,7 @@ pub mod fault {
 pub mod error {
     pub const NONE: u64 = 0;
     pub const INVALID_ARGUMENT: u64 = 1;
+    pub const INVALID_CAPABILITY: u64 = 2;
     pub const ILLEGAL_OPERATION: u64 = 3;
     pub const RANGE: u64 = 4;
     pub const TRUNCATED_MESSAGE: u64 = 7;

@@ -31,6 +31,8 @@ pub struct Mailbox {
     pub offer_serial: AtomicU32,
     /// Changes with `exit`, after it.
     pub exit_serial: AtomicU32,
+    /// The serial number of the offer that stood at the last injection. Health watches it move.
+    pub served: AtomicU32,
     /// The [`Lines`] that wait and have a list register to go to: most urgent first, and equals
     /// oldest first. The VMM chooses when to inject, and how many.
     pub offer: AtomicU64,

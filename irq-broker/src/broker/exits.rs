@@ -164,6 +164,7 @@ impl<M: Machine> Broker<'_, M> {
             Question::Psci {
                 function,
                 arguments,
+                running: self.running as u8,
             },
             exit,
         );

@@ -36,10 +36,11 @@ pub struct Pages<'a> {
 #[derive(Clone, Copy, Debug)]
 enum Question {
     Access(Access),
-    /// A PSCI call, with x1 to x3 as the guest passed them.
+    /// A PSCI call, with x1 to x3 as the guest passed them, and the vCPUs that were on.
     Psci {
         function: u32,
         arguments: [u64; 3],
+        running: u8,
     },
 }
 

@@ -1,6 +1,6 @@
 //! The VMM's requests. Nothing in them is believed.
 
-use core::sync::atomic::Ordering::{Acquire, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use septum_protocols::psci;
 use septum_protocols::status::{Cause, Refusal};
@@ -39,7 +39,11 @@ impl<M: Machine> Broker<'_, M> {
             .gic
             .inject(&mut self.machine, vcpu, Lines(request.value))
         {
-            Ok(()) => {}
+            Ok(()) if request.value == 0 => {}
+            Ok(()) => {
+                let served = &self.pages.to_vmm.vcpus[vcpu].served;
+                served.store(self.vcpus[vcpu].offer_serial, Relaxed);
+            }
             Err(refusal) => self.refuse_injection(vcpu, request, refusal),
         }
     }
@@ -57,6 +61,10 @@ impl<M: Machine> Broker<'_, M> {
         let superseded = since(state.offer_serial).saturating_add(unsettled.into());
         if (1..superseded).contains(&since(request.serial)) {
             state.answered = request.serial;
+            if request.serial == state.offer_serial {
+                // The next offer must count as new even if it names the same lines.
+                state.offer = Lines(u64::MAX);
+            }
         } else {
             self.refuse(refusal);
         }
@@ -107,12 +115,16 @@ impl<M: Machine> Broker<'_, M> {
             Question::Psci {
                 function,
                 arguments,
+                running,
             } => {
-                let returns =
-                    request.value != psci::SUCCESS || self.carry_out(vcpu, function, arguments)?;
+                let result = match request.value {
+                    psci::SUCCESS => self.carry_out(vcpu, function, arguments, running)?,
+                    other => other,
+                };
+                let returns = self.running >> vcpu & 1 != 0;
                 returns.then_some(Resumption::Complete {
                     register: 0,
-                    value: request.value,
+                    value: result,
                 })
             }
         };
@@ -124,18 +136,22 @@ impl<M: Machine> Broker<'_, M> {
         Ok(())
     }
 
-    /// Does what a PSCI call asks, now that the VMM has agreed. Says whether the call returns.
+    /// Does what a PSCI call asks, now that the VMM has agreed. `running` is what it was told.
     fn carry_out(
         &mut self,
         vcpu: usize,
         function: u32,
         arguments: [u64; 3],
-    ) -> Result<bool, Refusal> {
+        running: u8,
+    ) -> Result<u64, Refusal> {
         match function & !psci::SMC64 {
             psci::CPU_ON => {
                 let [target, entry, argument] = arguments;
-                if target >= self.vcpu_count as u64 || self.running >> target & 1 != 0 {
+                if target >= self.vcpu_count as u64 || running >> target & 1 != 0 {
                     return Err(Refusal::FalseAnswer);
+                } else if self.running >> target & 1 != 0 {
+                    // Another vCPU has asked for the same in the meantime.
+                    return Ok(psci::ALREADY_ON);
                 }
                 self.start_vcpu(target as usize, entry, argument);
             }
@@ -147,6 +163,6 @@ impl<M: Machine> Broker<'_, M> {
             psci::SYSTEM_RESET => self.stop(Cause::Reset, vcpu, 0, 0),
             _ => {}
         }
-        Ok(self.running >> vcpu & 1 != 0)
+        Ok(psci::SUCCESS)
     }
 }

@@ -14,8 +14,9 @@ use septum_runtime::{Child, Vcpu, time};
 pub const SPSR: u64 = 0x3c5;
 /// No guest has anything at this address.
 const UNMAPPED: u64 = 0xff_ffff_f000;
-/// How long another core gets to run a few instructions, in microseconds.
-const PATIENCE: u64 = 5_000_000;
+/// Another core gets this many microseconds to run a few instructions, then twice as many, and so on.
+const FIRST_LOOK: u64 = 20;
+const LOOKS: u32 = 17;
 
 /// The registers of a CPU interface that differ after a reset, which makes each the least it can be.
 const CPU_INTERFACE: [u64; 5] = [gicc::CTLR, gicc::PMR, gicc::BPR, gicc::ABPR, gicc::APR];
@@ -23,10 +24,17 @@ const CPU_INTERFACE: [u64; 5] = [gicc::CTLR, gicc::PMR, gicc::BPR, gicc::ABPR, g
 /// Runs a thread from `entry`, with `argument` in x0, until it has come to `end`.
 fn run(thread: Child, entry: u64, argument: u64, end: u64) {
     thread.write_registers(&[entry, 0, SPSR, argument], true);
-    let (mut pc, deadline) = ([entry], time::now() + time::ticks(PATIENCE));
-    while pc[context::PC] != end && time::now() < deadline {
-        time::pause();
+    let mut pc = [entry];
+    // seL4 interrupts a thread to read its registers, so the looks get further apart.
+    for doublings in 0..LOOKS {
+        let next_look = time::now() + time::ticks(FIRST_LOOK << doublings);
+        while time::now() < next_look {
+            time::pause();
+        }
         thread.read_registers(&mut pc);
+        if pc[context::PC] == end {
+            break;
+        }
     }
     thread.stop();
 }
@@ -40,7 +48,12 @@ pub fn reset_registers(config: &config::Broker, vcpu: usize) {
         // A misaligned program counter takes the decoy to its vector, where it faults.
         let decoy = Vcpu::new(wiring::DECOYS + vcpu);
         decoy.write(vcpu_register::VBAR, UNMAPPED);
-        run(decoy.thread(), 1, 0, UNMAPPED + SYNCHRONOUS_VECTOR);
+        run(
+            decoy.thread(),
+            config.ram.base + 1,
+            0,
+            UNMAPPED + SYNCHRONOUS_VECTOR,
+        );
     }
     for register in 0..=vcpu_register::CNTKCTL {
         let value = match register {

@@ -19,7 +19,8 @@ impl Vgic {
         intid: u16,
         priority: u8,
     ) -> Option<LineId> {
-        let is_free = |&at: &usize| at >= self.spis || self.line(LineId::shared(at)).intid == VACANT;
+        let is_free =
+            |&at: &usize| at >= self.spis || self.line(LineId::shared(at)).intid == VACANT;
         let position = (0..MAX_SPIS).find(is_free)?;
         if self.find(0, intid).is_some() {
             return None;

@@ -4,6 +4,7 @@
 #[macro_use]
 mod system;
 
+mod cache;
 mod entry;
 mod exception;
 mod frame;
@@ -14,6 +15,7 @@ mod switch;
 mod vcpu;
 mod vcpu_registers;
 
+pub use cache::invoke_vspace;
 pub use exception::{apply_fault_reply, describe_fault, unknown_syscall};
 pub use frame::{Frame, read_context, write_context};
 pub use interrupt::{acknowledge, invoke_irq, kick, wait_for_interrupt};

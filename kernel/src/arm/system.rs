@@ -42,6 +42,21 @@ macro_rules! barrier {
     }};
 }
 
+/// Translates an address with an `AT` instruction, leaving the guest's `PAR_EL1` as it was.
+macro_rules! translate {
+    ($operation:literal, $address:expr) => {{
+        let (address, kept): (u64, u64) = ($address, mrs!(par_el1));
+        // SAFETY: the instruction writes only PAR_EL1, and reports a failed walk there.
+        unsafe {
+            core::arch::asm!(concat!("at ", $operation, ", {}"), "isb", in(reg) address,
+                options(nostack))
+        };
+        let result = mrs!(par_el1);
+        msr!(par_el1, kept);
+        (result & 1 == 0).then_some(result & 0xffff_ffff_f000 | address & 0xfff)
+    }};
+}
+
 /// The offset of the top of a core's stack from its [`Cpu`].
 pub const STACK_TOP: u64 = CORE_STACK + CORE_STACK_SIZE;
 
@@ -74,16 +89,17 @@ pub fn with_fresh_stack(cpu: &'static Cpu, function: extern "C" fn(&'static Cpu)
     }
 }
 
+/// Every supported core zeroes and cleans this many bytes at a time.
+pub const CACHE_LINE: usize = 64;
+
 /// Fills memory, and writes it back for those who will fetch from it or map it uncached.
 ///
 /// # Safety
 ///
 /// Nothing else may be using the destination.
 pub unsafe fn fill(load: &Load) {
-    const CACHE_LINE: usize = 64;
     let lines = || (load.destination..load.destination + load.size).step_by(CACHE_LINE);
-    // SAFETY: RAM is mapped at its physical address, and the rest is the caller's promise. Every
-    // supported core zeroes and cleans 64 bytes at a time.
+    // SAFETY: RAM is mapped at its physical address, and the rest is the caller's promise.
     unsafe {
         lines().for_each(|line| asm!("dc zva, {}", in(reg) line, options(nostack)));
         let (from, to) = (load.source as *const u8, load.destination as *mut u8);

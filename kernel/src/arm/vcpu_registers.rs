@@ -107,10 +107,5 @@ pub fn reset(cpu: &Cpu, thread: &Thread) {
 
 /// Walks the loaded guest's own tables.
 pub fn translate(address: u64) -> Option<u64> {
-    let kept = mrs!(par_el1);
-    // SAFETY: the instruction writes only PAR_EL1, and reports a failed walk there.
-    unsafe { core::arch::asm!("at s1e1r, {}", "isb", in(reg) address, options(nostack)) };
-    let result = mrs!(par_el1);
-    msr!(par_el1, kept);
-    (result & 1 == 0).then_some(result & 0xffff_ffff_f000 | address & 0xfff)
+    translate!("s1e1r", address)
 }

@@ -132,8 +132,7 @@ impl Partition {
     pub fn poll_vmm(&mut self) {
         let page: &ToVmm = memory::shared(wiring::TO_VMM + self.index as u64 * STRIDE);
         for (mailbox, [offer, exit]) in page.vcpus.iter().zip(&mut self.debts) {
-            let offered =
-                (mailbox.offer.load(Relaxed) != 0).then(|| mailbox.offer_serial.load(Relaxed));
+            let offered = (mailbox.offer.load(Relaxed) != 0).then(|| mailbox.served.load(Relaxed));
             let asked = mailbox.exit().map(|_| mailbox.exit_serial.load(Relaxed));
             if (offer.is_overdue(offered) | exit.is_overdue(asked)) && self.state == State::Running
             {

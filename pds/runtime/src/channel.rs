@@ -11,7 +11,7 @@ use crate::{Message, kernel, syscall};
 pub struct Channel(u8);
 
 impl Channel {
-    /// The channel with this `id`. Using one that the PD does not have is a fault.
+    /// The channel with this `id`. Using one that the PD does not have does nothing.
     #[inline(always)]
     pub const fn new(index: usize) -> Self {
         Self((index % 64) as u8)
