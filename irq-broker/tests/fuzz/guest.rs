@@ -11,6 +11,14 @@ use septum_protocols::{Bits, config, psci};
 use crate::machine::{Model, Stop, line};
 use crate::partition::OWNED;
 
+// Kinds of configuration. Each takes the numbers up to the next, which sets how likely it is.
+const DISTRIBUTE: u8 = 0;
+const ENABLE: u8 = 2;
+const PEND: u8 = 5;
+const PRIORITY: u8 = 10;
+const TARGET: u8 = 15;
+const TRIGGER: u8 = 17;
+
 /// Mostly one of the partition's lines.
 pub fn any_intid(rng: &mut Rng) -> u16 {
     match rng.u8(..16) {
@@ -19,6 +27,13 @@ pub fn any_intid(rng: &mut Rng) -> u16 {
         4..6 => VIRTUAL_TIMER,
         _ => OWNED[rng.usize(..OWNED.len())],
     }
+}
+
+/// What a guest starts with: turning the distributor and its lines on. See [`Guest::configure`].
+fn set_up() -> impl Iterator<Item = (u16, u8)> {
+    let lines = OWNED.into_iter().chain([1, VIRTUAL_TIMER]);
+    let steps = lines.flat_map(|intid| [PRIORITY, TARGET, ENABLE].map(|how| (intid, how)));
+    steps.chain([(0, DISTRIBUTE); 2])
 }
 
 /// One vCPU, which is running.
@@ -32,10 +47,17 @@ pub struct Guest<'a> {
 impl Guest<'_> {
     pub fn step(&mut self) {
         let config = self.config;
+        if let Some((intid, how)) = set_up().nth(self.machine.age) {
+            self.machine.age += 1;
+            return self.configure(intid, how);
+        }
         match self.rng.u16(..1000) {
             0..250 => self.machine.guest_acknowledges(self.vcpu),
             250..440 => self.machine.guest_ends(self.vcpu),
-            440..780 => self.configure_a_line(),
+            440..780 => {
+                let (intid, how) = (any_intid(self.rng), self.rng.u8(..24));
+                self.configure(intid, how);
+            }
             780..830 => self.send_or_deactivate(),
             830..850 => self.touch(config.distributor.base, 0x1000),
             850..870 => self.touch(config.distributor.base, config.distributor.size),
@@ -44,13 +66,14 @@ impl Guest<'_> {
             930..950 => self.touch(config.watchdog.base, 0x3000),
             950..990 => self.call_firmware(),
             990..995 => self.indexed_access(),
+            _ if self.rng.u8(..4) != 0 => {}
             995..998 => self.any_trap(),
             _ => self.touch(0, u64::MAX),
         }
     }
 
-    fn configure_a_line(&mut self) {
-        let (config, intid) = (self.config, u64::from(any_intid(self.rng)));
+    fn configure(&mut self, intid: u16, how: u8) {
+        let (config, intid) = (self.config, u64::from(intid));
         let distributor = config.distributor.base;
         let frame = match config.gic_version == 3 && intid < FIRST_SPI.into() {
             true => {
@@ -61,14 +84,14 @@ impl Guest<'_> {
         };
         let bit = |bank: u64| (frame + bank + intid / 32 * 4, 4, 1 << (intid % 32));
         let any = self.rng.u64(..);
-        let (address, size, value) = match self.rng.u8(..24) {
-            0..2 => (distributor + gicd::CTLR, 4, any | 3),
-            2..7 => (bit(gicd::ISENABLER).0, 4, any),
-            7..10 => bit(gicd::ISPENDR),
-            10..15 => (frame + gicd::IPRIORITYR + intid, 1, any & 0xe0),
-            15..17 if config.gic_version == 2 => (frame + gicd::ITARGETSR + intid, 1, any),
-            15..17 => (distributor + gicd::IROUTER + 8 * intid, 8, any % 3),
-            17 => (frame + gicd::ICFGR + intid / 16 * 4, 4, any),
+        let (address, size, value) = match how {
+            DISTRIBUTE..ENABLE => (distributor + gicd::CTLR, 4, any | 3),
+            ENABLE..PEND => (bit(gicd::ISENABLER).0, 4, any | 1 << (intid % 32)),
+            PEND..PRIORITY => bit(gicd::ISPENDR),
+            PRIORITY..TARGET => (frame + gicd::IPRIORITYR + intid, 1, any & 0xe0),
+            TARGET..TRIGGER if config.gic_version == 2 => (frame + gicd::ITARGETSR + intid, 1, any),
+            TARGET..TRIGGER => (distributor + gicd::IROUTER + 8 * intid, 8, any % 3),
+            TRIGGER => (frame + gicd::ICFGR + intid / 16 * 4, 4, any),
             18 => (distributor + gicd::CPENDSGIR + any % 32, 1, any >> 8),
             _ => bit(self.rng.u64(1..8) * gicd::IGROUPR),
         };

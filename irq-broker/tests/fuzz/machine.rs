@@ -79,6 +79,8 @@ pub struct Model {
     pub vmm_notified: bool,
     pub vmm_restarted: bool,
     pub effects: u32,
+    /// How many steps of its set-up the guest has made in this life.
+    pub age: usize,
     /// The number of interrupts that the guest has taken.
     pub taken: u64,
 }
@@ -102,6 +104,7 @@ impl Model {
             vmm_notified: false,
             vmm_restarted: false,
             effects: 0,
+            age: 0,
             taken: 0,
         }
     }
@@ -454,6 +457,7 @@ impl Machine for Model {
         }
         // Nothing of the last life may reach this one.
         self.owed.clear();
+        self.age = 0;
     }
 
     fn quiesce(&mut self) {

@@ -31,6 +31,8 @@ struct World<'a> {
     broker: Broker<'a, Model>,
     vmm: Vmm<'a>,
     vmm_config: &'a config::Vmm,
+    /// The VMM takes one turn in so many. Behind a slow one, lines queue up.
+    sloth: u8,
 }
 
 impl World<'_> {
@@ -50,12 +52,12 @@ impl World<'_> {
             }
             0..550 => self.deliver_fault(vcpu),
             550..700 => self.deliver_notifications(),
-            700..840 => self.run_vmm(),
+            700..840 if self.rng.u8(..self.sloth) == 0 => self.run_vmm(),
             840..900 => machine.toggle_a_wire(),
             900..910 => machine.notifications |= DOORBELL_CHANNEL,
             910..930 => self.run_health(),
             930..999 if hostile => self.misbehave(),
-            999 if hostile => {
+            999 if hostile && self.rng.u8(..4) == 0 => {
                 let words = [(); 4].map(|()| self.rng.u64(..));
                 self.wake(|broker| broker.fault(wiring::VMM_CHILD, fault::VM, words));
             }
@@ -112,7 +114,7 @@ impl World<'_> {
 
     fn run_health(&mut self) {
         let stopped = self.broker.machine.cores.iter().all(|core| !core.on);
-        match self.rng.u8(..40) {
+        match self.rng.u8(..100) {
             0 => self.order(order::STOP),
             1 => self.order(order::START),
             2 => self.order(u32::MAX),
@@ -216,6 +218,7 @@ fn run(seed: u64, extensions: bool, hostile: bool, reach: &mut Reach) {
         Vmm::new(vmm_config, to_vmm, from_vmm, None),
     );
     let mut world = World {
+        sloth: rng.u8(1..=6),
         rng,
         pages,
         broker,
