@@ -82,6 +82,7 @@ fn measure(board: &Board, target: &TargetArgs, column: &str) -> Result<Figures> 
             bytes,
             load_addr: board.memory.base,
             has_header: true,
+            spins: false,
             log: None,
             kernel_faults: None,
         }

@@ -52,6 +52,8 @@ pub struct Image {
     pub load_addr: u64,
     /// Whether it has an arm64 `Image` header, from which a loader learns `load_addr`.
     pub has_header: bool,
+    /// Whether its cores wait for each other in loops that never yield, as SMP seL4's do.
+    pub spins: bool,
     /// The physical address of health's log.
     pub log: Option<u64>,
     /// The physical address of the kernel's count of unhandled faults.
@@ -283,6 +285,7 @@ impl Job {
             bytes: image.bytes,
             load_addr: image.load_addr,
             has_header: true,
+            spins: false,
         })
     }
 
@@ -310,6 +313,7 @@ impl Job {
             bytes: image.bytes,
             load_addr: image.load_addr,
             has_header: false,
+            spins: image.cores > 1,
         })
     }
 }

@@ -29,8 +29,11 @@ struct Process(Child, Receiver<()>);
 
 impl Process {
     fn spawn(command: &mut Command) -> std::io::Result<Self> {
-        /// QEMU says this whenever all cores sleep while instructions are counted.
-        const NOISE: &str = "icount sleep disabled and no active timers";
+        /// What QEMU says of options that are meant.
+        const NOISE: [&str; 2] = [
+            "icount sleep disabled and no active timers",
+            "septum-metronome has no peer",
+        ];
         let mut child = command.stderr(Stdio::piped()).spawn()?;
         let (errors, (open, closed)) = (child.stderr.take(), mpsc::channel());
         thread::spawn(move || {
@@ -39,7 +42,7 @@ impl Process {
                 .flat_map(|e| BufReader::new(e).split(b'\n'));
             for line in lines.map_while(Result::ok) {
                 let line = String::from_utf8_lossy(&line);
-                if !line.contains(NOISE) {
+                if !NOISE.iter().any(|noise| line.contains(noise)) {
                     let _ = writeln!(stderr(), "{line}");
                 }
             }
@@ -56,6 +59,25 @@ impl Drop for Process {
         let _ = self.0.wait();
         let _ = self.1.recv_timeout(Duration::from_secs(1));
     }
+}
+
+/// Whether some of the board's cores, or QEMU's own thread, would have to share one of the host's.
+fn is_short_of_cores(board: &Board) -> bool {
+    thread::available_parallelism().is_ok_and(|cores| cores.get() <= board.cpus.ids.len())
+}
+
+/// Runs the cores in turn on one thread, changing every few thousand instructions.
+///
+/// A core that spins for one that the host is not running wastes a whole time slice of the host's,
+/// and SMP seL4 then all but stops. With `-icount`, QEMU changes cores at each of its timers. The
+/// only periodic timer to be had without a device is a packet filter's, here on a hub that is
+/// connected to nothing, neither in the board nor on the host.
+fn take_turns(command: &mut Command, is_counting: bool) {
+    if !is_counting {
+        command.args(["-icount", "shift=0", "-rtc", "clock=vm"]);
+    }
+    command.args(["-netdev", "hubport,id=septum-metronome,hubid=0", "-object"]);
+    command.arg("filter-buffer,id=beat,netdev=septum-metronome,interval=20");
 }
 
 impl Qemu {
@@ -104,6 +126,9 @@ impl Qemu {
                 "-rtc",
                 "clock=vm,base=2026-01-01",
             ]);
+        }
+        if image.spins && (counting.is_some() || is_short_of_cores(board)) {
+            take_turns(&mut command, counting.is_some());
         }
         command.args(["-smp", &board.cpus.ids.len().to_string()]);
         command.args(["-m", &format!("{}M", board.memory.size >> 20)]);
