@@ -11,6 +11,14 @@ use std::path::{Path, PathBuf};
 pub use platform::{Platform, Project};
 pub use session::{Counts, Session};
 
+/// Arguments for a run whose time depends on nothing but its instructions. The SDK's kernel assumes
+/// the counter's usual 62.5 MHz, which the last `-cpu` brings back.
+pub const VIRTUAL_TIME: [&str; 3] = [
+    "--count-instructions",
+    "--qemu-arg=-cpu",
+    "--qemu-arg=cortex-a53",
+];
+
 /// A file of the repository.
 pub fn repository(path: &str) -> PathBuf {
     let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -70,7 +78,7 @@ macro_rules! on_platforms {
         #[test]
         $(#[$attribute])?
         fn $test() {
-            super::$name($crate::Platform::$platform);
+            $crate::Platform::$platform.run(super::$name);
         }
     };
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::RwLock;
 
 use tempfile::TempDir;
 
@@ -49,6 +50,25 @@ impl Platform {
     /// Whether the kernel is seL4.
     pub fn is_sel4(self) -> bool {
         self.kernel == Self::SEL4.kernel
+    }
+
+    /// Runs a test. Those on seL4 run alone: its cores spin while they wait for each other, and
+    /// hardly move unless the host runs them all at once.
+    pub fn run(self, test: fn(Self)) {
+        static HOST: RwLock<()> = RwLock::new(());
+        // A failed test poisons the lock, but the error still holds its guard.
+        let _alone = self.is_sel4().then(|| HOST.write());
+        let _shared = (!self.is_sel4()).then(|| HOST.read());
+        test(self);
+    }
+
+    /// More arguments for a system that needs only core 0. They spare seL4 its multicore kernel.
+    pub fn one_core(self) -> &'static [&'static str] {
+        if self.is_sel4() {
+            &["--cores", "1"]
+        } else {
+            &[]
+        }
     }
 
     /// QEMU with `image` as its only software. The caller may add arguments.

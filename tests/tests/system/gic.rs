@@ -1,29 +1,47 @@
 //! The virtual GIC: each scenario of the `gic` guest prints the same as on bare QEMU.
 
+use std::collections::BTreeSet;
+
 use septum_test_guests::{EDGES, LEVELS};
-use septum_tests::{Platform, Session, on_each_platform, on_platforms, test_guest};
+use septum_tests::{Platform, Session, VIRTUAL_TIME, on_each_platform, on_platforms, test_guest};
 
 fn on_bare_qemu(platform: Platform, scenario: &str) -> String {
     let mut qemu = platform.bare(&test_guest("gic"));
     Session::start(qemu.args(["-smp", "3", "-append", scenario])).finish(0)
 }
 
-/// Boots on cores 1 to 3, so that no vCPU has the number of its physical core.
+/// The scenarios that use a second vCPU have these in their names.
+const MULTICORE: [&str; 5] = ["target", "sgi_", "remote_", "private_lines", "off_and_on"];
+
+/// Boots on cores 1 to 3, so that no vCPU has the number of its physical core. seL4 is much slower
+/// on several cores, so it gets them only if it must.
 fn under_septum(platform: Platform, scenario: &str, delivery: &str) -> Session {
+    let (mut cpus, mut arguments) = ("1-3", Vec::new());
+    if !MULTICORE.iter().any(|part| scenario.contains(part)) {
+        if platform.is_sel4() {
+            cpus = "0";
+            arguments.extend(platform.one_core());
+        }
+        // A busy host can use the VMM's budget up, and the guest then runs on without an urgent line.
+        if delivery == "checked" && platform.portable {
+            arguments.extend(VIRTUAL_TIME);
+        }
+    }
     let edges = EDGES
         .map(|line| format!(r#"<irq irq="{line}" trigger="edge"/>"#))
         .concat();
     let levels = LEVELS
         .map(|line| format!(r#"<irq irq="{line}" trigger="level"/>"#))
         .concat();
-    platform.boot(&format!(
-        r#"<partition name="gic" cpus="1-3" memory="16MiB" delivery="{delivery}">
+    let project = platform.project(&format!(
+        r#"<partition name="gic" cpus="{cpus}" memory="16MiB" delivery="{delivery}">
              <kernel path="gic.elf" cmdline="{scenario}"/>
              <device name="rtc0"/>
              <device name="gpio0"/>
              <device name="spare" phys_addr="0x0c00_0000" size="0x1000">{edges}{levels}</device>
            </partition>"#
-    ))
+    ));
+    project.boot(&arguments)
 }
 
 fn passes_bare(platform: Platform, scenario: &str) -> String {
@@ -54,9 +72,9 @@ fn matches_bare(platform: Platform, scenario: &str, delivery: &str) {
 
 /// Makes the tests `SCENARIO::{bare,checked,fast}::PLATFORM`.
 macro_rules! scenarios {
-    ($($name:ident)*) => {
-        const SCENARIOS: &[&str] = &[$(stringify!($name)),*];
-        $(mod $name {
+    ($($platforms:tt: $($name:ident)*;)*) => {
+        const SCENARIOS: &[&str] = &[$($(stringify!($name),)*)*];
+        $($(mod $name {
             use super::*;
 
             fn bare(platform: Platform) {
@@ -72,22 +90,38 @@ macro_rules! scenarios {
             }
 
             on_platforms!([gicv2, gicv3]: bare);
-            on_platforms!([gicv2, gicv3, portable, sel4]: checked, fast);
-        })*
+            on_platforms!($platforms: checked, fast);
+        })*)*
     };
 }
 
 scenarios! {
-    enables priorities targets triggers groups
-    every_order many_pending late_urgent nesting nested_handlers split_deactivation
-    priority_mask distributor_off
-    set_and_clear crowded_states software_deactivation pending_while_disabled
-    pending_and_active coalescing disable_while_busy reprioritise_pending reprioritise_active
-    level_still_high level_while_disabled level_states level_behind_others device_edge
-    timer timer_wakes
-    sgi_targets sgi_sources sgi_ping_pong retarget_pending retarget_active retarget_device
-    remote_states remote_order remote_timer private_lines off_and_on
-    walk_joined walk_split
+    // `portable` takes the broker's paths for seL4, with no SDK.
+    [gicv2, gicv3, portable, sel4]:
+        many_pending late_urgent crowded_states pending_and_active level_still_high
+        device_overtakes sgi_ping_pong off_and_on;
+    [gicv2, gicv3, sel4]:
+        enables priorities targets triggers groups every_order priority_mask distributor_off
+        set_and_clear pending_while_disabled coalescing disable_while_busy
+        reprioritise_pending reprioritise_active level_while_disabled timer timer_wakes
+        retarget_active remote_timer private_lines;
+    // seL4 rules these out: see docs/kernels.md.
+    [gicv2, gicv3]:
+        nesting // more than four active
+        nested_handlers // more than four active
+        level_behind_others // more than four active
+        remote_order // more than four active, and overtaking on another core
+        walk_joined // more than four active
+        walk_split // more than four active, with split deactivation
+        split_deactivation // reads states back with split deactivation
+        software_deactivation // withdraws an active line with split deactivation
+        level_states // samples a physical level
+        device_edge // changes a physical line's trigger
+        sgi_targets // reads the source of an SGI
+        sgi_sources // reads the source of an SGI
+        retarget_pending // withdraws from another core's list registers
+        retarget_device // withdraws from another core's list registers
+        remote_states; // withdraws from another core's list registers
 }
 
 fn foreign_lines_read_as_zero(platform: Platform) {
@@ -113,6 +147,6 @@ fn every_scenario_of_the_bare_guest_is_run() {
     let known = list
         .lines()
         .filter_map(|line| line.strip_prefix("scenario "));
-    let compared: Vec<_> = known.filter(|&name| name != "foreign_lines").collect();
-    assert_eq!(compared, SCENARIOS);
+    let compared: BTreeSet<_> = known.filter(|&name| name != "foreign_lines").collect();
+    assert_eq!(compared, SCENARIOS.iter().copied().collect());
 }

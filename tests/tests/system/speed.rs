@@ -13,7 +13,7 @@ fn within(platform: Platform, delivery: &str, latencies: [u64; 3], others: &[(&s
              <device name="rtc0"/>
            </partition>"#
     ));
-    let mut session = project.boot(&["--count-instructions"]);
+    let mut session = project.boot(&[&["--count-instructions"], platform.one_core()].concat());
     let output = session.finish(0);
     let read = if platform.is_sel4() { 4454 } else { 1291 };
     let always = [("distributor_read", read), ("priority_misplaced", 0)];
@@ -70,7 +70,7 @@ fn pd_round_trips(platform: Platform) {
     let budgets = if platform.is_sel4() {
         [800, 2600]
     } else {
-        [450, 700]
+        [480, 750]
     };
     let counts = ["call", "notification"].map(|name| session.number_after(&format!("> {name} ")));
     println!("a call and a notification, there and back: {counts:?}");

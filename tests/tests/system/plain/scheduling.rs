@@ -1,21 +1,15 @@
 //! Budgets, periods and time slices, in virtual time, which repeats exactly.
 
-use septum_tests::{Platform, Project, on_each_platform};
+use septum_tests::{Platform, Project, VIRTUAL_TIME, on_each_platform};
 
 use super::{PAGE, channel, pd, project, transcript};
 
-/// The SDK's kernel assumes the counter's usual 62.5 MHz, which the last `-cpu` brings back.
-const COUNTED: [&str; 3] = [
-    "--count-instructions",
-    "--qemu-arg=-cpu",
-    "--qemu-arg=cortex-a53",
-];
 const SPIN: &str = "start: count 0x20000000";
 
 /// Some PD's `turns` must report these microseconds. The kernel's own time takes a few percent.
 #[track_caller]
 fn runs(project: Project, length: u64, period: u64) {
-    let lines = transcript(project, &COUNTED);
+    let lines = transcript(project, &VIRTUAL_TIME);
     let report = lines.iter().find_map(|line| line.split_once("> runs "));
     let (ran, every) = report
         .and_then(|(_, rest)| rest.split_once(" every "))
