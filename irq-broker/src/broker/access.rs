@@ -82,7 +82,11 @@ impl<M: Machine> Broker<'_, M> {
                 return self.ask(vcpu, Question::Access(access), exit);
             }
         };
-        self.resume(vcpu, completion(access, loaded));
+        if access.write {
+            self.resume(vcpu, Resumption::SKIP);
+        } else {
+            self.resume_at_once(vcpu, completion(access, loaded));
+        }
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ impl<M: Machine> Broker<'_, M> {
             fault::VPPI => {
                 self.gic
                     .fire(&mut self.machine, LineId::private(child, VIRTUAL_TIMER));
-                self.resume(child, Resumption::Retry);
+                self.resume_at_once(child, Resumption::Retry);
             }
             fault::VM => self.abort(child, words),
             _ => self.other_fault(child, label, words[0], words[1]),

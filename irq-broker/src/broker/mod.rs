@@ -170,19 +170,21 @@ impl<'a, M: Machine> Broker<'a, M> {
         }
     }
 
-    /// The first vCPU shares the VMM's core, and runs after it anyway. Any other waits here for its
-    /// injections, or it could take a less urgent line in the meantime. One that spins waits until
-    /// the VMM has nothing to do, or its traps could keep the broker busy and the VMM from running.
+    /// A vCPU on another core than the VMM's waits here for its injections, or it would race them.
+    /// If it only spins, it waits until the VMM has nothing to do, or its traps could keep the
+    /// broker busy and the VMM from running. The first vCPU runs after the VMM anyway, unless that
+    /// is out of budget: it waits only if it could take a less urgent line in the meantime.
     #[inline(never)]
     fn release_vcpus(&mut self) {
         let owed = |state: &Vcpu| !state.offer.is_empty() || state.question.is_some();
         let vmm_is_busy = self.spinning != 0 && self.vcpus.iter().any(owed);
         for vcpu in Bits(self.resuming) {
-            let (state, spins) = (
-                &self.vcpus[vcpu % MAX_VCPUS],
-                self.spinning >> vcpu & 1 != 0,
-            );
-            if vcpu == 0 || !(owed(state) || (spins && vmm_is_busy)) {
+            let state = &self.vcpus[vcpu % MAX_VCPUS];
+            let waits = match vcpu {
+                0 => owed(state) && self.gic.is_out_of_order(vcpu),
+                _ => owed(state) || (vmm_is_busy && self.spinning >> vcpu & 1 != 0),
+            };
+            if !waits {
                 self.resuming &= !(1 << vcpu);
                 self.spinning &= !(1 << vcpu);
                 self.machine.resume(vcpu, state.resumption);
@@ -190,13 +192,21 @@ impl<'a, M: Machine> Broker<'a, M> {
         }
     }
 
+    /// Lets a vCPU go on at the end of this wake-up, or of a later one.
     #[inline(always)]
     fn resume(&mut self, vcpu: usize, how: Resumption) {
-        // The first vCPU is on this core, and in these cases cannot run before all is settled.
-        if vcpu == 0 && (how == Resumption::Retry || self.machine.has_extensions()) {
-            return self.machine.resume(vcpu, how);
-        }
         self.vcpus[vcpu % MAX_VCPUS].resumption = how;
         self.resuming |= 1 << (vcpu % MAX_VCPUS);
+    }
+
+    /// The same, after an exit by which the guest has made nothing pending.
+    #[inline(always)]
+    fn resume_at_once(&mut self, vcpu: usize, how: Resumption) {
+        // The first vCPU is on this core, and in these cases cannot run before all is settled.
+        if vcpu == 0 && (how == Resumption::Retry || self.machine.has_extensions()) {
+            self.machine.resume(vcpu, how);
+        } else {
+            self.resume(vcpu, how);
+        }
     }
 }

@@ -8,14 +8,20 @@
 //! - No report of an end can be outstanding. That holds at a timer's fault, since the GIC presents
 //!   the maintenance interrupt first. It also holds at a trapped access that is made for the second
 //!   time running: had a report been due, it would have come in between.
+//!
+//! When a line that finds no list register comes at any other time, the broker brings such a point
+//! about: it sends the vCPU, with its MMU off, to an address where nothing is, and then back.
 
 use septum_gic::registers::gicc;
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::machine::Taken;
+use septum_protocols::extension::{WATCHED, give};
 use septum_protocols::sel4::{fault, vcpu_register};
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
 use septum_runtime::memory::Register;
-use septum_runtime::{Event, Vcpu};
+use septum_runtime::{Event, Message, Vcpu};
+
+use crate::restart::{SPSR, UNMAPPED};
 
 const LOCAL: usize = 0;
 /// A list register cannot be emptied, but can be given a line that no priority mask lets through.
@@ -33,13 +39,25 @@ pub struct Blind {
     quiet: bool,
     /// The program counter and stack pointer of the access that the local vCPU is to make again.
     repeating: Option<(u64, u64)>,
+    /// Whether the local vCPU is on, and neither has a fault in hand nor is left stopped.
+    pub local_runs: bool,
+    /// Whether a line waits for the local vCPU's list registers to be rearranged.
+    crowded: bool,
+    /// While the local vCPU is on its detour: its first registers, and its `SCTLR_EL1`.
+    detour: Option<([u64; 3], u64)>,
 }
 
 impl Blind {
     /// Learns from an event.
     #[inline(always)]
-    pub fn note(&mut self, event: &Event) {
+    pub fn note(&mut self, event: &mut Event) {
         self.quiet = false;
+        if let Event::Fault(LOCAL, message) = event {
+            self.local_runs = false;
+            if self.detour.is_some() && self.has_arrived(message) {
+                return;
+            }
+        }
         if let Event::Fault(child, message) = *event {
             if message.label() == fault::VGIC_MAINTENANCE
                 && message.words[0] < LIST_REGISTERS as u64
@@ -50,6 +68,49 @@ impl Blind {
                 (self.quiet, self.repeating) = (message.label() == fault::VPPI, None);
             }
         }
+    }
+
+    /// Starts the detour if it is called for. The broker is about to wait.
+    #[inline(always)]
+    pub fn prepare_to_wait(&mut self) {
+        if self.crowded && self.local_runs && self.detour.is_none() {
+            self.start_detour();
+        }
+    }
+
+    #[cold]
+    fn start_detour(&mut self) {
+        /// seL4 would not write a 32-bit program's status back.
+        const SPSR_AARCH32: u64 = 1 << 4;
+        const SCTLR_M: u64 = 1;
+        let (vcpu, mut kept) = (Vcpu::new(LOCAL), [0; 3]);
+        vcpu.thread().read_registers(&mut kept);
+        let [_, sp, spsr] = kept;
+        if spsr & SPSR_AARCH32 == 0 {
+            let sctlr = vcpu.read(vcpu_register::SCTLR);
+            vcpu.write(vcpu_register::SCTLR, sctlr & !SCTLR_M);
+            vcpu.thread().write_registers(&[UNMAPPED, sp, SPSR], false);
+            self.detour = Some((kept, sctlr));
+        }
+    }
+
+    /// Puts the local vCPU, which is stopped, back where it was.
+    pub fn end_detour(&mut self) {
+        if let Some((kept, sctlr)) = self.detour.take() {
+            Vcpu::new(LOCAL).write(vcpu_register::SCTLR, sctlr);
+            Vcpu::new(LOCAL).thread().write_registers(&kept, false);
+        }
+    }
+
+    /// Any fault ends the detour. That of its own becomes a call to look at the list registers.
+    #[cold]
+    fn has_arrived(&mut self, message: &mut Message) -> bool {
+        self.end_detour();
+        self.quiet = message.label() == fault::VM && message.words[0] == UNMAPPED;
+        if self.quiet {
+            (*message, self.repeating) = (Message::new(fault::VGIC_MAINTENANCE, &[WATCHED]), None);
+        }
+        self.quiet
     }
 
     pub fn is_ready_for_gic_access(&mut self, vcpu: usize, pc: u64) -> bool {
@@ -122,7 +183,10 @@ impl Blind {
         taken
     }
 
-    pub fn give(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS]) {
+    pub fn give(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS], options: u64) {
+        if vcpu == LOCAL {
+            self.crowded = options & give::WATCH_PENDING != 0 && !self.quiet;
+        }
         let withdrawn = core::mem::take(&mut self.withdrawn[vcpu % MAX_VCPUS]);
         let kept = self.filled[vcpu % MAX_VCPUS] & !withdrawn;
         for (index, &entry) in listed

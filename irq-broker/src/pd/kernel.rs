@@ -64,6 +64,9 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
         if !EXTENSIONS && self.faulted < MAX_VCPUS && self.wait.reply == reply::NONE {
             self.leave_stopped();
         }
+        if !EXTENSIONS {
+            self.blind.prepare_to_wait();
+        }
         let (mut event, operand) = core::mem::take(&mut self.wait).finish(EXTENSIONS);
         self.faulted = NOBODY;
         if let Event::Fault(child, message) = &mut event {
@@ -73,7 +76,7 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
             }
         }
         if !EXTENSIONS {
-            self.blind.note(&event);
+            self.blind.note(&mut event);
             match event {
                 Event::Fault(_, message) => {
                     self.faulted_at = (message.label() == fault::VM).then_some(message.words[0]);
@@ -196,7 +199,7 @@ impl<const EXTENSIONS: bool> Interrupts for Kernel<EXTENSIONS> {
                 &[Entry::pack(a, b), Entry::pack(c, d), options],
             );
         } else {
-            self.blind.give(vcpu, listed);
+            self.blind.give(vcpu, listed, options);
             self.sleepers.roused |= 1 << (vcpu % MAX_VCPUS);
         }
     }
@@ -270,6 +273,7 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
 
     #[inline(always)]
     fn resume(&mut self, vcpu: usize, how: Resumption) {
+        self.blind.local_runs |= !EXTENSIONS && vcpu == LOCAL;
         match how {
             Resumption::Retry if vcpu == self.faulted => self.wait.reply = reply::RESUME,
             Resumption::Complete { register, value } if EXTENSIONS && vcpu == self.faulted => {
@@ -284,6 +288,7 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
             Vcpu::new(vcpu).invoke(label::RESET, &[0]);
         } else {
             restart::reset_registers(self.config, vcpu);
+            self.blind.local_runs |= vcpu == LOCAL;
         }
         let mut context = [0; context::WORDS];
         (context[context::PC], context[context::SPSR]) = (entry, restart::SPSR);
@@ -298,6 +303,10 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
     fn stop(&mut self, vcpu: usize) {
         self.sleepers.asleep &= !(1 << (vcpu % MAX_VCPUS));
         Vcpu::new(vcpu).thread().stop();
+        if !EXTENSIONS && vcpu == LOCAL {
+            self.blind.local_runs = false;
+            self.blind.end_detour();
+        }
     }
 
     fn load(&mut self) {

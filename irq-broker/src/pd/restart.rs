@@ -13,7 +13,7 @@ use septum_runtime::{Child, Vcpu, time};
 /// How a vCPU starts: at EL1 on its own stack, with every exception masked.
 pub const SPSR: u64 = 0x3c5;
 /// No guest has anything at this address.
-const UNMAPPED: u64 = 0xff_ffff_f000;
+pub const UNMAPPED: u64 = 0xff_ffff_f000;
 /// Another core gets this many microseconds to run a few instructions, then twice as many, and so on.
 const FIRST_LOOK: u64 = 20;
 const LOOKS: u32 = 17;

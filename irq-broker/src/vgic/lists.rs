@@ -11,7 +11,7 @@ use septum_protocols::vmm::Lines;
 use super::Vgic;
 use super::line::{Line, flag};
 use crate::machine::Interrupts;
-use crate::record::{Admitted, Record};
+use crate::record::{Admitted, Event, Record};
 
 const ALL: u8 = (1 << LIST_REGISTERS) - 1;
 /// The list register that stays the broker's while routes are open.
@@ -92,15 +92,16 @@ impl Interface {
         }
     }
 
+    /// Whether a line that waits is more urgent than one in a list register.
+    fn is_outranked_by(&self, event: &Event) -> bool {
+        let mut listed = self.occupied();
+        listed.any(|(_, entry)| event.priority() < entry.priority())
+    }
+
     /// Whether the list registers must be rearranged for the first line that has none.
     fn is_crowded(&self) -> bool {
-        self.record
-            .events()
-            .get(self.room())
-            .is_some_and(|first_out| {
-                let outranks = |(_, entry): (usize, Entry)| first_out.priority() < entry.priority();
-                !self.watching || self.occupied().any(outranks)
-            })
+        let first_out = self.record.events().get(self.room());
+        first_out.is_some_and(|event| !self.watching || self.is_outranked_by(event))
     }
 }
 
@@ -351,6 +352,13 @@ impl Vgic {
             .iter()
             .fold(0, |all, &(on, bit)| if on { all | bit } else { all });
         hardware.give(vcpu, &interface.listed, options);
+    }
+
+    /// Whether the guest could take a listed line ahead of a more urgent one that waits.
+    pub fn is_out_of_order(&self, vcpu: usize) -> bool {
+        let interface = &self.interfaces[vcpu % self.interfaces.len()];
+        let first = interface.record.events().first();
+        first.is_some_and(|event| interface.is_outranked_by(event))
     }
 
     /// Adds what the kernel's routes have delivered to the counts.

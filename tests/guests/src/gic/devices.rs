@@ -158,6 +158,22 @@ pub fn level_states(rig: Rig) {
     }
 }
 
+/// An urgent device gets past full list registers, with no access to the distributor to help.
+pub fn device_overtakes(rig: Rig) {
+    let lower = &EDGES[..6];
+    rig.enable_rising(lower);
+    for source in Source::all(rig) {
+        rig.enable(source.line(), priority(11));
+        rig.pend_all(lower);
+        rig.await_first(lower[5]);
+        source.drive(true);
+        rig.await_first(source.line());
+        source.serve(rig);
+        rig.serve_falling(lower);
+        rig.expect_none();
+    }
+}
+
 /// Devices take their turn in a long queue, and preempt a deep nest.
 pub fn level_behind_others(rig: Rig) {
     let (lower, higher) = EDGES.split_at(6);

@@ -37,7 +37,7 @@ scenarios! {
     state: set_and_clear crowded_states software_deactivation pending_while_disabled
         pending_and_active coalescing disable_while_busy reprioritise_pending reprioritise_active;
     devices: level_still_high level_while_disabled level_states level_behind_others device_edge
-        timer timer_wakes;
+        device_overtakes timer timer_wakes;
     cores: sgi_targets sgi_sources sgi_ping_pong retarget_pending retarget_active retarget_device
         remote_states remote_order remote_timer private_lines off_and_on;
     walk: walk_joined walk_split;
