@@ -92,7 +92,9 @@ fn a_vmm_that_reaches_out_crashes(platform: Platform) {
 }
 
 fn a_vmm_has_no_hold_on_the_vcpu(platform: Platform) {
-    is_fatal(platform, "write the guest's registers", "VMM crashed");
+    let mut session = boot_beside(platform, &victim("", "write the guest's registers"));
+    session.expect("[victim] unharmed, with 0 interrupts");
+    assert_undisturbed(&session.finish(0));
 }
 
 fn a_scribbled_terminal_spares_the_console(platform: Platform) {
