@@ -6,7 +6,7 @@ SEPTUM := target/release/septum
 LIB := target/lib/septum/aarch64
 
 PDS := irq-broker vmm health console attest
-TEST_GUESTS := puppet echo stopwatch gic actor actor-high bystander phoenix witness hostile-vmm
+TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller bystander phoenix witness hostile-vmm
 # Packages whose bare-metal code is built once for each GIC.
 PER_GIC := -p septum-kernel -p septum-probe
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/linux/root/rc

@@ -2,6 +2,8 @@
 
 use septum_gic::{Entry, LIST_REGISTERS};
 
+use crate::broker::Services;
+
 /// What was in a vCPU's list registers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Taken {
@@ -63,7 +65,7 @@ impl Resumption {
 }
 
 /// The guest's processors and memory, and the other PDs.
-pub trait Machine: Interrupts {
+pub trait Machine: Interrupts + Services {
     /// One of x0 to x30 of a stopped vCPU, or 0 for 31.
     fn register(&mut self, vcpu: usize, number: u8) -> u64;
     /// The same, for the register that the fault in hand stores, or for x0 in a call.

@@ -26,7 +26,11 @@ pub struct Shared {
     pub faults: AtomicU32,
     /// Held for three register accesses, while a guest changes a line's trigger.
     pub triggers: spin::mutex::TicketMutex<()>,
+    /// Who has each attachable device.
+    pub owners: arch::Owners,
 }
+
+const _: () = assert!(size_of::<Shared>() as u64 <= septum_protocols::PAGE);
 
 pub fn shared() -> &'static Shared {
     // SAFETY: the tool maps a zeroed page there, which is used for nothing else.

@@ -62,6 +62,7 @@ pub fn carry_out(cpu: &'static Cpu, caller: &'static Thread) {
         _ if label >= label::LIST && !caller.has(flag::EXTENSIONS) => Err(error::ILLEGAL_OPERATION),
         cap::TCB => invoke_tcb(cpu, target(), &request),
         cap::VCPU => arch::invoke_vcpu(cpu, target(), &request),
+        cap::DEVICE => arch::invoke_device(cpu, cap.target, &request),
         cap::IRQ => arch::invoke_irq(cpu, cap.target, &request),
         cap::VSPACE => arch::invoke_vspace(&request),
         _ => arch::invoke_firmware(&request),

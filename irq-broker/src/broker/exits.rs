@@ -130,13 +130,7 @@ impl<M: Machine> Broker<'_, M> {
     fn firmware_call(&mut self, vcpu: usize) {
         let function = self.machine.register(vcpu, 0) as u32;
         if !(psci::VERSION..=psci::LAST).contains(&(function & !psci::SMC64)) {
-            return self.resume(
-                vcpu,
-                Resumption::Complete {
-                    register: 0,
-                    value: psci::NOT_SUPPORTED,
-                },
-            );
+            return self.own_call(vcpu, function);
         }
         let width = if function & psci::SMC64 != 0 {
             u64::MAX

@@ -42,6 +42,7 @@ impl<M: Machine> Broker<'_, M> {
         let (config, status) = (self.pages.config, self.pages.status);
         let starts = status.starts.load(Relaxed);
         self.machine.load();
+        self.measure();
         if starts != 0 {
             // Whatever devices raised while the guest was stopped belongs to its last life.
             self.gic.reset(&mut self.machine);
@@ -88,6 +89,7 @@ impl<M: Machine> Broker<'_, M> {
             vcpu.question = None;
             mailbox.withdraw_exit();
         }
+        self.undo_calls();
         self.machine.quiesce();
         self.gic.reset(&mut self.machine);
     }

@@ -1,6 +1,9 @@
 //! One partition's broker: every event that it can receive, and what follows.
 
 mod access;
+mod attach;
+mod attest;
+mod calls;
 mod devices;
 mod exits;
 mod life;
@@ -15,6 +18,8 @@ use septum_protocols::syndrome::Access;
 use septum_protocols::vmm::{FromVmm, Lines, ToVmm};
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
 
+use self::calls::Calls;
+pub use self::calls::Services;
 use self::devices::Doorbell;
 use crate::machine::{Machine, Resumption};
 use crate::vgic::{LineId, Vgic};
@@ -81,6 +86,7 @@ pub struct Broker<'a, M> {
     doorbells: [Doorbell; MAX_DOORBELLS],
     refused: [u64; Refusal::ALL.len()],
     gic: Vgic,
+    calls: Calls,
 }
 
 impl<'a, M: Machine> Broker<'a, M> {
@@ -116,6 +122,7 @@ impl<'a, M: Machine> Broker<'a, M> {
             doorbells: Default::default(),
             refused: [0; Refusal::ALL.len()],
             gic: Vgic::new(pages.config),
+            calls: Calls::default(),
         }
     }
 
@@ -143,6 +150,9 @@ impl<'a, M: Machine> Broker<'a, M> {
     fn notified_by_others(&mut self, channels: u64) {
         self.gic.tick();
         self.doorbells_rung(channels);
+        if channels & self.pages.config.attest != 0 {
+            self.collect_report();
+        }
         if channels & 1 << wiring::HEALTH != 0 {
             self.obey();
         }

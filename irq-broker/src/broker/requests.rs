@@ -50,7 +50,10 @@ impl<M: Machine> Broker<'_, M> {
 
     #[cold]
     fn refuse_injection(&mut self, vcpu: usize, request: Request, refusal: Refusal) {
-        if Lines(request.value).any(|intid| self.gic.find(vcpu, intid).is_none()) {
+        let is_foreign = |intid| {
+            self.gic.find(vcpu, intid).is_none() && !self.calls.attachments.was_registered(intid)
+        };
+        if Lines(request.value).any(is_foreign) {
             return self.refuse(Refusal::NotOwned);
         }
         // An honest request may have crossed with a new offer, which the VMM will see next. So one

@@ -7,6 +7,7 @@
 mod blind;
 mod kernel;
 mod restart;
+mod services;
 mod sleep;
 
 use septum_irq_broker::broker::{Broker, Pages};

@@ -103,6 +103,8 @@ pub struct Line {
     pub parked_at: Option<u8>,
     /// The broker's channel for a device's line.
     pub channel: u8,
+    /// Whether the guest chose its number. The kernel's routes know only the board's numbers.
+    pub attached: bool,
 }
 
 impl Line {

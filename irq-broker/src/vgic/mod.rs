@@ -5,6 +5,7 @@
 //! So whatever changes a line first takes its list register back ([`Vgic::update`]), and each
 //! wake-up ends by filling the list registers again ([`Vgic::settle`]).
 
+mod attach;
 mod line;
 mod lists;
 mod registers;
@@ -373,7 +374,7 @@ impl Vgic {
         let group = if group1 { Entry::GROUP1 } else { 0 };
         line.entry = Entry::new(line.intid, line.priority, Entry::PENDING | group);
 
-        if line.has(flag::FAST) && hardware.has_extensions() {
+        if line.has(flag::FAST) && hardware.has_extensions() && !line.attached {
             self.reroute(hardware, id);
         }
         self.enqueue_if_deliverable(hardware, id);

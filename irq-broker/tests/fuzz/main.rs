@@ -4,6 +4,7 @@
 mod guest;
 mod machine;
 mod partition;
+mod services;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -5,7 +5,7 @@ use septum_gic::physical::KICK;
 use septum_protocols::extension::label;
 use septum_protocols::sel4::error;
 
-use super::{routes, vcpu};
+use super::{devices, routes, vcpu};
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
@@ -46,6 +46,7 @@ fn own_interrupt(cpu: &'static Cpu, intid: u16, acknowledged: u32) -> ! {
                 travel::collect(cpu);
                 routes::collect_sgis(cpu);
             }
+            FIRST_SPI.. if devices::forward(cpu, intid) => cpu.run_again(),
             _ => {}
         }
         gic.finish(acknowledged);

@@ -5,6 +5,7 @@
 mod system;
 
 mod cache;
+mod devices;
 mod entry;
 mod exception;
 mod frame;
@@ -16,6 +17,7 @@ mod vcpu;
 mod vcpu_registers;
 
 pub use cache::invoke_vspace;
+pub use devices::{Owners, invoke_device};
 pub use exception::{apply_fault_reply, describe_fault, unknown_syscall};
 pub use frame::{Frame, read_context, write_context};
 pub use interrupt::{acknowledge, invoke_irq, kick, wait_for_interrupt};

@@ -2,6 +2,7 @@
 
 mod bare;
 mod bystander;
+mod calls;
 mod console;
 mod demo;
 mod expand;

@@ -89,11 +89,7 @@ fn threads_get_exactly_their_rights() {
         ]
     );
     assert_eq!(caps(&threads[1]), [(3, cap::VSPACE, 0, 0)]);
-    assert!(
-        [3, 4]
-            .iter()
-            .all(|&index| caps(&threads[index]).is_empty())
-    );
+    assert!([3, 4].iter().all(|&index| caps(&threads[index]).is_empty()));
 
     let vmids: BTreeSet<u64> = threads.iter().map(|each| each.vttbr >> 48).collect();
     assert!(vmids.len() == 4 && !vmids.contains(&0) && threads[3].vttbr == threads[4].vttbr);

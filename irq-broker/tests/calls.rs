@@ -1,0 +1,277 @@
+//! The guest's own calls, in the orders of events that a booted system cannot be made to repeat.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use septum_gic::registers::gicd;
+use septum_gic::{Entry, LIST_REGISTERS};
+use septum_irq_broker::broker::{Broker, Pages, Services};
+use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
+use septum_protocols::attestation::{Evidence, Measured, Report};
+use septum_protocols::calls::{ATTACH, ATTEST, DETACH, Error, REGISTER};
+use septum_protocols::config::{self, Attachable, source};
+use septum_protocols::psci;
+use septum_protocols::sel4::fault;
+use septum_protocols::status::{Refusal, order};
+use septum_protocols::syndrome::class;
+use septum_protocols::vmm::{Lines, Request, request};
+use septum_protocols::wiring::broker as wiring;
+use zerocopy::FromZeros;
+
+const DISTRIBUTOR: u64 = 0x800_0000;
+const SIGNER: u64 = 1 << 2;
+const LINE_CHANNEL: u8 = 4;
+const SIZE: u64 = size_of::<Report>() as u64;
+
+/// A machine that does as it is told, and remembers it.
+#[derive(Default)]
+struct Log {
+    x: [u64; 32],
+    /// By vCPU: how it was last resumed.
+    resumed: [Option<Resumption>; 2],
+    listed: Vec<u16>,
+    vmm_notified: bool,
+    submitted: u64,
+    signed: u64,
+    /// The offsets at which reports were written.
+    written: Vec<u64>,
+}
+
+impl Interrupts for Log {
+    fn has_extensions(&self) -> bool {
+        true
+    }
+    fn list(&mut self, _: usize, _: usize, entry: Entry) {
+        self.listed.push(entry.intid());
+    }
+    fn take(&mut self, _: usize, listed: &[Entry; LIST_REGISTERS]) -> Taken {
+        Taken {
+            entries: *listed,
+            ..Taken::default()
+        }
+    }
+    fn give(&mut self, _: usize, listed: &[Entry; LIST_REGISTERS], _: u64) {
+        let used = listed.iter().filter(|&&entry| entry != Entry::EMPTY);
+        self.listed = used.map(|entry| entry.intid()).collect();
+    }
+    fn route(&mut self, _: usize, _: u16, _: Entry, _: u8) {}
+    fn set_trigger(&mut self, _: u8, _: bool) {}
+    fn acknowledge(&mut self, _: u8) {}
+    fn acknowledge_timer(&mut self, _: usize) {}
+    fn is_asserted(&mut self, _: u8) -> Option<bool> {
+        Some(true)
+    }
+}
+
+impl Machine for Log {
+    fn register(&mut self, _: usize, number: u8) -> u64 {
+        self.x[usize::from(number)]
+    }
+    fn operand(&mut self, vcpu: usize, number: u8) -> u64 {
+        self.register(vcpu, number)
+    }
+    fn set_register(&mut self, _: usize, _: u8, _: u64) {}
+    fn pc(&mut self, _: usize) -> u64 {
+        0
+    }
+    fn instruction(&mut self, _: usize, _: u64) -> Option<u32> {
+        None
+    }
+    fn is_ready_for_gic_access(&mut self, _: usize, _: u64) -> bool {
+        true
+    }
+    fn resume(&mut self, vcpu: usize, how: Resumption) {
+        self.resumed[vcpu] = Some(how);
+    }
+    fn start(&mut self, _: usize, _: u64, _: u64) {}
+    fn stop(&mut self, _: usize) {}
+    fn load(&mut self) {}
+    fn quiesce(&mut self) {}
+    fn restart_vmm(&mut self) {}
+    fn notify_vmm(&mut self) {
+        self.vmm_notified = true;
+    }
+    fn notify(&mut self, _: u64) {}
+    fn now(&self) -> u64 {
+        0
+    }
+}
+
+impl Services for Log {
+    fn attach(&mut self, _: &Attachable) -> bool {
+        true
+    }
+    fn detach(&mut self, _: &Attachable) {}
+    fn measure(&mut self) -> Measured {
+        Measured::default()
+    }
+    fn submit(&mut self, serial: u64, _: &Evidence) {
+        self.submitted = serial;
+    }
+    fn collect(&mut self, serial: u64, offset: u64) -> bool {
+        self.written
+            .extend((serial == self.signed).then_some(offset));
+        serial == self.signed
+    }
+}
+
+/// A running guest with two vCPUs, attestation, and an attachable device.
+struct Rig(Broker<'static, Log>, Pages<'static>);
+
+impl Rig {
+    fn new() -> Self {
+        fn zeroed<T: FromZeros>() -> &'static mut T {
+            Box::leak(Box::new(T::new_zeroed()))
+        }
+        let config: &mut config::Broker = zeroed();
+        (config.vcpus, config.gic_version, config.gic_lines) = (2, 3, 288);
+        (config.starts_first, config.attest, config.ram.size) = (1, SIGNER, 0x1000);
+        (config.distributor.base, config.distributor.size) = (DISTRIBUTOR, 0x1_0000);
+        config.attachable[0].channel = 3;
+        let line = &mut config.attachable[0].lines[0];
+        (line.intid, line.source, line.channel) = (39, source::DEVICE, LINE_CHANNEL);
+        let pages = Pages {
+            config,
+            to_vmm: zeroed(),
+            from_vmm: zeroed(),
+            status: zeroed(),
+        };
+        let mut rig = Self(Broker::new(Log::default(), pages), pages);
+        rig.0.begin();
+        rig.call(0, psci::CPU_ON | psci::SMC64, &[1]);
+        rig.ask(request::ANSWER, 1, psci::SUCCESS);
+        rig.0.machine.vmm_notified = false;
+        rig
+    }
+
+    /// What a vCPU's call has returned, if it has.
+    fn result(&self, vcpu: usize) -> Option<u64> {
+        match self.0.machine.resumed[vcpu]? {
+            Resumption::Complete { register: 0, value } => Some(value),
+            other => panic!("{other:?} after a call"),
+        }
+    }
+
+    fn call(&mut self, vcpu: usize, function: u32, arguments: &[u64]) -> Option<u64> {
+        let machine = &mut self.0.machine;
+        (machine.x[0], machine.resumed[vcpu]) = (function.into(), None);
+        machine.x[1..=arguments.len()].copy_from_slice(arguments);
+        self.0.fault(vcpu, fault::VCPU, [class::SMC << 26, 0, 0, 0]);
+        self.0.settle();
+        self.result(vcpu)
+    }
+
+    fn store(&mut self, offset: u64, value: u64) {
+        /// A data abort for `str w0`.
+        const SYNDROME: u64 = 0x9380_0040;
+        self.0.machine.x[0] = value;
+        self.0
+            .fault(0, fault::VM, [0, DISTRIBUTOR + offset, 0, SYNDROME]);
+        self.0.settle();
+    }
+
+    fn notify(&mut self, channels: u64) {
+        self.0.notified(channels);
+        self.0.settle();
+    }
+
+    fn ask(&mut self, kind: u8, serial: u32, value: u64) {
+        let vcpu = 0;
+        self.1.from_vmm.push(Request {
+            kind,
+            vcpu,
+            serial,
+            value,
+        });
+        self.notify(1 << wiring::VMM);
+    }
+
+    fn order(&mut self, order: u32) {
+        self.1.status.order.store(order, Relaxed);
+        self.1.status.ordered.fetch_add(1, Relaxed);
+        self.notify(1 << wiring::HEALTH);
+    }
+
+    fn sign(&mut self, serial: u64) {
+        self.0.machine.signed = serial;
+        self.notify(SIGNER);
+    }
+
+    fn refusals(&mut self) -> Vec<(Refusal, u64)> {
+        self.order(order::COUNT);
+        let counts = self.1.status.counts.refused.iter().map(|n| n.load(Relaxed));
+        let all = Refusal::ALL.iter().copied().zip(counts);
+        all.filter(|&(_, count)| count != 0).collect()
+    }
+}
+
+#[test]
+fn a_vmm_neither_sees_nor_answers_a_call() {
+    let mut rig = Rig::new();
+    assert_eq!(rig.call(0, ATTACH, &[0]), Some(0));
+    assert_eq!(rig.call(0, ATTEST, &[0, SIZE]), None);
+    assert!(!rig.0.machine.vmm_notified && rig.1.to_vmm.vcpus[0].exit().is_none());
+    (0..3).for_each(|serial| rig.ask(request::ANSWER, serial, 0));
+    assert_eq!(rig.result(0), None);
+    assert_eq!(rig.refusals(), [(Refusal::NoSuchExit, 3)]);
+    rig.sign(rig.0.machine.submitted);
+    assert_eq!(rig.result(0), Some(SIZE));
+}
+
+#[test]
+fn vcpus_get_their_reports_one_at_a_time() {
+    let mut rig = Rig::new();
+    assert_eq!(rig.call(1, ATTEST, &[0x40, SIZE]), None);
+    assert_eq!(rig.call(0, ATTEST, &[0x80, SIZE]), Some(Error::Busy as u64));
+    rig.sign(rig.0.machine.submitted);
+    assert_eq!(rig.result(1), Some(SIZE));
+    assert_eq!(rig.call(0, ATTEST, &[0x80, SIZE]), None);
+    rig.sign(rig.0.machine.submitted);
+    assert_eq!(rig.0.machine.written, [0x40, 0x80]);
+}
+
+#[test]
+fn a_report_never_reaches_the_next_life() {
+    let mut rig = Rig::new();
+    rig.call(0, ATTEST, &[0x40, SIZE]);
+    let old = rig.0.machine.submitted;
+    rig.order(order::STOP);
+    rig.order(order::START);
+    rig.sign(old);
+    assert_eq!(rig.call(0, ATTEST, &[0x80, SIZE]), None);
+    rig.sign(old);
+    assert_eq!(rig.result(0), None);
+    rig.sign(rig.0.machine.submitted);
+    assert_eq!(rig.0.machine.written, [0x80]);
+}
+
+#[test]
+fn a_detach_cancels_an_offer_without_blaming_the_vmm() {
+    for detaches in [false, true] {
+        let mut rig = Rig::new();
+        rig.call(0, ATTACH, &[0]);
+        assert_eq!(rig.call(0, REGISTER, &[0, 0, 64, 0x80]), Some(0));
+        rig.store(gicd::CTLR, 3);
+        rig.store(gicd::ISENABLER + 8, 1);
+        rig.notify(1 << LINE_CHANNEL);
+        let mailbox = &rig.1.to_vmm.vcpus[0];
+        let (serial, offer) = (
+            mailbox.offer_serial.load(Relaxed),
+            mailbox.offer.load(Relaxed),
+        );
+        assert!(Lines(offer).eq([64]));
+        if detaches {
+            assert_eq!(rig.call(1, DETACH, &[0]), Some(0));
+            rig.notify(1 << LINE_CHANNEL);
+        }
+        rig.ask(request::INJECT, serial, offer);
+        assert_eq!(rig.0.machine.listed.contains(&64), !detaches);
+        assert_eq!(rig.refusals(), []);
+        // Replayed it is refused, and the board's number was never the guest's.
+        rig.ask(request::INJECT, serial, offer);
+        if detaches {
+            assert_eq!(rig.refusals(), [(Refusal::NeverRaised, 1)]);
+        }
+        rig.ask(request::INJECT, serial, Lines::from_iter([39]).0);
+        assert!(rig.refusals().contains(&(Refusal::NotOwned, 1)));
+    }
+}
