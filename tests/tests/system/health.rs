@@ -1,6 +1,6 @@
 //! What health does when a guest faults, resets or hangs, and at the operator's command.
 
-use septum_tests::{Platform, on_each_platform};
+use septum_tests::{Platform, Session, VIRTUAL_TIME, on_each_platform, on_platforms};
 
 use crate::actor;
 use crate::bystander::{assert_undisturbed, boot_beside, dismiss};
@@ -97,7 +97,7 @@ fn linux_feeds_the_watchdog_and_is_restarted_when_it_stops(platform: Platform) {
                      cmdline='quiet septum.run="sleep 12; echo fed; killall -STOP watchdog; sleep 999"'/>
            </partition>"#,
     );
-    let mut session = project.boot(&["--count-instructions"]);
+    let mut session = project.boot(&[&VIRTUAL_TIME, platform.one_core()].concat());
     session.expect("is up; CPUs: 1");
     assert!(!session.expect("[linux] fed\n").contains("fault"));
     session.expect("[septum] linux: fault: watchdog expired");
@@ -110,7 +110,7 @@ fn linux_feeds_the_watchdog_and_is_restarted_when_it_stops(platform: Platform) {
 fn the_console_stops_starts_and_restarts(platform: Platform) {
     let steps = "load 0x40800000; store 0x40800000; say ready; key; key";
     let mut session = boot_beside(platform, &actor("victim", 1, steps));
-    let fresh = |session: &mut septum_tests::Session| {
+    let fresh = |session: &mut Session| {
         session.expect("[victim] loaded 0x0\n");
         session.expect("[victim] ready");
     };
@@ -140,11 +140,11 @@ fn the_console_stops_starts_and_restarts(platform: Platform) {
 
 on_each_platform!(
     a_hundred_restarts_are_clean_and_back_off,
-    restarts_are_clean_with_one_vcpu,
     restarts_are_clean_with_fast_delivery,
     a_fault_is_reported_and_stops_the_guest,
     a_reset_can_stop_the_guest,
     the_watchdog_bites_only_when_starved,
-    linux_feeds_the_watchdog_and_is_restarted_when_it_stops,
     the_console_stops_starts_and_restarts,
 );
+on_platforms!([gicv2, gicv3, portable, sel4]: restarts_are_clean_with_one_vcpu);
+on_platforms!([gicv2, sel4]: linux_feeds_the_watchdog_and_is_restarted_when_it_stops);

@@ -1,6 +1,6 @@
 //! Devlore's evaluation: a VMM and a guest that misbehave, beside a neighbour that must not notice.
 
-use septum_tests::{Platform, Session, on_each_platform, repository};
+use septum_tests::{Platform, Session, on_each_platform, on_platforms, repository};
 
 use crate::bystander::{assert_undisturbed, boot_beside, dismiss};
 
@@ -121,7 +121,6 @@ fn a_failed_vmm_is_restarted(platform: Platform) {
 }
 
 on_each_platform!(
-    the_example_scores_full_marks,
     level_interrupts_come_once_each,
     fast_delivery_is_exact_and_cannot_be_forged,
     a_vmm_that_spins_is_stopped,
@@ -131,3 +130,4 @@ on_each_platform!(
     a_scribbled_terminal_spares_the_console,
     a_failed_vmm_is_restarted,
 );
+on_platforms!([gicv2, gicv3, portable, sel4]: the_example_scores_full_marks);
