@@ -22,6 +22,7 @@ use septum_guest::tree::Tree;
 use septum_guest::{console, interrupt, println, psci, timer};
 
 const SHORT_TIME: Duration = Duration::from_millis(300);
+const MOMENT: Duration = Duration::from_millis(5);
 
 fn number(text: &str) -> usize {
     usize::from_str_radix(text.trim_start_matches("0x"), 16).expect("not a hexadecimal number")
@@ -149,8 +150,10 @@ impl Actor {
                 println!("{name}: rung");
             }),
             ["listen", name, ..] => {
-                let rung =
-                    self.with_doorbell(name, |line| timer::poll(SHORT_TIME, || self.take(line)));
+                // A ring stays pending. To spin all the while would be slow in virtual time.
+                let end = timer::now() + timer::ticks(SHORT_TIME);
+                self.doze_until(|| (timer::now() >= end).then_some(()));
+                let rung = self.with_doorbell(name, |line| timer::poll(MOMENT, || self.take(line)));
                 println!("{name}: {}", if rung.is_some() { "rung" } else { "silent" });
             }
             _ => panic!("unknown step: {step}"),

@@ -2,18 +2,12 @@
 
 use septum_tests::{Platform, Session, on_platforms, repository};
 
-/// Waits until both guests of the default system run.
-#[track_caller]
-pub fn comes_up(session: &mut Session) {
-    session.see("[control] jitter ");
-    session.expect("is up; CPUs: 2");
-}
-
 fn default_system_runs_its_script(platform: Platform) {
     let mut septum = platform.septum_run(&repository("system.xml"));
     let mut session = Session::start(septum.arg("--script").arg(repository("system.script")));
     session.close_input();
-    comes_up(&mut session);
+    session.see("[control] jitter ");
+    session.expect("is up; CPUs: 2");
     session.expect("[linux] telemetry: jitter ");
     assert!(session.number_after("periods ") > 0);
 

@@ -1,25 +1,26 @@
 //! `septum expand -o`, with the PDs that are installed.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use septum_tests::{Platform, Session, built, repository, sdk};
 use tempfile::TempDir;
 
-use crate::demo;
+use crate::actor;
 
-/// Expands the default system, with no SDK.
-fn expand() -> TempDir {
+/// Expands a system, with no SDK.
+fn expand(file: &Path, arguments: &[&str]) -> TempDir {
     let out = TempDir::new().unwrap();
-    let mut septum = Platform::GICV2.septum("expand", &repository("system.xml"));
+    let mut septum = Platform::GICV2.septum("expand", file);
     septum.env_remove("MICROKIT_SDK").arg("-o").arg(out.path());
-    Session::start(&mut septum).finish(0);
+    Session::start(septum.args(arguments)).finish(0);
     out
 }
 
 #[test]
 fn the_folder_holds_the_embedded_kernels_own_pds() {
-    let out = expand();
+    let out = expand(&repository("system.xml"), &[]);
     for pd in ["irq-broker.elf", "vmm.elf", "health.elf", "console.elf"] {
         let installed = fs::read(built(&format!("lib/septum/aarch64/{pd}"))).unwrap();
         assert!(
@@ -32,23 +33,36 @@ fn the_folder_holds_the_embedded_kernels_own_pds() {
     }
 }
 
-#[test]
-#[cfg_attr(not(microkit_sdk), ignore = "MICROKIT_SDK is not set")]
-fn the_stock_tool_builds_the_folder_and_sel4_boots_it() {
-    let out = expand();
+/// Leaves `loader.img` in `out`.
+fn build_with_stock_tool(out: &TempDir, config: &str) {
     let mut microkit = Command::new(sdk().join("bin/microkit"));
     microkit
         .current_dir(out.path())
         .env("MICROKIT_SDK", sdk())
         .args(["system.system", "--search-path", "."])
-        .args(["--board", "qemu_virt_aarch64", "--config", "smp-release"]);
+        .args(["--board", "qemu_virt_aarch64", "--config", config]);
     Session::start(&mut microkit).finish(0);
+    assert!(out.path().join("loader.img").is_file());
+}
+
+#[test]
+#[cfg_attr(not(microkit_sdk), ignore = "MICROKIT_SDK is not set")]
+fn the_stock_tool_builds_the_default_system() {
+    build_with_stock_tool(&expand(&repository("system.xml"), &[]), "smp-release");
+}
+
+#[test]
+#[cfg_attr(not(microkit_sdk), ignore = "MICROKIT_SDK is not set")]
+fn the_stock_tools_image_boots_without_septum() {
+    let project = Platform::SEL4.project(&actor("a", 0, "say hello"));
+    let out = expand(&project.path("system.xml"), Platform::SEL4.one_core());
+    build_with_stock_tool(&out, "release");
 
     let mut qemu = Command::new("qemu-system-aarch64");
     qemu.current_dir(out.path())
         .args(["-M", "virt,virtualization=on", "-cpu", "cortex-a53"])
-        .args(["-smp", "4", "-m", "2G", "-nic", "none", "-display", "none"])
+        .args(["-m", "2G", "-nic", "none", "-display", "none"])
         .args(["-monitor", "none", "-serial", "stdio", "-device"])
         .arg("loader,file=loader.img,addr=0x70000000,cpu-num=0");
-    demo::comes_up(&mut Session::start(&mut qemu));
+    assert!(Session::start(&mut qemu).finish(0).contains("[a] hello"));
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use septum_test_guests::{EDGES, LEVELS};
-use septum_tests::{Platform, Session, VIRTUAL_TIME, on_each_platform, on_platforms, test_guest};
+use septum_tests::{Platform, Session, on_each_platform, on_platforms, test_guest};
 
 fn on_bare_qemu(platform: Platform, scenario: &str) -> String {
     let mut qemu = platform.bare(&test_guest("gic"));
@@ -16,17 +16,12 @@ const MULTICORE: [&str; 5] = ["target", "sgi_", "remote_", "private_lines", "off
 /// Boots on cores 1 to 3, so that no vCPU has the number of its physical core. seL4 is much slower
 /// on several cores, so it gets them only if it must.
 fn under_septum(platform: Platform, scenario: &str, delivery: &str) -> Session {
-    let (mut cpus, mut arguments) = ("1-3", Vec::new());
-    if !MULTICORE.iter().any(|part| scenario.contains(part)) {
-        if platform.is_sel4() {
-            cpus = "0";
-            arguments.extend(platform.one_core());
-        }
-        // A busy host can use the VMM's budget up, and the guest then runs on without an urgent line.
-        if delivery == "checked" && platform.portable {
-            arguments.extend(VIRTUAL_TIME);
-        }
-    }
+    let multicore = MULTICORE.iter().any(|part| scenario.contains(part));
+    let (cpus, arguments) = if platform.is_sel4() && !multicore {
+        ("0", platform.one_core())
+    } else {
+        ("1-3", &[][..])
+    };
     let edges = EDGES
         .map(|line| format!(r#"<irq irq="{line}" trigger="edge"/>"#))
         .concat();
@@ -41,7 +36,7 @@ fn under_septum(platform: Platform, scenario: &str, delivery: &str) -> Session {
              <device name="spare" phys_addr="0x0c00_0000" size="0x1000">{edges}{levels}</device>
            </partition>"#
     ));
-    project.boot(&arguments)
+    project.boot(arguments)
 }
 
 fn passes_bare(platform: Platform, scenario: &str) -> String {
