@@ -24,7 +24,7 @@ pub mod extra {
 pub struct Cpu {
     /// The threads in [`State::Running`] that are at home, as bits.
     ready: Cell<u64>,
-    /// Those that may not run although they are ready: out of budget, or a held vCPU.
+    /// Those that may not run although they are ready: see [`Self::update_paused`].
     paused: Cell<u64>,
     /// The thread whose address space and extras are loaded.
     current: Link,
@@ -34,6 +34,8 @@ pub struct Cpu {
     tickets: Cell<u64>,
     /// The vCPU's bit while its broker holds it.
     held: Cell<u64>,
+    /// The threads that are invoking an object on another core, as bits.
+    away: Cell<u64>,
     pub clock: Clock,
     pub arch: arch::Core,
     /// By bit. The last entry stays empty, and is what an empty mask selects.
@@ -86,9 +88,17 @@ impl Cpu {
         self.update_paused();
     }
 
+    /// An invocation does not block, as far as a PD can tell: less urgent threads wait for it.
+    pub fn set_away(&self, thread: &Thread, away: bool) {
+        let (others, bit) = (self.away.get() & !thread.bit.get(), thread.bit.get());
+        self.away.set(if away { others | bit } else { others });
+        self.update_paused();
+    }
+
     pub fn update_paused(&self) {
+        let behind_away = self.away.get() | self.away.get().wrapping_neg();
         self.paused
-            .set(self.held.get() | self.clock.throttled.get());
+            .set(self.held.get() | self.clock.throttled.get() | behind_away);
     }
 
     /// Leaves the kernel for the most urgent thread that can run, sleeping until there is one.

@@ -54,6 +54,9 @@ pub fn carry_out(cpu: &'static Cpu, caller: &'static Thread) {
         _ => None,
     };
     if let Some(holder) = elsewhere {
+        if ptr::eq(caller.home(), cpu) {
+            cpu.set_away(caller, true);
+        }
         return travel::send(cpu, caller, holder);
     }
     let label = caller.frame.message_info().label();

@@ -1,8 +1,8 @@
 //! The embedded kernel: Microkit's objects behind seL4's system calls, and mechanism only.
 //!
 //! No path that a thread takes often has a lock. Each core schedules its own threads, with interrupts masked while it is in the
-//! kernel. A call that concerns another core travels there ([`travel`]), so no core ever waits for
-//! another, and partitions that share no channel share no kernel state.
+//! kernel. A call that concerns another core travels there ([`travel`]), so a core waits only for
+//! one that it has business with, and partitions that share no channel share no kernel state.
 
 #![no_std]
 #![no_main]

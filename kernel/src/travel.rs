@@ -75,6 +75,9 @@ pub fn collect(cpu: &'static Cpu) {
         for bit in Bits(arrivals.swap(0, Acquire)) {
             let thread = Thread::get(word * 64 + bit);
             thread.place.store(cpu.number.get(), Relaxed);
+            if ptr::eq(thread.home(), cpu) {
+                cpu.set_away(thread, false);
+            }
             match (thread.state.get(), thread.server.get()) {
                 (State::Running, _) => cpu.make_ready(thread),
                 (State::Sending, Some(server)) => ipc::send_here(cpu, thread, server),

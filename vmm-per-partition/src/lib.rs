@@ -11,10 +11,13 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use septum_protocols::config;
 use septum_protocols::console::Terminal;
-use septum_protocols::vmm::{Exit, FromVmm, Mailbox, REQUESTS, Request, ToVmm, request};
+use septum_protocols::vmm::{Exit, FromVmm, Mailbox, Request, ToVmm, request};
 use septum_protocols::wiring::MAX_VCPUS;
 
 use crate::uart::Pl011;
+
+// A round has, for each vCPU, an injection, an answer and a change of the UART's line, and one more.
+const _: () = assert!(3 * MAX_VCPUS < septum_protocols::vmm::REQUESTS);
 
 /// The serial numbers of the last offer and exit that have been answered for a vCPU.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,7 +30,6 @@ struct Answered {
 #[derive(Debug)]
 pub struct Vmm<'a> {
     config: &'a config::Vmm,
-    to_vmm: &'a ToVmm,
     from_vmm: &'a FromVmm,
     mailboxes: &'a [Mailbox],
     answered: [Answered; MAX_VCPUS],
@@ -48,7 +50,6 @@ impl<'a> Vmm<'a> {
     ) -> Self {
         Self {
             config,
-            to_vmm,
             from_vmm,
             mailboxes: &to_vmm.vcpus[..(config.vcpus as usize).min(MAX_VCPUS)],
             answered: Default::default(),
@@ -124,15 +125,7 @@ impl<'a> Vmm<'a> {
 
     #[inline(always)]
     fn request(&mut self, kind: u8, vcpu: usize, serial: u32, value: u64) {
-        // The broker runs first on this core, unless it is waiting for another; even then it has
-        // had only a round or two in which to ask for anything.
-        while self
-            .from_vmm
-            .written
-            .load(Relaxed)
-            .wrapping_sub(self.to_vmm.taken.load(Acquire)) as usize
-            == REQUESTS
-        {}
+        // The broker runs first on this core, and empties the ring before the next round.
         self.from_vmm.push(Request {
             kind,
             vcpu: vcpu as u8,

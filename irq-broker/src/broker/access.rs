@@ -82,8 +82,8 @@ impl<M: Machine> Broker<'_, M> {
                 return self.ask(vcpu, Question::Access(access), exit);
             }
         };
-        if access.write {
-            self.resume(vcpu, Resumption::SKIP);
+        if self.gic.unsettled != 0 {
+            self.resume(vcpu, completion(access, loaded));
         } else {
             self.resume_at_once(vcpu, completion(access, loaded));
         }

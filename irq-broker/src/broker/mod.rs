@@ -209,7 +209,7 @@ impl<'a, M: Machine> Broker<'a, M> {
         self.resuming |= 1 << (vcpu % MAX_VCPUS);
     }
 
-    /// The same, after an exit by which the guest has made nothing pending.
+    /// The same, after an exit that gives no reason to wait.
     #[inline(always)]
     fn resume_at_once(&mut self, vcpu: usize, how: Resumption) {
         // The first vCPU is on this core, and in these cases cannot run before all is settled.
