@@ -151,9 +151,7 @@ fn overlay() -> Vec<u8> {
         for &(name, value) in properties {
             node.add_property(DeviceTreeProperty::new(name, value).unwrap());
         }
-        children
-            .into_iter()
-            .for_each(|child| _ = node.add_child(child));
+        children.into_iter().for_each(|child| node.add_child(child));
         node
     };
     let added = node(
