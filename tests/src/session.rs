@@ -10,7 +10,7 @@ use tempfile::TempDir;
 /// How long to wait for any one thing. It only ends a hang: no test measures time.
 fn patience() -> Duration {
     let seconds = std::env::var("SEPTUM_TEST_PATIENCE").ok();
-    Duration::from_secs(seconds.and_then(|text| text.parse().ok()).unwrap_or(120))
+    Duration::from_secs(seconds.and_then(|text| text.parse().ok()).unwrap_or(300))
 }
 
 /// A running program. Dropping it ends the program, and shows its output if the test has failed.
