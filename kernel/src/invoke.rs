@@ -53,15 +53,18 @@ pub fn carry_out(cpu: &'static Cpu, caller: &'static Thread) {
         cap::VCPU => Some(target().home()).filter(|&home| !ptr::eq(home, cpu)),
         _ => None,
     };
-    if let Some(holder) = elsewhere {
+    let label = caller.frame.message_info().label();
+    let request = Invocation { caller, label };
+    if let Some(holder) = elsewhere
+        && !(cap.kind == cap::VCPU && arch::post(cpu, holder, &request))
+    {
         if ptr::eq(caller.home(), cpu) {
             cpu.set_away(caller, true);
         }
         return travel::send(cpu, caller, holder);
     }
-    let label = caller.frame.message_info().label();
-    let request = Invocation { caller, label };
     let outcome = match cap.kind {
+        _ if elsewhere.is_some() => Ok(0),
         _ if label >= label::LIST && !caller.has(flag::EXTENSIONS) => Err(error::ILLEGAL_OPERATION),
         cap::TCB => invoke_tcb(cpu, target(), &request),
         cap::VCPU => arch::invoke_vcpu(cpu, target(), &request),

@@ -5,7 +5,7 @@ use septum_gic::physical::KICK;
 use septum_protocols::extension::label;
 use septum_protocols::sel4::error;
 
-use super::{devices, routes, vcpu};
+use super::{devices, posted, routes, vcpu};
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
@@ -44,6 +44,8 @@ fn own_interrupt(cpu: &'static Cpu, intid: u16, acknowledged: u32) -> ! {
             HYPERVISOR_TIMER => cpu.clock.ring(cpu),
             KICK => {
                 travel::collect(cpu);
+                // After the threads, so that a vCPU finds what was posted before its return.
+                posted::collect(cpu);
                 routes::collect_sgis(cpu);
             }
             FIRST_SPI.. if devices::forward(cpu, intid) => cpu.run_again(),

@@ -13,6 +13,7 @@ use septum_protocols::boot::{MAX_CORES, flag};
 use septum_protocols::extension::{self, give, label, taken};
 use septum_protocols::sel4::{error, fault};
 
+use super::posted::{self, Posted};
 use super::vcpu_registers::{self, Shadowed};
 use super::{Gic, acknowledge, routes};
 use crate::cpu::Cpu;
@@ -40,6 +41,7 @@ pub struct Vcpu {
     /// The PD that controls it.
     pub parent: Link,
     pub registers: Shadowed,
+    pub posted: Posted,
 }
 
 impl Vcpu {
@@ -65,6 +67,11 @@ pub fn timer_fired(cpu: &Cpu, interrupted: Option<&'static Thread>) {
         Some(vcpu) => ipc::fault(cpu, vcpu, fault::VPPI, [VIRTUAL_TIMER.into(), 0, 0, 0]),
         None => cpu.arch.vcpu.note(event::TIMER),
     }
+}
+
+pub fn acknowledge_timer(cpu: &Cpu) {
+    cpu.arch.vcpu.forget(event::TIMER);
+    acknowledge(cpu, VIRTUAL_TIMER);
 }
 
 pub fn sgi_missed(cpu: &Cpu, intid: usize, source: usize) {
@@ -111,7 +118,7 @@ pub fn report_event(cpu: &'static Cpu, thread: &'static Thread) -> ! {
 
 /// Fills a list register for a PD, which may not link it to a physical line, and will hear of its end.
 #[inline(always)]
-fn list(cpu: &Cpu, index: usize, entry: Entry) {
+pub fn list(cpu: &Cpu, index: usize, entry: Entry) {
     let entry = if entry == Entry::EMPTY {
         entry
     } else {
@@ -139,6 +146,7 @@ pub fn list_for_parent(cpu: &Cpu, caller: &Thread, word: u64) {
 
 pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome {
     let labels = &boot::info().labels;
+    posted::collect(cpu);
     match request.label {
         label::LIST => {
             let [word] = request.arguments()?;
@@ -150,10 +158,7 @@ pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome 
         label::ROUTE_SGIS => cpu.routes.sgir.set(request.arguments::<1>()?[0]),
         label::RESET => reset(cpu, thread, request.arguments::<1>()?[0] != 0),
         _ if request.is(labels.vcpu_ack_vppi) => match request.arguments()? {
-            [intid] if intid == VIRTUAL_TIMER.into() => {
-                cpu.arch.vcpu.forget(event::TIMER);
-                acknowledge(cpu, VIRTUAL_TIMER);
-            }
+            [intid] if intid == VIRTUAL_TIMER.into() => acknowledge_timer(cpu),
             _ => return Err(error::INVALID_ARGUMENT),
         },
         _ if request.is(labels.vcpu_inject_irq) => {
