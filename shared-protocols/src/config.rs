@@ -180,7 +180,10 @@ pub struct Broker {
     /// The VMM's first instruction, where it starts again with each new life of the guest.
     pub vmm_entry: u64,
     /// Whether the vCPUs after the first have [`crate::wiring::broker::DECOYS`].
-    pub has_decoys: u64,
+    pub has_decoys: u32,
+    /// Whether the broker may count on [`crate::status::Status::alarm`]: no other partition can
+    /// touch health's timer.
+    pub has_alarm: u32,
     /// What to load.
     pub segments: [Segment; MAX_SEGMENTS],
     /// The shared interrupts.

@@ -297,7 +297,7 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
     }
 
     fn sleep(&mut self, vcpu: usize) -> bool {
-        !EXTENSIONS && self.sleepers.lull(vcpu)
+        !EXTENSIONS && self.config.has_alarm != 0 && self.sleepers.lull(vcpu)
     }
 
     fn stop(&mut self, vcpu: usize) {

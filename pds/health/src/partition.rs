@@ -54,7 +54,7 @@ pub struct Partition {
     /// The order that the broker has yet to carry out.
     order: Option<u32>,
     wants_counts: bool,
-    /// Whether the board is powering off, so that nothing starts again.
+    /// Whether it is never to start again: the board is powering off, or its broker has crashed.
     retired: bool,
 }
 
@@ -109,7 +109,9 @@ impl Partition {
 
     /// Starts a guest that is not running, or with `again` any guest.
     pub fn start(&mut self, again: bool) {
-        if again || matches!(self.state, State::Resting(_) | State::Paused | State::Over) {
+        if self.retired {
+            report!(self.name(), "cannot be started");
+        } else if again || matches!(self.state, State::Resting(_) | State::Paused | State::Over) {
             self.stop_for(Reason::Restart, State::Resting(0));
         } else {
             report!(self.name(), "is running already");

@@ -60,6 +60,16 @@ pub fn expand(
         .map(|index| plan.partition(index))
         .collect();
     plan.shared_memory(&mut brokers);
+    if let Some(rival) = plan.timer_rival().filter(|_| guests.len() > 1) {
+        let rival = &model.partitions[rival];
+        let message = format!(
+            "on seL4, `{}` can stop health's timer, and so every watchdog and delayed restart",
+            rival.name.value
+        );
+        report
+            .warning(rival.cpus.span, message)
+            .help("leave one core without a partition, for health");
+    }
     report.stage(|report| {
         brokers.iter().for_each(|broker| broker.check(report));
         let attachable = model.partitions.iter().flat_map(|p| p.attachable());

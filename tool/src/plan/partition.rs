@@ -205,6 +205,7 @@ impl Plan<'_> {
             device_tree: guest.tree.place.base,
             vmm_entry: entry_point(&pd.children[0].program.path).unwrap_or(0),
             has_decoys: self.setting.sel4.into(),
+            has_alarm: self.timer_rival().is_none_or(|rival| rival == index).into(),
             segments: table(&segments),
             spis: table(&spis),
             doorbells: table(&doorbells),

@@ -164,6 +164,14 @@ impl Plan<'_> {
         pd
     }
 
+    /// The partition that can write health's timer: seL4 lets everything on a core do so.
+    pub(super) fn timer_rival(&self) -> Option<usize> {
+        let core = self.shared_core();
+        let mut partitions = self.model.partitions.iter();
+        let sharer = partitions.position(|partition| partition.cpus.value.contains(&core));
+        sharer.filter(|_| self.setting.sel4)
+    }
+
     /// The core where shared PDs disturb least: one with no partition, or else one of a partition
     /// that is not critical, away from its broker if that is possible.
     fn shared_core(&self) -> usize {

@@ -154,3 +154,17 @@ fn members_ring_each_other_unless_they_may_not() {
         line(&xml, expected);
     }
 }
+
+#[test]
+fn on_sel4_no_guest_counts_on_a_timer_that_another_can_write() {
+    for (cpus, shared) in [("1-2", false), ("1-3", true)] {
+        let project = Project::new();
+        let critical = partition("a", "0", r#"critical="true""#, "");
+        project.system(&(critical + &partition("b", cpus, "", "")));
+        let run = project.septum(&["expand", "system.xml", "-o", "out"]);
+        let warning = "`b` can stop health's timer";
+        assert_eq!(run.passes().err.contains(warning), shared);
+        let alarms = ["a_broker", "b_broker"].map(|pd| project.table::<Broker>(pd).has_alarm);
+        assert_eq!(alarms, [(!shared).into(), 1]);
+    }
+}
