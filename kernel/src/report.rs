@@ -4,6 +4,7 @@ use core::fmt::{self, Write};
 use core::sync::atomic::Ordering;
 
 use septum_protocols::sel4::fault;
+use septum_protocols::uart::Kind;
 
 use crate::thread::Thread;
 use crate::{arch, boot};
@@ -11,9 +12,29 @@ use crate::{arch, boot};
 pub fn put_char(byte: u8) {
     if boot::info().uart != 0 {
         if byte == b'\n' {
-            arch::transmit(b'\r');
+            transmit(b'\r');
         }
-        arch::transmit(byte);
+        transmit(byte);
+    }
+}
+
+/// Sends a byte through the UART, which the boot loader has set up.
+fn transmit(byte: u8) {
+    let info = boot::info();
+    let layout = Kind::from_code(info.uart_kind).layout();
+    let (status, data) = (info.uart + layout.status, info.uart + layout.data);
+    // SAFETY: the tool maps the UART there. The caller has checked that there is one.
+    unsafe {
+        if layout.width == 1 {
+            while !layout.says(
+                (status as *const u8).read_volatile().into(),
+                layout.can_send,
+            ) {}
+            (data as *mut u8).write_volatile(byte);
+        } else {
+            while !layout.says((status as *const u32).read_volatile(), layout.can_send) {}
+            (data as *mut u32).write_volatile(byte.into());
+        }
     }
 }
 

@@ -124,8 +124,10 @@ pub struct BootInfo {
     pub gich: u64,
     /// GICv3: the redistributors, 128 KiB each, in the order of the cores.
     pub gicr: u64,
-    /// A PL011 for debug output and unhandled faults, or 0 if a guest owns the board's UART.
+    /// A UART for debug output and unhandled faults, or 0 if a guest owns the board's UART.
     pub uart: u64,
+    /// Its [`crate::uart::Kind`].
+    pub uart_kind: u64,
     /// The number of threads.
     pub threads: u32,
     /// The number of [`Load`]s after this structure.

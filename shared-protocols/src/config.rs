@@ -202,7 +202,7 @@ pub struct Broker {
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Vmm {
-    /// The emulated PL011, if there is one.
+    /// The emulated UART, if there is one.
     pub uart: Window,
     /// Its interrupt.
     pub uart_intid: u32,
@@ -210,6 +210,8 @@ pub struct Vmm {
     pub has_console: u32,
     /// The number of vCPUs.
     pub vcpus: u64,
+    /// The UART's [`crate::uart::Kind`].
+    pub uart_kind: u64,
 }
 
 /// One partition, as health sees it.
@@ -272,4 +274,8 @@ pub struct Console {
     pub terminals: u64,
     /// Their names.
     pub names: [[u8; NAME_SIZE]; MAX_PARTITIONS],
+    /// The UART's [`crate::uart::Kind`].
+    pub uart_kind: u32,
+    /// Where its registers start in their page.
+    pub uart_offset: u32,
 }

@@ -15,6 +15,7 @@ pub mod psci;
 pub mod sel4;
 pub mod status;
 pub mod syndrome;
+pub mod uart;
 pub mod vmm;
 pub mod wiring;
 

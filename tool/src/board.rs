@@ -375,8 +375,9 @@ impl Board {
         ensure!(
             self.devices
                 .get(&self.console)
-                .is_some_and(|uart| !uart.irqs.is_empty()),
-            "`console` must name a device that has an interrupt"
+                .is_some_and(|uart| uart.uart().is_some()),
+            "`console` must name a {} UART that has an interrupt",
+            crate::uart::KINDS
         );
         Ok(())
     }

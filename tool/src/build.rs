@@ -342,7 +342,8 @@ fn machine(model: &Model) -> Machine {
             redistributors: redistributors.range(),
         },
     };
-    let uart = model.console.as_ref().unwrap_or(board.default_uart()).regs[0];
+    let console = model.console.as_ref().unwrap_or(board.default_uart());
+    let uart = console.regs[0];
     let mut owned = model
         .partitions
         .iter()
@@ -353,6 +354,7 @@ fn machine(model: &Model) -> Machine {
         cpus: board.cpus.ids.clone(),
         gic,
         uart: (!owned.any(|regs| regs.pages().overlaps(uart))).then_some(uart.base),
+        uart_kind: console.uart_code(),
     }
 }
 

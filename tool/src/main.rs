@@ -19,6 +19,7 @@ mod install;
 mod model;
 mod plan;
 mod run;
+mod uart;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;

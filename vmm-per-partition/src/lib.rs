@@ -11,10 +11,11 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use septum_protocols::config;
 use septum_protocols::console::Terminal;
+use septum_protocols::uart::Kind;
 use septum_protocols::vmm::{Exit, FromVmm, Mailbox, Request, ToVmm, request};
 use septum_protocols::wiring::MAX_VCPUS;
 
-use crate::uart::Pl011;
+use crate::uart::Uart;
 
 // A round has, for each vCPU, an injection, an answer and a change of the UART's line, and one more.
 const _: () = assert!(3 * MAX_VCPUS < septum_protocols::vmm::REQUESTS);
@@ -33,7 +34,7 @@ pub struct Vmm<'a> {
     from_vmm: &'a FromVmm,
     mailboxes: &'a [Mailbox],
     answered: [Answered; MAX_VCPUS],
-    uart: Pl011<'a>,
+    uart: Uart<'a>,
     /// The level of the UART's line, as the broker last heard it.
     uart_line: bool,
     /// Set when there are new requests for the broker. The caller clears it.
@@ -53,7 +54,7 @@ impl<'a> Vmm<'a> {
             from_vmm,
             mailboxes: &to_vmm.vcpus[..(config.vcpus as usize).min(MAX_VCPUS)],
             answered: Default::default(),
-            uart: Pl011::new(terminal),
+            uart: Uart::new(Kind::from_code(config.uart_kind), terminal),
             uart_line: false,
             has_requests: false,
         }

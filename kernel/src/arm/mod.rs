@@ -27,7 +27,7 @@ pub use routes::Routes;
 pub use start::{init_board, init_core, init_thread, start_core};
 pub use switch::{Core, Fpu, load_address_space, load_extras, unload_extras};
 pub use system::{
-    counter_frequency, fill, halt, invoke_firmware, now, set_alarm, transmit, with_fresh_stack,
+    counter_frequency, fill, halt, invoke_firmware, now, set_alarm, with_fresh_stack,
 };
 pub use vcpu::{invoke_vcpu, list_for_parent, report_event};
 

@@ -1,4 +1,4 @@
-//! Single instructions and small services of the processor, its firmware and the UART.
+//! Single instructions and small services of the processor and its firmware.
 
 use core::arch::asm;
 
@@ -109,18 +109,6 @@ pub unsafe fn fill(load: &Load) {
         lines().for_each(|line| asm!("dc civac, {}", in(reg) line, options(nostack)));
     }
     barrier!("dsb sy");
-}
-
-/// Sends a byte through the PL011, which the boot loader has set up.
-pub fn transmit(byte: u8) {
-    const FR: usize = 0x18 / 4;
-    const FR_TXFF: u32 = 1 << 5;
-    let uart = boot::info().uart as *mut u32;
-    // SAFETY: the tool maps the UART there. The caller has checked that there is one.
-    unsafe {
-        while uart.add(FR).read_volatile() & FR_TXFF != 0 {}
-        uart.write_volatile(byte.into());
-    }
 }
 
 /// Calls the firmware by the SMC Calling Convention.

@@ -73,6 +73,30 @@ impl Register {
     }
 }
 
+/// A register of a device that takes only byte accesses.
+#[derive(Clone, Copy, Debug)]
+pub struct ByteRegister(u64);
+
+impl ByteRegister {
+    /// The one at `address`.
+    pub fn at(address: u64) -> Self {
+        check(address, 1, 1);
+        Self(address)
+    }
+
+    /// Reads it.
+    pub fn read(self) -> u8 {
+        // SAFETY: it is apart from Rust's memory.
+        unsafe { (self.0 as *const u8).read_volatile() }
+    }
+
+    /// Writes it.
+    pub fn write(self, value: u8) {
+        // SAFETY: as for `read`.
+        unsafe { (self.0 as *mut u8).write_volatile(value) }
+    }
+}
+
 /// Zeroes whole pages, right through to memory: a guest starts with its caches off.
 pub fn zero(address: u64, size: u64) {
     check(address, size, 4096);

@@ -196,6 +196,7 @@ impl KernelSpace<'_> {
             } else {
                 Labels::RELEASE
             },
+            uart_kind: machine.uart_kind.into(),
             lines: threads.lines,
             ..FromZeros::new_zeroed()
         };

@@ -13,8 +13,10 @@ pub struct Machine {
     pub cpus: Vec<u64>,
     /// The interrupt controller.
     pub gic: Gic,
-    /// A PL011 that the kernel may print on.
+    /// A UART that the kernel may print on.
     pub uart: Option<u64>,
+    /// Its [`septum_protocols::uart::Kind`].
+    pub uart_kind: u32,
 }
 
 /// The frames of a GIC.

@@ -70,6 +70,7 @@ fn check_machine(machine: &Machine) -> Result<(), String> {
         cpus,
         gic,
         uart,
+        ..
     } = machine;
     if !(1..=MAX_CORES).contains(&cpus.len()) {
         return Err(format!(

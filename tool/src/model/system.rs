@@ -170,9 +170,7 @@ fn console(
         let is_free = !owned.any(|place| place.overlaps(uart.regs[0].pages()));
         return (is_free.then(|| uart.clone()), None);
     };
-    let drivable = |device: &Device| {
-        !device.irqs.is_empty() && device.compatible.iter().any(|kind| kind == "arm,pl011")
-    };
+    let drivable = |device: &Device| device.uart().is_some();
     let uart = board
         .devices
         .get(&name.value)
@@ -182,7 +180,7 @@ fn console(
         report
             .error(
                 name.span,
-                format!("`{}` has no PL011 UART called `{}`", board.name, name.value),
+                format!("`{}` has no UART called `{}`", board.name, name.value),
             )
             .help(suggest(
                 &name.value,

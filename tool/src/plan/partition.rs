@@ -180,6 +180,7 @@ impl Plan<'_> {
             uart_intid: uart.map_or(0, |uart| uart.irqs[0].irq),
             has_console: self.has_terminal(index).into(),
             vcpus: vm.vcpus.len() as u64,
+            uart_kind: board.default_uart().uart_code().into(),
         };
         let to_vmm = self.region_for::<ToVmm>(format!("{name}_to_vmm"), span);
         let terminal = self.vmm(&mut pd, index, &vmm_table, &to_vmm);

@@ -159,6 +159,8 @@ impl Plan<'_> {
             focus: focus.unwrap_or(0) as u32,
             terminals,
             names: table(&names),
+            uart_kind: uart.uart_code(),
+            uart_offset: (uart.regs[0].base % PAGE) as u32,
         };
         self.configure(&mut pd, &config);
         pd
