@@ -4,7 +4,7 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
-mod pl011;
+mod uart;
 
 use core::sync::atomic::Ordering::{Acquire, SeqCst};
 use core::sync::atomic::fence;
@@ -42,7 +42,7 @@ struct Console {
 fn init() -> Console {
     let config: &config::Console = memory::config();
     septum_runtime::configure(config.kernel);
-    pl011::init();
+    uart::init();
     let source = |number| {
         Source::new(
             config
@@ -53,7 +53,7 @@ fn init() -> Console {
     };
     Console {
         config,
-        screen: Screen::new(pl011::transmit),
+        screen: Screen::new(uart::transmit),
         sources: core::array::from_fn(source),
         keyboard: Keyboard::default(),
         focus: config.focus as usize,
@@ -93,7 +93,7 @@ impl Handler for Console {
         let waiting = self.held.is_some() || self.sources.iter().any(Source::has_hidden_text);
         if finished {
             self.screen.end_line();
-            pl011::flush();
+            uart::flush();
             HEALTH.pp_call(Message::new(command::FLUSHED, &[]));
         } else if waiting && !core::mem::replace(&mut self.tick_ordered, true) {
             HEALTH.pp_call(Message::new(command::WAKE, &[]));
@@ -128,7 +128,7 @@ impl Console {
             self.type_in(byte);
         }
         while self.held.is_none() {
-            let Some(byte) = pl011::receive() else {
+            let Some(byte) = uart::receive() else {
                 return UART_IRQ.irq_ack();
             };
             match self.keyboard.press(byte) {
