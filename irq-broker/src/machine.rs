@@ -64,16 +64,14 @@ impl Resumption {
     };
 }
 
-/// The guest's processors and memory, and the other PDs.
-pub trait Machine: Interrupts + Services {
+/// An Arm guest's processors.
+pub trait Machine: Host + Interrupts {
     /// One of x0 to x30 of a stopped vCPU, or 0 for 31.
     fn register(&mut self, vcpu: usize, number: u8) -> u64;
     /// The same, for the register that the fault in hand stores, or for x0 in a call.
     fn operand(&mut self, vcpu: usize, number: u8) -> u64;
     /// Sets one.
     fn set_register(&mut self, vcpu: usize, number: u8, value: u64);
-    /// The program counter of a stopped vCPU.
-    fn pc(&mut self, vcpu: usize) -> u64;
     /// The instruction at one of the guest's virtual addresses.
     fn instruction(&mut self, vcpu: usize, pc: u64) -> Option<u32>;
     /// Whether the access to the GIC at `pc` can be emulated now. If not, it must be made again.
@@ -82,9 +80,15 @@ pub trait Machine: Interrupts + Services {
     fn sleep(&mut self, _vcpu: usize) -> bool {
         false
     }
+}
+
+/// What is the same on every architecture: the guest's life, and the other PDs.
+pub trait Host: Services {
+    /// The program counter of a stopped vCPU.
+    fn pc(&mut self, vcpu: usize) -> u64;
     /// Lets a stopped vCPU go on.
     fn resume(&mut self, vcpu: usize, how: Resumption);
-    /// Starts a vCPU that is off, as from power-on, with `argument` in x0.
+    /// Starts a vCPU that is off, as from power-on, with `argument` in x0 or a1.
     fn start(&mut self, vcpu: usize, entry: u64, argument: u64);
     /// Stops a vCPU.
     fn stop(&mut self, vcpu: usize);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use septum_gic::registers::gicd;
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::broker::{Broker, Pages, Services};
-use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
+use septum_irq_broker::machine::{Host, Interrupts, Machine, Resumption, Taken};
 use septum_protocols::attestation::{Evidence, Measured, Report};
 use septum_protocols::calls::{ATTACH, ATTEST, DETACH, Error, REGISTER};
 use septum_protocols::config::{self, Attachable, source};
@@ -70,14 +70,17 @@ impl Machine for Log {
         self.register(vcpu, number)
     }
     fn set_register(&mut self, _: usize, _: u8, _: u64) {}
-    fn pc(&mut self, _: usize) -> u64 {
-        0
-    }
     fn instruction(&mut self, _: usize, _: u64) -> Option<u32> {
         None
     }
     fn is_ready_for_gic_access(&mut self, _: usize, _: u64) -> bool {
         true
+    }
+}
+
+impl Host for Log {
+    fn pc(&mut self, _: usize) -> u64 {
+        0
     }
     fn resume(&mut self, vcpu: usize, how: Resumption) {
         self.resumed[vcpu] = Some(how);

@@ -50,7 +50,7 @@ impl Cpu {
     /// The core with a number from the tool's tables.
     pub fn get(number: usize) -> &'static Self {
         // SAFETY: the tool maps zeroed state for each core that its tables name.
-        unsafe { &*(boot::core(number) as *const Self) }
+        unsafe { &*(arch::layout::core(number) as *const Self) }
     }
 
     /// This core's threads with the given bits.

@@ -98,6 +98,12 @@ fn invoke_tcb(cpu: &Cpu, target: &'static Thread, request: &Invocation) -> Outco
             travel::wake(cpu, target);
         }
         Ok(0)
+    } else if request.label == label::COMPLETE && !own && target.state.get() != State::Running {
+        let [register, value] = request.arguments()?;
+        ipc::cancel(cpu, target);
+        target.frame.complete(register as usize, value);
+        travel::wake(cpu, target);
+        Ok(0)
     } else if request.is(labels.tcb_read_registers) && !own {
         let [suspend, count] = request.arguments()?;
         if !(1..=context::WORDS as u64).contains(&count) {

@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 use septum_protocols::boot::{self, Cap, ThreadSpec, cap};
 use septum_protocols::sel4::{MESSAGE_WORDS, REGISTER_WORDS};
 
-use crate::arch::{Fpu, Frame};
+use crate::arch::{Fpu, Frame, layout};
 use crate::budget::Meter;
 use crate::cpu::Cpu;
 
@@ -98,15 +98,15 @@ impl Thread {
     #[inline(always)]
     pub fn get(index: usize) -> &'static Self {
         // SAFETY: the tool maps a page for each index that its tables name, and boot zeroes it.
-        unsafe { &*(boot::thread(index) as *const Self) }
+        unsafe { &*(layout::thread(index) as *const Self) }
     }
 
     pub fn index(&self) -> usize {
-        ((self.address() - boot::THREADS) / boot::THREAD_STRIDE) as usize
+        layout::thread_index(self.address())
     }
 
     #[inline(always)]
-    fn address(&self) -> u64 {
+    pub fn address(&self) -> u64 {
         core::ptr::from_ref(self).expose_provenance() as u64
     }
 
@@ -160,7 +160,7 @@ impl Thread {
             Some(register) => register.as_ptr(),
             None => {
                 let offset = 8 + (index % MESSAGE_WORDS) as u64 * 8;
-                (self.address() + boot::THREAD_IPC_BUFFER + offset) as *mut u64
+                (layout::ipc_buffer(self.address()) + offset) as *mut u64
             }
         }
     }

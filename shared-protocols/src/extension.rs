@@ -54,6 +54,9 @@ pub mod label {
     /// For a shared interrupt's capability: makes it edge-triggered if the word is nonzero, and
     /// level-triggered if not.
     pub const TRIGGER: u64 = 0x108;
+    /// For the thread of a stopped vCPU: does as [`super::reply::COMPLETE`]. The words are the
+    /// register and its value.
+    pub const COMPLETE: u64 = 0x120;
 }
 
 /// Bits in the reply to [`label::TAKE`].

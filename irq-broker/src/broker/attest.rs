@@ -6,8 +6,8 @@ use septum_protocols::attestation::{ALIGNMENT, Evidence, Measured, Registration,
 use septum_protocols::calls::Error;
 use septum_protocols::config::{MAX_SPIS, Spi, source};
 
-use super::Broker;
-use crate::machine::Machine;
+use super::{Broker, Controller};
+use crate::machine::Host;
 
 const SIZE: u64 = size_of::<Report>() as u64;
 
@@ -28,7 +28,10 @@ impl Attestation {
     }
 }
 
-impl<M: Machine> Broker<'_, M> {
+impl<M: Host, C> Broker<'_, M, C>
+where
+    Self: Controller,
+{
     /// The guest is loaded, and has not run.
     pub(super) fn measure(&mut self) {
         if self.pages.config.attest != 0 {
@@ -83,7 +86,7 @@ impl<M: Machine> Broker<'_, M> {
             intid,
             physical: spi.intid as u16,
             source: spi.source,
-            priority: self.gic.priority(intid),
+            priority: self.priority(intid),
             ..Registration::default()
         };
         let fixed = config.spis.iter().take_while(|spi| spi.source != 0);

@@ -5,10 +5,10 @@ use septum_protocols::attestation::{Evidence, Measured};
 use septum_protocols::calls::{self, Error};
 use septum_protocols::config::Attachable;
 
-use super::Broker;
 use super::attach::Attachments;
 use super::attest::Attestation;
-use crate::machine::{Machine, Resumption};
+use super::{Broker, Controller};
+use crate::machine::{Host, Machine, Resumption};
 
 /// What the calls do to the world.
 pub trait Services {
@@ -51,14 +51,13 @@ impl<M: Machine> Broker<'_, M> {
         };
         self.finish_call(vcpu, outcome.map_or_else(|error| error as u64, |()| 0));
     }
+}
 
+impl<M: Host, C> Broker<'_, M, C>
+where
+    Self: Controller,
+{
     pub(super) fn finish_call(&mut self, vcpu: usize, value: u64) {
         self.resume(vcpu, Resumption::Complete { register: 0, value });
-    }
-
-    /// The guest has stopped: nothing that it has called for outlives it.
-    pub(super) fn undo_calls(&mut self) {
-        self.detach_all();
-        self.calls.attestation.abandon();
     }
 }

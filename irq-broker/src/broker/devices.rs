@@ -5,8 +5,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use septum_protocols::PAGE;
 use septum_protocols::config::MAX_DOORBELLS;
 
-use super::Broker;
-use crate::machine::Machine;
+use super::{Broker, Controller};
+use crate::machine::Host;
 
 /// A doorbell looks like a PL061 GPIO block, so that a stock Linux can use it from user space.
 mod pl061 {
@@ -44,7 +44,10 @@ impl Default for Doorbell {
     }
 }
 
-impl<M: Machine> Broker<'_, M> {
+impl<M: Host, C> Broker<'_, M, C>
+where
+    Self: Controller,
+{
     pub(super) fn doorbells_rung(&mut self, channels: u64) {
         for (index, bell) in self.pages.config.doorbells.iter().enumerate() {
             if bell.rung_by & channels != 0 && self.running != 0 {
@@ -56,12 +59,8 @@ impl<M: Machine> Broker<'_, M> {
 
     fn sound(&mut self, index: usize) {
         let (state, bell) = (self.doorbells[index], &self.pages.config.doorbells[index]);
-        if let Some(id) = self
-            .gic
-            .find(0, bell.intid as u16)
-            .filter(|_| state.rung & state.enabled != 0)
-        {
-            self.gic.latch(&mut self.machine, id, 0);
+        if state.rung & state.enabled != 0 {
+            self.latch(bell.intid as u16);
         }
     }
 

@@ -8,7 +8,7 @@ use septum_protocols::sel4::fault;
 use septum_protocols::status::Cause;
 use septum_protocols::syndrome::{Syndrome, class};
 use septum_protocols::vmm::Exit;
-use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
+use septum_protocols::wiring::MAX_VCPUS;
 use septum_protocols::{Bits, psci};
 
 use super::{Broker, Question};
@@ -31,23 +31,6 @@ impl<M: Machine> Broker<'_, M> {
             }
             fault::VM => self.abort(child, words),
             _ => self.other_fault(child, label, words[0], words[1]),
-        }
-    }
-
-    #[cold]
-    fn child_crashed(&mut self, child: usize, label: u64, [pc, address, ..]: [u64; 4]) {
-        if child == wiring::VMM_CHILD {
-            let pc = if label == fault::UNKNOWN_SYSCALL {
-                0
-            } else {
-                pc
-            };
-            self.stop(
-                Cause::VmmCrashed,
-                0,
-                pc,
-                if label == fault::VM { address } else { 0 },
-            );
         }
     }
 
@@ -162,14 +145,6 @@ impl<M: Machine> Broker<'_, M> {
             },
             exit,
         );
-    }
-
-    /// Leaves a vCPU stopped until the VMM has answered.
-    pub(super) fn ask(&mut self, vcpu: usize, question: Question, exit: Exit) {
-        let state = &mut self.vcpus[vcpu % MAX_VCPUS];
-        (state.question, state.exit_serial) = (Some(question), state.exit_serial.wrapping_add(1));
-        self.pages.to_vmm.vcpus[vcpu % MAX_VCPUS].post_exit(state.exit_serial, exit);
-        self.machine.notify_vmm();
     }
 }
 

@@ -3,13 +3,17 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use septum_protocols::Bits;
+use septum_protocols::sel4::fault;
 use septum_protocols::status::{Cause, order};
 use septum_protocols::wiring::broker as wiring;
 
-use super::Broker;
-use crate::machine::Machine;
+use super::{Broker, Controller};
+use crate::machine::Host;
 
-impl<M: Machine> Broker<'_, M> {
+impl<M: Host, C> Broker<'_, M, C>
+where
+    Self: Controller,
+{
     /// Starts the guest for the first time, unless it must wait for health.
     pub fn begin(&mut self) {
         if self.pages.config.starts_first != 0 {
@@ -45,7 +49,7 @@ impl<M: Machine> Broker<'_, M> {
         self.measure();
         if starts != 0 {
             // Whatever devices raised while the guest was stopped belongs to its last life.
-            self.gic.reset(&mut self.machine);
+            self.reset_lines();
             self.doorbells = Default::default();
             self.machine.restart_vmm();
             self.taken = self.pages.from_vmm.written.load(Acquire);
@@ -59,10 +63,7 @@ impl<M: Machine> Broker<'_, M> {
 
     pub(super) fn start_vcpu(&mut self, vcpu: usize, entry: u64, argument: u64) {
         self.running |= 1 << vcpu;
-        // Held, it cannot run before its timer's line has caught up with the reset.
-        self.gic.take(&mut self.machine, vcpu);
-        self.machine.start(vcpu, entry, argument);
-        self.gic.forget_timer(&mut self.machine, vcpu);
+        self.power_on(vcpu, entry, argument);
     }
 
     /// Stops the guest and tells health why. `detail` is an address or a syndrome.
@@ -82,6 +83,23 @@ impl<M: Machine> Broker<'_, M> {
         self.machine.notify(1 << wiring::HEALTH);
     }
 
+    #[cold]
+    pub(super) fn child_crashed(&mut self, child: usize, label: u64, [pc, address, ..]: [u64; 4]) {
+        if child == wiring::VMM_CHILD {
+            let pc = if label == fault::UNKNOWN_SYSCALL {
+                0
+            } else {
+                pc
+            };
+            self.stop(
+                Cause::VmmCrashed,
+                0,
+                pc,
+                if label == fault::VM { address } else { 0 },
+            );
+        }
+    }
+
     fn halt(&mut self) {
         Bits(core::mem::take(&mut self.running)).for_each(|vcpu| self.machine.stop(vcpu));
         (self.resuming, self.spinning) = (0, 0);
@@ -89,17 +107,18 @@ impl<M: Machine> Broker<'_, M> {
             vcpu.question = None;
             mailbox.withdraw_exit();
         }
-        self.undo_calls();
+        // Nothing that the guest has called for outlives it.
+        self.detach_devices();
+        self.calls.attestation.abandon();
         self.machine.quiesce();
-        self.gic.reset(&mut self.machine);
+        self.reset_lines();
     }
 
     fn publish_counts(&mut self) {
-        // The kernel's routes keep counts of their own.
-        (0..self.vcpu_count).for_each(|vcpu| self.gic.count_routed(&mut self.machine, vcpu));
+        let [recorded, delivered] = self.counts();
         let counts = &self.pages.status.counts;
-        counts.recorded.store(self.gic.recorded, Relaxed);
-        counts.delivered.store(self.gic.delivered, Relaxed);
+        counts.recorded.store(recorded, Relaxed);
+        counts.delivered.store(delivered, Relaxed);
         for (published, &count) in counts.refused.iter().zip(&self.refused) {
             published.store(count, Relaxed);
         }

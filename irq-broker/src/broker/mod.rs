@@ -4,6 +4,7 @@ mod access;
 mod attach;
 mod attest;
 mod calls;
+mod controller;
 mod devices;
 mod exits;
 mod life;
@@ -15,13 +16,14 @@ use septum_protocols::Bits;
 use septum_protocols::config::{self, MAX_DOORBELLS, source};
 use septum_protocols::status::{Refusal, Status};
 use septum_protocols::syndrome::Access;
-use septum_protocols::vmm::{FromVmm, Lines, ToVmm};
+use septum_protocols::vmm::{Exit, FromVmm, Lines, ToVmm};
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
 
 use self::calls::Calls;
 pub use self::calls::Services;
+pub use self::controller::Controller;
 use self::devices::Doorbell;
-use crate::machine::{Machine, Resumption};
+use crate::machine::{Host, Machine, Resumption};
 use crate::vgic::{LineId, Vgic};
 
 /// The memory that a broker shares.
@@ -63,10 +65,10 @@ struct Vcpu {
     resumption: Resumption,
 }
 
-/// A broker.
+/// A broker, whose guest's interrupt controller is a `C`.
 #[derive(Debug)]
 #[repr(C)]
-pub struct Broker<'a, M> {
+pub struct Broker<'a, M, C = Vgic> {
     /// Its effects.
     pub machine: M,
     pages: Pages<'a>,
@@ -85,14 +87,16 @@ pub struct Broker<'a, M> {
     vcpus: [Vcpu; MAX_VCPUS],
     doorbells: [Doorbell; MAX_DOORBELLS],
     refused: [u64; Refusal::ALL.len()],
-    gic: Vgic,
+    gic: C,
     calls: Calls,
 }
 
-impl<'a, M: Machine> Broker<'a, M> {
-    /// A broker whose guest has not started.
+impl<'a, M: Host, C> Broker<'a, M, C>
+where
+    Self: Controller,
+{
     #[inline(always)]
-    pub fn new(machine: M, pages: Pages<'a>) -> Self {
+    fn with(machine: M, pages: Pages<'a>, gic: C) -> Self {
         let (mut lines_by_channel, mut device_channels) = ([LineId::shared(0); 64], 0);
         for (position, spi) in pages.config.spis.iter().enumerate() {
             if spi.source == source::DEVICE {
@@ -121,9 +125,43 @@ impl<'a, M: Machine> Broker<'a, M> {
             vcpus: [idle; MAX_VCPUS],
             doorbells: Default::default(),
             refused: [0; Refusal::ALL.len()],
-            gic: Vgic::new(pages.config),
+            gic,
             calls: Calls::default(),
         }
+    }
+
+    #[inline(never)]
+    fn notified_by_others(&mut self, channels: u64) {
+        self.doorbells_rung(channels);
+        if channels & self.pages.config.attest != 0 {
+            self.collect_report();
+        }
+        if channels & 1 << wiring::HEALTH != 0 {
+            self.obey();
+        }
+    }
+
+    /// Lets a vCPU go on at the end of this wake-up, or of a later one.
+    #[inline(always)]
+    fn resume(&mut self, vcpu: usize, how: Resumption) {
+        self.vcpus[vcpu % MAX_VCPUS].resumption = how;
+        self.resuming |= 1 << (vcpu % MAX_VCPUS);
+    }
+
+    /// Leaves a vCPU stopped until the VMM has answered.
+    fn ask(&mut self, vcpu: usize, question: Question, exit: Exit) {
+        let state = &mut self.vcpus[vcpu % MAX_VCPUS];
+        (state.question, state.exit_serial) = (Some(question), state.exit_serial.wrapping_add(1));
+        self.pages.to_vmm.vcpus[vcpu % MAX_VCPUS].post_exit(state.exit_serial, exit);
+        self.machine.notify_vmm();
+    }
+}
+
+impl<'a, M: Machine> Broker<'a, M> {
+    /// A broker whose guest has not started.
+    #[inline(always)]
+    pub fn new(machine: M, pages: Pages<'a>) -> Self {
+        Self::with(machine, pages, Vgic::new(pages.config))
     }
 
     /// Handles notifications. Interrupts come first, so that requests are checked against them.
@@ -139,22 +177,11 @@ impl<'a, M: Machine> Broker<'a, M> {
         }
         let others = channels & !(devices | 1 << wiring::VMM);
         if others != 0 {
+            self.gic.tick();
             self.notified_by_others(others);
         }
         if channels & 1 << wiring::VMM != 0 {
             self.take_requests();
-        }
-    }
-
-    #[inline(never)]
-    fn notified_by_others(&mut self, channels: u64) {
-        self.gic.tick();
-        self.doorbells_rung(channels);
-        if channels & self.pages.config.attest != 0 {
-            self.collect_report();
-        }
-        if channels & 1 << wiring::HEALTH != 0 {
-            self.obey();
         }
     }
 
@@ -202,14 +229,7 @@ impl<'a, M: Machine> Broker<'a, M> {
         }
     }
 
-    /// Lets a vCPU go on at the end of this wake-up, or of a later one.
-    #[inline(always)]
-    fn resume(&mut self, vcpu: usize, how: Resumption) {
-        self.vcpus[vcpu % MAX_VCPUS].resumption = how;
-        self.resuming |= 1 << (vcpu % MAX_VCPUS);
-    }
-
-    /// The same, after an exit that gives no reason to wait.
+    /// As [`Self::resume`], after an exit that gives no reason to wait.
     #[inline(always)]
     fn resume_at_once(&mut self, vcpu: usize, how: Resumption) {
         // The first vCPU is on this core, and in these cases cannot run before all is settled.

@@ -7,33 +7,12 @@ use septum_protocols::status::{Cause, Refusal};
 use septum_protocols::vmm::{Lines, REQUESTS, Request, request};
 use septum_protocols::wiring::MAX_VCPUS;
 
-use super::{Broker, Question};
-use crate::machine::{Machine, Resumption};
+use super::{Broker, Controller, Question};
+use crate::machine::{Host, Machine, Resumption};
 
 impl<M: Machine> Broker<'_, M> {
-    /// Takes what is in the ring now: at most one ringful, however much the VMM claims.
     #[inline(always)]
-    pub(super) fn take_requests(&mut self) {
-        let written = self.pages.from_vmm.written.load(Acquire);
-        let mut at = core::mem::replace(&mut self.taken, written);
-        if written.wrapping_sub(at) as usize > REQUESTS {
-            self.refuse(Refusal::Malformed);
-            at = written;
-        }
-        while at != written {
-            let request = self.pages.from_vmm.get(at);
-            if request.kind == request::INJECT && usize::from(request.vcpu) < self.vcpu_count {
-                self.inject(request);
-            } else {
-                self.other_request(request);
-            }
-            at = at.wrapping_add(1);
-        }
-        self.pages.to_vmm.taken.store(written, Release);
-    }
-
-    #[inline(always)]
-    fn inject(&mut self, request: Request) {
+    pub(super) fn check_and_inject(&mut self, request: Request) {
         let vcpu = usize::from(request.vcpu) % MAX_VCPUS;
         match self
             .gic
@@ -72,9 +51,35 @@ impl<M: Machine> Broker<'_, M> {
             self.refuse(refusal);
         }
     }
+}
+
+impl<M: Host, C> Broker<'_, M, C>
+where
+    Self: Controller,
+{
+    /// Takes what is in the ring now: at most one ringful, however much the VMM claims.
+    #[inline(always)]
+    pub(super) fn take_requests(&mut self) {
+        let written = self.pages.from_vmm.written.load(Acquire);
+        let mut at = core::mem::replace(&mut self.taken, written);
+        if written.wrapping_sub(at) as usize > REQUESTS {
+            self.refuse(Refusal::Malformed);
+            at = written;
+        }
+        while at != written {
+            let request = self.pages.from_vmm.get(at);
+            if request.kind == request::INJECT && usize::from(request.vcpu) < self.vcpu_count {
+                self.inject(request);
+            } else {
+                self.other_request(request);
+            }
+            at = at.wrapping_add(1);
+        }
+        self.pages.to_vmm.taken.store(written, Release);
+    }
 
     #[cold]
-    fn refuse(&mut self, refusal: Refusal) {
+    pub(super) fn refuse(&mut self, refusal: Refusal) {
         self.refused[refusal as usize] += 1;
     }
 
@@ -95,15 +100,7 @@ impl<M: Machine> Broker<'_, M> {
 
     fn drive(&mut self, request: Request) -> Result<(), Refusal> {
         let intid = u16::try_from(request.value).map_err(|_| Refusal::NotOwned)?;
-        let id = self
-            .gic
-            .find(request.vcpu.into(), intid)
-            .ok_or(Refusal::NotOwned)?;
-        self.gic.tick();
-        let driven = self
-            .gic
-            .drive(&mut self.machine, id, request.kind == request::RAISE);
-        driven.then_some(()).ok_or(Refusal::NotEmulated)
+        self.set_level(intid, request.kind == request::RAISE)
     }
 
     /// An answer sets the one register that the exit's instruction names, and nothing else.

@@ -3,17 +3,17 @@
 use septum_gic::intid::VIRTUAL_TIMER;
 use septum_gic::registers::gicd;
 use septum_gic::{Entry, LIST_REGISTERS};
-use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
+use septum_irq_broker::machine::{Host, Interrupts, Machine, Resumption, Taken};
 use septum_protocols::extension::{WATCHED, label, reply, taken};
 use septum_protocols::sel4::{Labels, context, fault, slot, vcpu_register};
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
 use septum_protocols::{Bits, config};
-use septum_runtime::memory::{self, Register};
+use septum_runtime::memory::Register;
 use septum_runtime::{Channel, ChannelSet, Child, Context, Event, Message, Vcpu, Wait, time};
 
 use crate::blind::Blind;
-use crate::restart;
 use crate::sleep::Sleepers;
+use crate::{guest, restart};
 
 /// The vCPU on the broker's own core.
 const LOCAL: usize = 0;
@@ -251,10 +251,6 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
         Self::edit(vcpu, number, value, 0, false);
     }
 
-    fn pc(&mut self, vcpu: usize) -> u64 {
-        Self::read_through(vcpu, context::PC, &mut [0; context::WORDS])[context::PC]
-    }
-
     fn instruction(&mut self, vcpu: usize, pc: u64) -> Option<u32> {
         const SCTLR_M: u64 = 1;
         let address = match EXTENSIONS {
@@ -269,6 +265,16 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
     #[inline(always)]
     fn is_ready_for_gic_access(&mut self, vcpu: usize, pc: u64) -> bool {
         EXTENSIONS || self.blind.is_ready_for_gic_access(vcpu, pc)
+    }
+
+    fn sleep(&mut self, vcpu: usize) -> bool {
+        !EXTENSIONS && self.config.has_alarm != 0 && self.sleepers.lull(vcpu)
+    }
+}
+
+impl<const EXTENSIONS: bool> Host for Kernel<EXTENSIONS> {
+    fn pc(&mut self, vcpu: usize) -> u64 {
+        Self::read_through(vcpu, context::PC, &mut [0; context::WORDS])[context::PC]
     }
 
     #[inline(always)]
@@ -296,10 +302,6 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
         Vcpu::new(vcpu).thread().write_registers(&context, true);
     }
 
-    fn sleep(&mut self, vcpu: usize) -> bool {
-        !EXTENSIONS && self.config.has_alarm != 0 && self.sleepers.lull(vcpu)
-    }
-
     fn stop(&mut self, vcpu: usize) {
         self.sleepers.asleep &= !(1 << (vcpu % MAX_VCPUS));
         Vcpu::new(vcpu).thread().stop();
@@ -314,14 +316,7 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
         if !EXTENSIONS && core::mem::replace(&mut self.has_run, true) {
             restart::reset_cpu_interfaces(config);
         }
-        memory::zero(wiring::GUEST_RAM, config.ram.size);
-        for segment in config.segments.iter().filter(|segment| segment.size != 0) {
-            let (from, to) = (
-                wiring::IMAGES + segment.source,
-                wiring::GUEST_RAM + segment.destination,
-            );
-            memory::copy(from, to, segment.size);
-        }
+        guest::load(config);
         for vcpu in (0..config.vcpus as usize)
             .filter(|_| EXTENSIONS)
             .map(Vcpu::new)
@@ -334,14 +329,7 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
     }
 
     fn quiesce(&mut self) {
-        for write in self
-            .config
-            .quiesce
-            .iter()
-            .take_while(|write| write.address != 0)
-        {
-            Register::at(write.address).write(write.value as u32);
-        }
+        guest::write_all(&self.config.quiesce);
         if !EXTENSIONS {
             self.blind.clear(self.config.vcpus as usize);
         }

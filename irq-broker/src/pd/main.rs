@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod blind;
+mod guest;
 mod kernel;
 mod restart;
 mod services;

@@ -6,10 +6,11 @@ use septum_protocols::boot::device;
 use septum_protocols::config::{self, Attachable};
 use septum_protocols::sel4::error;
 use septum_protocols::wiring::{CONFIG, attest, broker as wiring};
-use septum_runtime::memory::{self, Register};
+use septum_runtime::memory;
 use septum_runtime::{Channel, Message};
 use sha2::{Digest, Sha256};
 
+use crate::guest;
 use crate::kernel::Kernel;
 
 fn invoke(device: &Attachable, label: u64) -> bool {
@@ -24,9 +25,7 @@ impl<const EXTENSIONS: bool> Services for Kernel<EXTENSIONS> {
 
     fn detach(&mut self, device: &Attachable) {
         if invoke(device, device::WITHDRAW) {
-            for write in device.reset.iter().take_while(|write| write.address != 0) {
-                Register::at(write.address).write(write.value as u32);
-            }
+            guest::write_all(&device.reset);
             invoke(device, device::RELEASE);
         }
     }

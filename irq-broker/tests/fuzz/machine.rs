@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use fastrand::Rng;
 use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
 use septum_gic::{Entry, LIST_REGISTERS};
-use septum_irq_broker::machine::{Interrupts, Machine, Resumption, Taken};
+use septum_irq_broker::machine::{Host, Interrupts, Machine, Resumption, Taken};
 use septum_protocols::extension::{WATCHED, give};
 use septum_protocols::sel4::fault;
 
@@ -405,16 +405,18 @@ impl Machine for Model {
         );
     }
 
-    fn pc(&mut self, _: usize) -> u64 {
-        0
-    }
-
     fn instruction(&mut self, vcpu: usize, _: u64) -> Option<u32> {
         self.cores[vcpu].instruction
     }
 
     fn is_ready_for_gic_access(&mut self, _: usize, _: u64) -> bool {
         self.extensions || self.rng.u8(..8) != 0
+    }
+}
+
+impl Host for Model {
+    fn pc(&mut self, _: usize) -> u64 {
+        0
     }
 
     fn resume(&mut self, vcpu: usize, how: Resumption) {

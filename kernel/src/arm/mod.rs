@@ -10,6 +10,7 @@ mod entry;
 mod exception;
 mod frame;
 mod interrupt;
+pub mod layout;
 mod posted;
 mod routes;
 mod start;
