@@ -4,6 +4,7 @@ use core::sync::atomic::{AtomicU32, Ordering};
 
 use septum_protocols::boot::{self, BootInfo, Header, Load, MAX_CORES, flag};
 
+use crate::arch::layout;
 use crate::cpu::{Cpu, extra};
 use crate::thread::Thread;
 use crate::{arch, travel};
@@ -11,12 +12,12 @@ use crate::{arch, travel};
 #[inline(always)]
 pub fn info() -> &'static BootInfo {
     // SAFETY: the tool maps it there, read-only.
-    unsafe { &*(boot::BOOT_INFO as *const BootInfo) }
+    unsafe { &*(layout::info() as *const BootInfo) }
 }
 
 pub fn header() -> &'static Header {
     // SAFETY: the start-up code leaves room for it in the kernel's read-only segment.
-    unsafe { &*((boot::KERNEL + boot::HEADER_OFFSET as u64) as *const Header) }
+    unsafe { &*((layout::kernel() + boot::HEADER_OFFSET as u64) as *const Header) }
 }
 
 /// All that the cores share, apart from threads and inboxes. All zeros is a valid value.
@@ -34,11 +35,11 @@ const _: () = assert!(size_of::<Shared>() as u64 <= septum_protocols::PAGE);
 
 pub fn shared() -> &'static Shared {
     // SAFETY: the tool maps a zeroed page there, which is used for nothing else.
-    unsafe { &*(boot::STATUS as *const Shared) }
+    unsafe { &*(layout::status() as *const Shared) }
 }
 
 fn loads() -> &'static [Load] {
-    let first = boot::BOOT_INFO + size_of::<BootInfo>() as u64;
+    let first = layout::info() + size_of::<BootInfo>() as u64;
     // SAFETY: the tool puts that many directly after the `BootInfo`.
     unsafe { core::slice::from_raw_parts(first as *const Load, info().loads as usize) }
 }

@@ -49,8 +49,8 @@ impl Write for Uart {
 
 /// Prints a line, and counts it where `septum run` looks.
 fn failure(text: fmt::Arguments) {
-    let _ = writeln!(Uart, "[septum] {text}");
     boot::shared().faults.fetch_add(1, Ordering::Relaxed);
+    let _ = writeln!(Uart, "[septum] {text}");
 }
 
 /// A top-level PD has faulted, and stays stopped.
