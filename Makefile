@@ -1,9 +1,15 @@
 # Cargo decides what is out of date, so every target here is phony. docs/contributing.md lists them.
 
 BUILD := $(or $(CARGO_TARGET_DIR),target)
-BOARD := $(BUILD)/aarch64-unknown-none-softfloat/board
+# The architecture that the targets for one part build for: aarch64 or riscv64.
+ARCH := aarch64
+TARGET_aarch64 := aarch64-unknown-none-softfloat
+TARGET_riscv64 := riscv64imac-unknown-none-elf
+BOARD := $(BUILD)/$(TARGET_$(ARCH))/board
+# Its interrupt controller, if no feature chooses another.
+CONTROLLER := $(if $(filter riscv64,$(ARCH)),plic,gicv2)
 SEPTUM := target/release/septum
-LIB := target/lib/septum/aarch64
+LIB := target/lib/septum/$(ARCH)
 
 PDS := irq-broker vmm health console attest
 TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller bystander phoenix witness hostile-vmm
@@ -11,15 +17,15 @@ TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller bystander phoen
 PER_GIC := -p septum-kernel -p septum-probe
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/linux/root/rc
 
-board := scripts/cargo-board
+board := BOARD_TARGET=$(TARGET_$(ARCH)) scripts/cargo-board
 install := scripts/install-file
 
-.PHONY: build run test lint bench clean setup tool kernel pds guests linux examples test-guests \
+.PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi examples test-guests \
 	unit-tests system-tests
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
 
-build: setup tool kernel pds guests linux examples test-guests
+build: setup tool kernel pds guests linux opensbi examples test-guests
 
 run: build
 	@if [ -t 0 ]; then $(SEPTUM) run system.xml; \
@@ -43,9 +49,11 @@ tool:
 
 kernel:
 	$(board) build -p septum-kernel --features bare-metal
-	@$(install) "$(BOARD)/kernel" $(LIB)/kernel-gicv2.elf
+	@$(install) "$(BOARD)/kernel" $(LIB)/kernel-$(CONTROLLER).elf
+ifeq ($(ARCH),aarch64)
 	$(board) build -p septum-kernel --features bare-metal,gicv3
 	@$(install) "$(BOARD)/kernel" $(LIB)/kernel-gicv3.elf
+endif
 
 pds:
 	$(board) build $(PDS:%=-p septum-%) --features bare-metal
@@ -54,18 +62,24 @@ pds:
 guests:
 	$(board) build -p septum-control-loop -p septum-probe --features bare-metal
 	@$(install) "$(BOARD)/control-loop" $(LIB)/guests/control-loop.elf
-	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv2.bin
+	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-$(CONTROLLER).bin
+ifeq ($(ARCH),aarch64)
 	$(board) build -p septum-probe --features bare-metal,gicv3
 	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv3.bin
+endif
 
 linux:
 	$(board) build -p septum-linux --bin septum-shm --features bare-metal
-	@stock=$$(scripts/setup-guests) && \
+	@stock=$$(scripts/setup-guests $(ARCH)) && \
 	cargo run --quiet -p septum-linux --bin pack-initrd -- \
 		"$$stock" "$(BOARD)/septum-shm" "$(BOARD)/initrd.cpio" && \
 	$(install) "$(BOARD)/initrd.cpio" $(LIB)/guests/linux/initrd.cpio && \
 	$(install) "$$stock/Image" $(LIB)/guests/linux/Image && \
 	$(install) "$$stock/u-boot.bin" $(LIB)/guests/u-boot.bin
+
+# The OpenSBI that comes with QEMU.
+opensbi:
+	@$(install) "$$(scripts/find-opensbi)" target/lib/septum/riscv64/firmware/opensbi.bin
 
 examples:
 	$(board) build -p septum-user-pd --features bare-metal

@@ -23,6 +23,9 @@ pub struct Log {
 }
 
 impl Log {
+    /// The value of `finished` once the console has sent everything, and the board may go off.
+    pub const OFF: u32 = 2;
+
     /// Appends text, over the oldest if the log is full.
     pub fn append(&self, text: &str) {
         let mut at = self.written.load(Relaxed);

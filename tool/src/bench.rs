@@ -36,6 +36,9 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
         {
             continue;
         }
+        if board.riscv.is_some() {
+            continue;
+        }
         let target = TargetArgs {
             board: Some(name.into()),
             cores,

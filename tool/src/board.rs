@@ -1,5 +1,7 @@
 //! Board files: the trusted map of a platform. `docs/boards.md` describes the format.
 
+pub mod riscv;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -9,7 +11,7 @@ use serde::Deserialize;
 use crate::extent::{Extent, PAGE};
 
 /// The boards that are built into the command, by name.
-pub const BUILT_IN: [(&str, &str); 2] = [
+pub const BUILT_IN: [(&str, &str); 4] = [
     (
         "qemu_virt_aarch64",
         include_str!("../../boards/qemu_virt_aarch64.toml"),
@@ -18,6 +20,11 @@ pub const BUILT_IN: [(&str, &str); 2] = [
         "qemu_virt_aarch64_gicv3",
         include_str!("../../boards/qemu_virt_aarch64_gicv3.toml"),
     ),
+    (
+        "qemu_virt_riscv64",
+        include_str!("../../boards/qemu_virt_riscv64.toml"),
+    ),
+    ("icicle", include_str!("../../boards/icicle.toml")),
 ];
 
 /// The first interrupt number that belongs to a device and not to a core.
@@ -39,6 +46,7 @@ pub struct Board {
     pub console: String,
     pub memory: Extent,
     pub cpus: Cpus,
+    pub riscv: Option<riscv::Platform>,
     pub cache: Cache,
     pub interrupt_controller: InterruptController,
     pub spare: Spare,
@@ -50,10 +58,20 @@ pub struct Board {
 }
 
 /// An instruction set.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum Arch {
     Aarch64,
+    Riscv64,
+}
+
+impl std::fmt::Display for Arch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Aarch64 => "AArch64",
+            Self::Riscv64 => "RISC-V",
+        })
+    }
 }
 
 /// The board as the Microkit SDK knows it.
@@ -100,21 +118,44 @@ pub enum InterruptController {
         distributor: Extent,
         redistributors: Extent,
     },
+    Plic {
+        lines: u32,
+        registers: Extent,
+    },
 }
 
 impl InterruptController {
-    /// The GIC's architecture version.
+    /// Its `kind`, which the files that are built for it have in their names.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Gicv2 { .. } => "gicv2",
+            Self::Gicv3 { .. } => "gicv3",
+            Self::Plic { .. } => "plic",
+        }
+    }
+
+    /// The GIC's architecture version, or 0 if it is no GIC.
     pub fn version(&self) -> u8 {
         match self {
             Self::Gicv2 { .. } => 2,
             Self::Gicv3 { .. } => 3,
+            Self::Plic { .. } => 0,
         }
     }
 
     /// One more than the highest interrupt number.
     pub fn lines(&self) -> u32 {
-        let (Self::Gicv2 { lines, .. } | Self::Gicv3 { lines, .. }) = *self;
+        let (Self::Gicv2 { lines, .. } | Self::Gicv3 { lines, .. } | Self::Plic { lines, .. }) =
+            *self;
         lines
+    }
+
+    /// The interrupt numbers that a device can have.
+    pub fn device_lines(&self) -> std::ops::Range<u32> {
+        match self {
+            Self::Plic { .. } => riscv::FIRST_SOURCE..self.lines(),
+            _ => FIRST_SPI..self.lines(),
+        }
     }
 
     /// Every register frame.
@@ -137,10 +178,11 @@ impl InterruptController {
                 redistributors,
                 ..
             } => vec![distributor, redistributors],
+            Self::Plic { registers, .. } => vec![registers],
         }
     }
 
-    /// The two frames that a guest with `vcpus` cores sees.
+    /// The two frames that a guest with `vcpus` cores sees. A PLIC has only the first.
     pub fn guest_frames(&self, vcpus: usize) -> [Extent; 2] {
         match *self {
             Self::Gicv2 {
@@ -156,6 +198,7 @@ impl InterruptController {
                 distributor,
                 Extent::new(redistributors.base, vcpus as u64 * REDISTRIBUTOR_SIZE),
             ],
+            Self::Plic { registers, .. } => [registers, Extent::new(0, 0)],
         }
     }
 }
@@ -242,6 +285,8 @@ pub struct Qemu {
     /// Machine options that Septum needs and a guest on bare QEMU does not.
     pub hypervisor: Option<String>,
     pub cpu: Option<String>,
+    /// How much RAM the machine has, if that is more than `memory`.
+    pub ram: Option<u64>,
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default)]
@@ -308,11 +353,13 @@ impl Board {
             (1..cores).all(|core| !self.cpus.ids[..core].contains(&self.cpus.ids[core])),
             "`cpus.ids` names a core twice"
         );
+        riscv::check(self)?;
         ensure!(
-            (64..=992).contains(&gic.lines()) && gic.lines().is_multiple_of(32),
+            self.riscv.is_some()
+                || (64..=992).contains(&gic.lines()) && gic.lines().is_multiple_of(32),
             "`lines` must be a multiple of 32, from 64 to 992"
         );
-        let spis = FIRST_SPI..gic.lines();
+        let spis = gic.device_lines();
         let IrqRange { first, count } = self.spare.irqs;
         ensure!(
             first >= spis.start && first.saturating_add(count) <= spis.end,
@@ -325,6 +372,8 @@ impl Board {
                 .into_iter()
                 .map(|frame| ("interrupt_controller", frame)),
         );
+        let reserved = self.riscv.iter().flat_map(riscv::Platform::reserved);
+        map.extend(reserved.map(|(key, _, place)| (key, place)));
         for (name, extent) in &map {
             ensure!(
                 extent.is_valid() && extent.pages() == *extent,

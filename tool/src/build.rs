@@ -13,7 +13,7 @@ use septum_source::{Diagnostics, Source};
 use crate::attestation::{self, KeyFile};
 use crate::board::{Board, InterruptController};
 use crate::cli::{self, Kernel, SystemArgs, TargetArgs};
-use crate::guest::Guest;
+use crate::guest::{self, Guest};
 use crate::install::{Finder, Install};
 use crate::model::{self, Model};
 use crate::plan::{self, Setting};
@@ -165,7 +165,7 @@ impl Job {
         let board = unplaced(board.transpose(), report)?;
         let document = self.source.parse(report)?;
         let root = document.system(report)?;
-        let model = model::read(
+        let mut model = model::read(
             root,
             board,
             self.target.cores,
@@ -177,6 +177,7 @@ impl Job {
             install: unplaced(Install::locate(&model.board), report)?,
             search: self.search.clone(),
         };
+        guest::place(&mut model, &finder, report);
         let guests =
             (0..model.partitions.len()).map(|index| Guest::plan(&model, index, &finder, report));
         let guests: Vec<_> = guests.collect();
@@ -340,6 +341,11 @@ fn machine(model: &Model) -> Machine {
         } => Gic::V3 {
             distributor: distributor.range(),
             redistributors: redistributors.range(),
+        },
+        // The linker has no PLIC, and refuses every RISC-V program by name.
+        InterruptController::Plic { registers, .. } => Gic::V3 {
+            distributor: registers.range(),
+            redistributors: 0..0,
         },
     };
     let console = model.console.as_ref().unwrap_or(board.default_uart());

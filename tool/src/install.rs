@@ -33,6 +33,7 @@ impl Install {
         };
         let arch = match board.arch {
             Arch::Aarch64 => "aarch64",
+            Arch::Riscv64 => "riscv64",
         };
         Ok(Self {
             folder: home.join(arch),
@@ -51,10 +52,7 @@ impl Install {
 
     /// The embedded kernel.
     pub fn kernel(&self, board: &Board) -> Result<PathBuf> {
-        self.require(&format!(
-            "kernel-gicv{}.elf",
-            board.interrupt_controller.version()
-        ))
+        self.require(&format!("kernel-{}.elf", board.interrupt_controller.kind()))
     }
 
     /// The probe, a guest that counts the instructions on interrupt paths.
@@ -74,10 +72,7 @@ impl Install {
 }
 
 fn probe(board: &Board) -> String {
-    format!(
-        "guests/probe-gicv{}.bin",
-        board.interrupt_controller.version()
-    )
+    format!("guests/probe-{}.bin", board.interrupt_controller.kind())
 }
 
 /// Turns the paths in a system file into files.

@@ -148,5 +148,8 @@ impl Health {
 }
 
 fn power_off() {
+    report::log()
+        .finished
+        .store(septum_protocols::log::Log::OFF, Release);
     septum_runtime::call_firmware([psci::SYSTEM_OFF.into(), 0, 0, 0, 0, 0, 0, 0]);
 }

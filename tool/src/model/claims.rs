@@ -23,8 +23,11 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
     cores(model, report);
     let mut claims = Claims::default();
     let board = &model.board;
-    for frame in board.interrupt_controller.frames() {
-        let (owner, what) = ("the kernel".into(), "the interrupt controller".into());
+    let frames = board.interrupt_controller.frames().into_iter();
+    let frames = frames.map(|frame| ("the interrupt controller", frame));
+    let reserved = board.riscv.iter().flat_map(|platform| platform.reserved());
+    for (what, frame) in frames.chain(reserved.map(|(_, what, frame)| (what, frame))) {
+        let (owner, what) = ("the kernel".into(), what.into());
         claims.memory(
             frame,
             &Claim {

@@ -4,7 +4,7 @@ use septum_protocols::config::{MAX_ATTACHABLE, MAX_FUNCTIONS, MAX_RESET_WRITES};
 use septum_source::{Diagnostics, Element, Span, suggest, value};
 
 use super::{Delivery, OwnedDevice, Partition, partition};
-use crate::board::{Board, Device, FIRST_SPI, Irq, Trigger};
+use crate::board::{Board, Device, Irq, Trigger};
 use crate::extent::Extent;
 
 const ATTRIBUTES: [&str; 9] = [
@@ -33,7 +33,7 @@ pub fn read(
 ) -> Option<OwnedDevice> {
     element.allow(&ATTRIBUTES, report);
     super::refuse(element, &UNSUPPORTED, report);
-    let delivery = partition::delivery(element, default, report);
+    let delivery = partition::delivery(element, board, default, report);
     let attachable = element.optional("attachable", value::boolean, report);
     let attachable = attachable.filter(|flag| flag.value).map(|flag| flag.span);
     let irq_elements = element.children(&["irq"], report);
@@ -159,10 +159,12 @@ fn irq(element: Element, board: &Board, report: &mut Diagnostics) -> Option<(Irq
 
 /// Parses the number of a line that a device can have.
 pub fn spi(text: &str, board: &Board) -> Result<u32, String> {
-    let last = board.interrupt_controller.lines() - 1;
+    let lines = board.interrupt_controller.device_lines();
+    let (first, last) = (lines.start, lines.end - 1);
     let irq = u32::try_from(value::number(text)?).ok();
-    irq.filter(|irq| (FIRST_SPI..=last).contains(irq))
-        .ok_or_else(|| {
-            format!("expected {FIRST_SPI} to {last}: a device tree's SPI number plus {FIRST_SPI}")
+    irq.filter(|irq| lines.contains(irq))
+        .ok_or_else(|| match board.riscv {
+            Some(_) => format!("expected {first} to {last}: a source of the PLIC"),
+            None => format!("expected {first} to {last}: a device tree's SPI number plus {first}"),
         })
 }

@@ -84,6 +84,7 @@ pub struct GuestKernel {
 pub enum Delivery {
     Checked,
     Fast,
+    Direct,
 }
 
 /// What health does when a guest faults or resets itself.

@@ -74,7 +74,11 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
                 span,
             }
         });
-    let delivery = delivery(element, Delivery::Checked, report);
+    let usual = match board.riscv {
+        Some(_) => Delivery::Direct,
+        None => Delivery::Checked,
+    };
+    let delivery = delivery(element, board, usual, report);
     let mut response = |name, default| {
         element
             .optional(name, value::choice(&RESPONSES), report)
@@ -115,33 +119,49 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
 }
 
 /// Reads the `delivery` of a partition or a device.
-pub fn delivery(element: Element, default: Delivery, report: &mut Diagnostics) -> Delivery {
+pub fn delivery(
+    element: Element,
+    board: &Board,
+    default: Delivery,
+    report: &mut Diagnostics,
+) -> Delivery {
     let modes = [
-        ("checked", Some(Delivery::Checked)),
-        ("fast", Some(Delivery::Fast)),
-        ("direct", None),
+        ("checked", Delivery::Checked),
+        ("fast", Delivery::Fast),
+        ("direct", Delivery::Direct),
     ];
     let Some(mode) = element.optional("delivery", value::choice(&modes), report) else {
         return default;
     };
-    mode.value.unwrap_or_else(|| {
-        report
-            .error(mode.span, "`delivery=\"direct\"` is not supported")
-            .help("`fast` has the lowest latency in this version of Septum");
-        default
-    })
+    let (message, help) = match (mode.value, &board.riscv) {
+        (Delivery::Fast, Some(_)) => (
+            "`delivery=\"fast\"` is not supported on RISC-V",
+            "the default, `direct`, takes no trap at all",
+        ),
+        (Delivery::Direct, None) => (
+            "`delivery=\"direct\"` is not supported",
+            "`fast` has the lowest latency in this version of Septum",
+        ),
+        _ => return mode.value,
+    };
+    report.error(mode.span, message).help(help);
+    default
 }
 
 fn cpus(text: &str, board: &Board) -> Result<Vec<usize>, String> {
     let cpus = value::list(text)?;
     let last = board.cpus.ids.len() as u64 - 1;
-    match cpus.iter().find(|&&cpu| cpu > last) {
-        Some(cpu) => Err(format!(
-            "`{}` has no core {cpu}; its cores are 0-{last}",
-            board.name
+    let name = &board.name;
+    let check = |cpu: u64| match &board.riscv {
+        _ if cpu > last => Err(format!(
+            "`{name}` has no core {cpu}; its cores are 0-{last}"
         )),
-        None => Ok(cpus.into_iter().map(|cpu| cpu as usize).collect()),
-    }
+        Some(platform) if !platform.has_supervisor(cpu as usize) => Err(format!(
+            "hart {cpu} of `{name}` has no S-mode, so it cannot run a guest"
+        )),
+        _ => Ok(cpu as usize),
+    };
+    cpus.into_iter().map(check).collect()
 }
 
 fn watchdog(text: &str) -> Result<Duration, String> {

@@ -22,9 +22,14 @@ pub fn header(model: &Model, guests: &[Guest]) -> String {
             ("RAM_SIZE", view.ram.size),
             ("ENTRY", guest.entry),
             ("DEVICE_TREE", guest.tree.place.base),
-            ("GIC_DISTRIBUTOR", distributor.base),
-            ("GIC_CPU_FRAMES", cpu.base),
         ];
+        match model.board.riscv {
+            Some(_) => values.push(("PLIC", distributor.base)),
+            None => values.extend([
+                ("GIC_DISTRIBUTOR", distributor.base),
+                ("GIC_CPU_FRAMES", cpu.base),
+            ]),
+        }
         values.extend(view.watchdog.map(|base| ("WATCHDOG", base)));
         group(name, &values);
 

@@ -18,6 +18,8 @@ pub struct Outcome {
     pub unhandled: u32,
     /// Whether health has decided to power the board off.
     pub finished: bool,
+    /// Whether it has done so, as far as the board can.
+    pub off: bool,
     /// How much of the log's text has been taken.
     taken: u64,
 }
@@ -34,6 +36,7 @@ impl Outcome {
         let header = monitor.read(log, offset_of!(Log, text))?;
         self.faults = field(&header, offset_of!(Log, faults));
         self.finished = field::<u32>(&header, offset_of!(Log, finished)) != 0;
+        self.off = field::<u32>(&header, offset_of!(Log, finished)) == Log::OFF;
         let written: u64 = field(&header, offset_of!(Log, written));
         if written == self.taken {
             return Ok(Vec::new());

@@ -130,8 +130,9 @@ impl Qemu {
         if image.spins && (counting.is_some() || is_short_of_cores(board)) {
             take_turns(&mut command, counting.is_some());
         }
-        command.args(["-smp", &board.cpus.ids.len().to_string()]);
-        command.args(["-m", &format!("{}M", board.memory.size >> 20)]);
+        let (cores, ram) = (board.cpus.ids.len(), qemu.ram.unwrap_or(board.memory.size));
+        command.args(["-smp", &cores.to_string()]);
+        command.args(["-m", &format!("{}M", ram >> 20)]);
         // After a power-off QEMU must stay, so that the outcome can be read from its memory.
         command.args([
             "-S",
@@ -143,7 +144,16 @@ impl Qemu {
             "-display",
             "none",
         ]);
-        if image.has_header {
+        let is_firmware = hypervisor && board.riscv.is_some();
+        if is_firmware {
+            // The kernel is the M-mode firmware, which every hart enters.
+            command.args(["-bios", "none"]);
+            for hart in 1..cores {
+                let start = format!("loader,addr={:#x},cpu-num={hart}", image.load_addr);
+                command.args(["-device", &start]);
+            }
+        }
+        if image.has_header && !is_firmware {
             command.arg("-kernel").arg(file.path());
         } else {
             // A doubled comma is a comma in the value, and starts no other option.

@@ -129,6 +129,10 @@ impl Session<'_> {
                 &mut screen,
                 &outcome.refresh(&mut qemu.monitor, self.image)?,
             )?;
+            // Not every board can turn itself off.
+            if outcome.off {
+                break Ending::PoweredOff;
+            }
             if !screen.mid_line || heard.elapsed() > 3 * POLL {
                 self.show_log(&mut screen)?;
             }
