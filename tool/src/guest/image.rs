@@ -6,27 +6,25 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 use object::LittleEndian;
 use object::elf::{
-    EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ET_DYN, ET_EXEC, FileHeader64, PT_LOAD, SHT_SYMTAB,
-    STT_FUNC,
+    ELFCLASS32, EM_AARCH64, EM_ARM, EM_RISCV, EM_X86_64, ET_DYN, ET_EXEC, FileHeader64, PT_LOAD,
+    SHT_SYMTAB, STT_FUNC,
 };
 use object::read::elf::{FileHeader, ProgramHeader, Sym};
 use septum_protocols::config::Symbol;
 
-use crate::extent::{Extent, Size};
+use crate::board::Arch;
+use crate::extent::{Extent, LARGE_PAGE, Size};
 
-/// Files that are recognised only to be refused: an offset, the bytes there, and what it is.
-const FOREIGN: [(usize, &[u8], &str); 7] = [
-    (
-        0x38,
-        b"RSC\x05",
-        "a RISC-V kernel, and the board is AArch64",
-    ),
-    (0x202, b"HdrS", "an x86 kernel, and the board is AArch64"),
-    (
-        0x24,
-        b"\x18\x28\x6f\x01",
-        "a 32-bit Arm kernel, and the board is AArch64",
-    ),
+/// The marks of Linux kernels: an offset, the bytes there, and the architecture. The first two have
+/// the header that Linux's Documentation/arch/arm64/booting.rst describes.
+const KERNELS: [(usize, &[u8], &str, Option<Arch>); 4] = [
+    (0x38, b"ARM\x64", "an AArch64", Some(Arch::Aarch64)),
+    (0x38, b"RSC\x05", "a RISC-V", Some(Arch::Riscv64)),
+    (0x202, b"HdrS", "an x86", None),
+    (0x24, b"\x18\x28\x6f\x01", "a 32-bit Arm", None),
+];
+/// Files that are recognised only to be refused, in the same form.
+const FOREIGN: [(usize, &[u8], &str); 4] = [
     (
         0,
         b"MZ\0\0zimg",
@@ -62,6 +60,8 @@ pub enum Image {
         segments: Vec<Segment>,
         entry: u64,
         symbols: Vec<Symbol>,
+        /// Whether it relocates itself, and so may be moved. Only RISC-V has need of that.
+        movable: bool,
     },
     /// It goes `offset` bytes past a 2 MiB boundary, takes `size` bytes there, and starts at its first.
     Raw {
@@ -73,7 +73,7 @@ pub enum Image {
 
 impl Image {
     /// Works out what `bytes` are. An error reads on from the file's name.
-    pub fn parse(mut bytes: Vec<u8>, limit: u64) -> Result<Self> {
+    pub fn parse(mut bytes: Vec<u8>, limit: u64, arch: Arch) -> Result<Self> {
         if bytes.starts_with(b"\x1f\x8b\x08") {
             let mut unpacked = Vec::new();
             let mut stream = GzDecoder::new(&bytes[..]).take(limit + 1);
@@ -90,13 +90,21 @@ impl Image {
         ensure!(!bytes.is_empty(), "is empty");
         let has = |at: usize, magic| bytes.get(at..).is_some_and(|rest| rest.starts_with(magic));
         if has(0, b"\x7fELF".as_slice()) {
-            return elf(&bytes);
+            return elf(&bytes, arch);
         }
         let length = bytes.len() as u64;
-        // The header is described in Linux's Documentation/arch/arm64/booting.rst.
-        if has(0x38, b"ARM\x64") {
+        if let Some((.., kind, built_for)) = KERNELS.iter().find(|(at, mark, ..)| has(*at, mark)) {
+            ensure!(
+                *built_for == Some(arch),
+                "is {kind} kernel, and the board is {arch}"
+            );
             let field = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
             let (offset, size) = (field(8), field(16).max(length));
+            // RISC-V's offset counts from the start of RAM, and includes the usual first 2 MiB.
+            let offset = match arch {
+                Arch::Aarch64 => offset,
+                Arch::Riscv64 => offset.saturating_sub(LARGE_PAGE),
+            };
             return Ok(Self::Raw {
                 bytes,
                 offset,
@@ -114,19 +122,22 @@ impl Image {
     }
 }
 
-fn elf(bytes: &[u8]) -> Result<Image> {
+fn elf(bytes: &[u8], arch: Arch) -> Result<Image> {
     const DAMAGED: &str = "is a damaged ELF file";
     // `e_machine` is in the same place in every class of ELF.
     let machine = bytes.get(18..20).context(DAMAGED)?;
     let foreign = match u16::from_le_bytes([machine[0], machine[1]]) {
-        EM_AARCH64 => None,
+        EM_AARCH64 if arch == Arch::Aarch64 => None,
+        EM_RISCV if bytes[4] == ELFCLASS32 => Some("32-bit RISC-V"),
+        EM_RISCV if arch == Arch::Riscv64 => None,
+        EM_AARCH64 => Some("AArch64"),
         EM_ARM => Some("32-bit Arm"),
         EM_RISCV => Some("RISC-V"),
         EM_X86_64 => Some("x86-64"),
         _ => Some("another architecture"),
     };
     if let Some(architecture) = foreign {
-        bail!("is built for {architecture}, and the board is AArch64");
+        bail!("is built for {architecture}, and the board is {arch}");
     }
     let order = LittleEndian;
     let header = FileHeader64::<LittleEndian>::parse(bytes).context(DAMAGED)?;
@@ -168,6 +179,7 @@ fn elf(bytes: &[u8]) -> Result<Image> {
         segments,
         entry,
         symbols: functions(header, bytes).context(DAMAGED)?,
+        movable: arch == Arch::Riscv64 && header.e_type(order) == ET_DYN,
     })
 }
 

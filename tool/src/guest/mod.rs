@@ -1,6 +1,7 @@
 //! Everything that goes into a guest's RAM, and where.
 
 mod image;
+mod place;
 mod tree;
 mod tree_file;
 mod view;
@@ -17,6 +18,7 @@ use crate::model::{GuestKernel, Model, Partition};
 use image::Image;
 
 pub use image::Segment;
+pub use place::place;
 pub use view::View;
 
 /// A guest that is ready to load.
@@ -51,7 +53,7 @@ impl Guest {
         let image = partition.kernel.as_ref().and_then(|kernel| {
             let path = finder.kernel(&kernel.path, board, report)?;
             let bytes = blame(files::read(&path, limit), kernel.path.span, report)?;
-            let image = Image::parse(bytes, limit);
+            let image = Image::parse(bytes, limit, board.arch);
             let named = image.map_err(|why| anyhow::anyhow!("`{}` {why:#}", kernel.path.value));
             blame(named, kernel.path.span, report)
         });
@@ -78,8 +80,10 @@ impl Guest {
         let memory = partition.memory?;
         let (base, blamed) = match (partition.ram_base, &image, &partition.kernel) {
             (Some(base), ..) => (base.value, base.span),
+            // `place` found no room, and has said so.
+            _ if board.riscv.is_some() => return None,
             (None, Some(Image::Elf { segments, .. }), Some(kernel)) => (
-                base_of(segments, Extent::new(board.memory.base, memory.value)),
+                base_of(hull(segments), Extent::new(board.memory.base, memory.value)),
                 kernel.path.span,
             ),
             _ => (board.memory.base, memory.span),
@@ -134,11 +138,13 @@ impl Guest {
 
 /// The base of the RAM that an ELF expects: the usual one if it fits there, or else the nearest
 /// boundary below it.
-fn base_of(segments: &[Segment], usual: Extent) -> u64 {
-    let image = hull(segments);
+fn base_of(image: Extent, usual: Extent) -> u64 {
     let fits = |&base: &u64| Extent::new(base, usual.size).contains(image);
     let bases = [usual.base, image.base - image.base % LARGE_PAGE];
-    bases.into_iter().find(fits).unwrap_or(image.pages().base)
+    bases
+        .into_iter()
+        .find(fits)
+        .unwrap_or(image.base - image.base % PAGE)
 }
 
 /// From the first byte of the segments to their last.
@@ -199,29 +205,40 @@ impl Ram {
         report: &mut Diagnostics,
     ) -> Option<(u64, Vec<Symbol>)> {
         let ram = self.extent;
+        // The first 2 MiB are for the tree, and U-Boot has its early stack there.
+        let usual = (ram.base + LARGE_PAGE).next_multiple_of(LARGE_PAGE);
         let (entry, symbols) = match image {
             Image::Elf {
-                segments,
+                mut segments,
                 entry,
-                symbols,
+                mut symbols,
+                movable,
             } => {
                 if let Some(address) = kernel.load_addr {
                     report
                         .error(address.span, "an ELF file goes at its own addresses")
                         .help("remove `load_addr`, or give a flat binary");
                 }
+                let linked = hull(&segments);
+                let mut slide = 0;
+                if movable && !ram.contains(linked) {
+                    let is_roomy = ram.contains(Extent::new(usual, linked.size));
+                    let base = if is_roomy { usual } else { ram.base };
+                    slide = base.wrapping_sub(linked.pages().base);
+                }
+                let starts = symbols.iter_mut().map(|symbol| &mut symbol.start);
+                for address in starts.chain(segments.iter_mut().map(|s| &mut s.place.base)) {
+                    *address = address.wrapping_add(slide);
+                }
                 self.segments = segments;
-                (entry, symbols)
+                (entry.wrapping_add(slide), symbols)
             }
             Image::Raw {
                 bytes,
                 offset,
                 size,
             } => {
-                // The first 2 MiB are for the tree, and U-Boot has its early stack there.
-                let usual = (ram.base + LARGE_PAGE)
-                    .next_multiple_of(LARGE_PAGE)
-                    .saturating_add(offset);
+                let usual = usual.saturating_add(offset);
                 let base = kernel.load_addr.map_or(usual, |address| address.value);
                 self.segments = vec![Segment {
                     place: Extent::new(base, size),

@@ -59,10 +59,8 @@ impl View {
             places: Vec::new(),
             lines: Vec::new(),
         };
-        for frame in board
-            .interrupt_controller
-            .guest_frames(partition.cpus.value.len())
-        {
+        let controller = &board.interrupt_controller;
+        for frame in controller.guest_frames(partition.cpus.value.len()) {
             space
                 .places
                 .push((frame, "the interrupt controller".into(), None));
@@ -104,10 +102,13 @@ impl View {
                 space.lines.push((uart.irqs[0].irq, what.into(), None));
             }
         }
-        space.fix(ram, "the guest's RAM", ram_span, report);
+        if board.riscv.is_none() {
+            space.fix(ram, "the guest's RAM", ram_span, report);
+        }
         for (shared, member, irq) in &memberships {
             let what = format!("`{}`", shared.name.value);
-            if let Some(vaddr) = member.vaddr {
+            // On RISC-V the address is physical, and has been checked against all the others.
+            if let Some(vaddr) = member.vaddr.filter(|_| board.riscv.is_none()) {
                 space.fix(
                     Extent::new(vaddr.value, shared.size.value),
                     &what,
@@ -135,10 +136,11 @@ impl View {
         let mut spare = spare.first..spare.first + spare.count;
         for (shared, member, irq) in memberships {
             let (size, span) = (shared.size.value, member.who.span);
-            let base = member
-                .vaddr
-                .map(|v| v.value)
-                .or_else(|| space.take(size, span, report))?;
+            let base = match (&board.riscv, member.vaddr) {
+                (Some(_), _) => shared.phys_addr?.value,
+                (None, Some(vaddr)) => vaddr.value,
+                (None, None) => space.take(size, span, report)?,
+            };
             let free = || spare.find(|line| space.lines.iter().all(|(taken, ..)| taken != line));
             let Some(line) = irq.map(|irq| irq.value).or_else(free) else {
                 report

@@ -1,21 +1,19 @@
 //! A guest's device tree.
 
-use anyhow::{Result, bail, ensure};
+mod arm;
+mod riscv;
+
+use anyhow::{Result, bail};
 use dtoolkit::model::{DeviceTree, DeviceTreeNode, DeviceTreeProperty};
 use dtoolkit::{Node, Property as _, ToPropertyValue};
 
 use super::view::View;
-use crate::board::{Board, Device, FIRST_SPI, Irq, Property, Trigger};
+use crate::board::{Board, Device, Property};
 use crate::extent::{Extent, PAGE};
 use crate::model::Partition;
 
-// The cells of an interrupt, from the GIC's binding.
-const SPI: u32 = 0;
-const PPI: u32 = 1;
-const EDGE_RISING: u32 = 1;
-const LEVEL_HIGH: u32 = 4;
-/// The secure, non-secure, virtual and hypervisor timers, in the binding's order.
-const TIMER_PPIS: [u32; 4] = [13, 14, 11, 10];
+/// The phandle of the interrupt controller, in a tree that is not the user's.
+const CONTROLLER: u32 = 1;
 
 /// Describes the board as the guest sees it: what a user's own tree takes the place of.
 pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<DeviceTree> {
@@ -37,39 +35,15 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
     // These let an overlay write `&rtc0`.
     let mut labels = DeviceTreeNode::new_unchecked("__symbols__");
 
-    let gic_phandle = 1u32;
-    root.set("interrupt-parent", gic_phandle);
-    let frames = board
-        .interrupt_controller
-        .guest_frames(partition.cpus.value.len());
-    let v2 = board.interrupt_controller.version() == 2;
-    let gic = root.at("interrupt-controller", &frames, cells)?;
-    gic.set(
-        "compatible",
-        if v2 {
-            "arm,cortex-a15-gic"
-        } else {
-            "arm,gic-v3"
-        },
-    );
-    gic.set("interrupt-controller", EMPTY)
-        .set("#interrupt-cells", 3u32);
-    gic.set("#address-cells", 0u32).set("phandle", gic_phandle);
-    labels.set("gic", gic.path());
-
-    let cpu_mask = if v2 {
-        (1 << partition.cpus.value.len().min(8)) - 1
-    } else {
-        0
+    match board.riscv {
+        Some(_) => labels.set("plic", riscv::plic(root, board, cells)?),
+        None => labels.set(
+            "gic",
+            arm::gic(root, board, partition.cpus.value.len(), cells)?,
+        ),
     };
-    let timers = TIMER_PPIS.map(|ppi| [PPI, ppi, cpu_mask << 8 | LEVEL_HIGH]);
-    let timer = root.open("timer");
-    timer
-        .set("compatible", "arm,armv8-timer")
-        .set("always-on", EMPTY);
-    timer.set("interrupts", timers.as_flattened());
 
-    let clock_phandles = || board.clocks.iter().zip(gic_phandle + 1..);
+    let clock_phandles = || board.clocks.iter().zip(CONTROLLER + 1..);
     for ((name, &hertz), phandle) in clock_phandles() {
         labels.set(name, clock(root, name, hertz, phandle).path());
     }
@@ -83,7 +57,7 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
         .map(|owned| (&owned.name.value, &owned.device));
     for (name, device) in emulated.into_iter().chain(owned) {
         let node = root.at(&device.node, &device.regs, cells)?;
-        describe(node, device);
+        describe(node, board, device);
         let phandle = |name| clock_phandles().find(|((known, _), _)| *known == name);
         let clocks: Vec<u32> = device
             .clocks
@@ -122,7 +96,7 @@ pub fn patch(
         address: cell(root, "#address-cells").unwrap_or(2),
         size: cell(root, "#size-cells").unwrap_or(1),
     };
-    let mut last_phandle = highest_phandle(root);
+    let mut phandles = Phandles(highest_phandle(root));
     let stale = root.children().filter(|node| {
         let starts = |name, text| {
             node.property(name)
@@ -138,19 +112,17 @@ pub fn patch(
 
     root.at("memory", &[view.ram], cells)?
         .set("device_type", "memory");
-    let cpus = root
-        .open("cpus")
+    root.open("cpus")
         .set("#address-cells", 1u32)
         .set("#size-cells", 0u32);
-    for vcpu in 0..partition.cpus.value.len() as u32 {
-        let cpu = cpus.open(&format!("cpu@{vcpu:x}"));
-        cpu.set("device_type", "cpu")
-            .set("compatible", &board.cpus.compatible);
-        cpu.set("reg", vcpu).set("enable-method", "psci");
-    }
-    root.open("psci")
-        .set("compatible", vec!["arm,psci-1.0", "arm,psci-0.2"])
-        .set("method", "smc");
+    let cores = &partition.cpus.value;
+    let plic = match &board.riscv {
+        Some(platform) => Some(riscv::harts(root, board, platform, cores, &mut phandles)?),
+        None => {
+            arm::cores(root, board, cores.len());
+            None
+        }
+    };
 
     let chosen = root.open("chosen");
     if let Some(cmdline) = partition
@@ -169,29 +141,23 @@ pub fn patch(
     }
 
     if let Some((base, time)) = view.watchdog.zip(partition.watchdog) {
-        let frames = [Extent::new(base, PAGE), Extent::new(base + PAGE, PAGE)];
         let seconds = time.value.as_millis().div_ceil(1000) as u32;
-        let node = root.at("watchdog", &frames, cells)?;
-        node.set("compatible", "arm,sbsa-gwdt")
-            .set("timeout-sec", seconds);
+        match plic {
+            Some(_) => riscv::watchdog(root, base, cells)?,
+            None => arm::watchdog(root, base, seconds, cells)?,
+        }
     }
     if view.shared.is_empty() {
         return Ok(());
     }
 
-    ensure!(
-        root.property("interrupt-parent").is_some(),
-        "its root has no `interrupt-parent`, which doorbells need"
-    );
-    let mut next_phandle = || {
-        last_phandle = last_phandle.saturating_add(1);
-        last_phandle
+    // With each kind of doorbell goes the phandle of the node that it depends on.
+    let (doorbell, supplier): (fn(&mut _, _, _), _) = match plic {
+        Some(plic) => (riscv::doorbell, plic),
+        None => (arm::doorbell, arm::doorbell_clock(root, &mut phandles)?),
     };
-    // Linux binds no PrimeCell that lacks a bus clock. The rate is of no consequence.
-    let bus_clock = next_phandle();
-    clock(root, "doorbell-clock", 1_000_000, bus_clock);
     for shared in &view.shared {
-        let phandle = next_phandle();
+        let phandle = phandles.take();
         let node = root.at("shared-memory", &[shared.place], cells)?;
         node.set("compatible", "septum,shared-memory")
             .set("label", &shared.name);
@@ -200,42 +166,25 @@ pub fn patch(
             node.set("read-only", EMPTY);
         }
         let names = ["rung", "ring"].map(|line| format!("{}-{line}", shared.name));
-        root.at("doorbell", &[Extent::new(shared.doorbell, PAGE)], cells)?
-            .set(
-                "compatible",
-                vec!["septum,doorbell", "arm,pl061", "arm,primecell"],
-            )
-            .set(
-                "interrupts",
-                interrupt(Irq {
-                    irq: shared.irq,
-                    trigger: Trigger::Edge,
-                }),
-            )
-            .set("gpio-controller", EMPTY)
+        let node = root.at("doorbell", &[Extent::new(shared.doorbell, PAGE)], cells)?;
+        doorbell(node, shared.irq, supplier);
+        node.set("gpio-controller", EMPTY)
             .set("#gpio-cells", 2u32)
             .set("gpio-line-names", strings(&names))
-            .set("clocks", bus_clock)
-            .set("clock-names", "apb_pclk")
             .set("phandle", phandle);
     }
     Ok(())
 }
 
-fn describe(node: &mut DeviceTreeNode, device: &Device) {
+fn describe(node: &mut DeviceTreeNode, board: &Board, device: &Device) {
     if !device.compatible.is_empty() {
         node.set("compatible", strings(&device.compatible));
     }
     if !device.irqs.is_empty() {
-        node.set(
-            "interrupts",
-            device
-                .irqs
-                .iter()
-                .copied()
-                .flat_map(interrupt)
-                .collect::<Vec<_>>(),
-        );
+        match board.riscv {
+            Some(_) => riscv::interrupts(node, &device.irqs),
+            None => arm::interrupts(node, &device.irqs),
+        }
     }
     for (name, value) in &device.properties {
         match value {
@@ -262,18 +211,6 @@ fn clock<'a>(
         .set("phandle", phandle)
 }
 
-fn interrupt(Irq { irq, trigger }: Irq) -> [u32; 3] {
-    [
-        SPI,
-        irq - FIRST_SPI,
-        if trigger == Trigger::Edge {
-            EDGE_RISING
-        } else {
-            LEVEL_HIGH
-        },
-    ]
-}
-
 fn strings(texts: &[String]) -> Vec<&str> {
     texts.iter().map(String::as_str).collect()
 }
@@ -291,6 +228,16 @@ fn highest_phandle(node: &DeviceTreeNode) -> u32 {
         .or(cell(node, "linux,phandle"))
         .unwrap_or(0);
     node.children().map(highest_phandle).fold(own, u32::max)
+}
+
+/// The highest phandle in use.
+struct Phandles(u32);
+
+impl Phandles {
+    fn take(&mut self) -> u32 {
+        self.0 = self.0.saturating_add(1);
+        self.0
+    }
 }
 
 /// The value of a property that says something by being there.

@@ -1,0 +1,177 @@
+//! Where RAM is on RISC-V. With no second stage of translation a guest's addresses are physical, so
+//! they must be settled for the whole system before any one guest is laid out.
+
+use septum_source::{Diagnostics, Span, Spanned};
+
+use super::image::Image;
+use crate::board::Board;
+use crate::extent::{Extent, LARGE_PAGE, PAGE, Size};
+use crate::files;
+use crate::install::Finder;
+use crate::model::{Model, Partition, SharedMemory, Who};
+
+/// Where Debian's U-Boot expects RAM to start. It is a flat binary, which cannot say so itself.
+const U_BOOT_RAM: u64 = 0x8000_0000;
+
+/// Gives every partition its `ram_base`, and every shared memory its `phys_addr`.
+pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
+    let board = &model.board;
+    if board.riscv.is_none() {
+        return;
+    }
+    let mut map = Map {
+        board,
+        taken: Vec::new(),
+    };
+    // Clashes among these are reported with the other claims.
+    for region in &model.plain.regions {
+        let place = region.phys_addr.map(|base| Extent::new(base, region.size));
+        let name = format!("region `{}`", region.name);
+        map.taken.extend(place.map(|at| (at, name, region.span)));
+    }
+    for shared in &mut model.shared {
+        let name = format!("shared memory `{}`", shared.name.value);
+        let given = shared.phys_addr;
+        shared.phys_addr = agreed_address(shared, report);
+        if let Some(base) = shared.phys_addr {
+            let place = Extent::new(base.value, shared.size.value);
+            if given.is_none() {
+                map.fix(place, name, base.span, report);
+            } else {
+                map.taken.push((place, name, Some(base.span)));
+            }
+        }
+    }
+
+    let mut floating = Vec::new();
+    for partition in &mut model.partitions {
+        let Some(size) = partition.memory else {
+            continue;
+        };
+        let name = format!("the RAM of `{}`", partition.name.value);
+        partition.ram_base =
+            (partition.ram_base).or_else(|| linked_base(partition, size.value, board, finder));
+        match partition.ram_base {
+            Some(base) => map.fix(Extent::new(base.value, size.value), name, base.span, report),
+            None => floating.push((size, name, &mut partition.ram_base)),
+        }
+    }
+    for shared in model.shared.iter_mut().filter(|s| s.phys_addr.is_none()) {
+        let name = format!("shared memory `{}`", shared.name.value);
+        floating.push((shared.size, name, &mut shared.phys_addr));
+    }
+    // The largest need the widest alignment.
+    floating.sort_by_key(|(size, ..)| std::cmp::Reverse(size.value));
+    for (size, name, base) in floating {
+        *base = map.take(size, name, report);
+    }
+}
+
+/// The one address that a shared memory's `phys_addr` and its guests' `vaddr` give, if any does.
+fn agreed_address(shared: &SharedMemory, report: &mut Diagnostics) -> Option<Spanned<u64>> {
+    let guests = (shared.members.iter()).filter(|m| matches!(m.who.value, Who::Partition { .. }));
+    let mut given = (shared.phys_addr.into_iter()).chain(guests.filter_map(|member| member.vaddr));
+    let first = given.next()?;
+    for other in given.filter(|other| other.value != first.value) {
+        report
+            .error(other.span, "on RISC-V a guest's `vaddr` is physical")
+            .also(first.span, format!("the memory is at {:#x}", first.value))
+            .help("remove `vaddr`, or give the same address");
+    }
+    Some(first)
+}
+
+/// The RAM that a partition's program was linked for, unless it can run anywhere. What is wrong
+/// with its file is reported when that is loaded.
+fn linked_base(
+    partition: &Partition,
+    size: u64,
+    board: &Board,
+    finder: &Finder,
+) -> Option<Spanned<u64>> {
+    let kernel = partition.kernel.as_ref()?;
+    let usual = Extent::new(board.memory.base, size);
+    let value = if let Some(address) = kernel.load_addr {
+        super::base_of(Extent::new(address.value, 1), usual)
+    } else if kernel.path.value == "builtin:u-boot" {
+        U_BOOT_RAM
+    } else {
+        let path = finder.kernel(&kernel.path, board, &mut Diagnostics::new())?;
+        let bytes = files::read(&path, board.memory.size).ok()?;
+        match Image::parse(bytes, board.memory.size, board.arch).ok()? {
+            Image::Elf {
+                segments,
+                movable: false,
+                ..
+            } => super::base_of(super::hull(&segments), usual),
+            _ => return None,
+        }
+    };
+    let span = kernel.load_addr.map_or(kernel.path.span, |at| at.span);
+    Some(Spanned { value, span })
+}
+
+/// The RAM in use, each part with what uses it and where the file says so.
+struct Map<'a> {
+    board: &'a Board,
+    taken: Vec<(Extent, String, Option<Span>)>,
+}
+
+impl Map<'_> {
+    fn fix(&mut self, place: Extent, name: String, span: Span, report: &mut Diagnostics) {
+        const HELP: &str = "on RISC-V these addresses are physical: move it, relinking its program";
+        let ram = self.board.memory;
+        if !ram.contains(place) {
+            let message = format!("{name} at {place} is outside the board's RAM, {ram}");
+            report.error(span, message).help(HELP);
+        } else if let Some((at, other, there)) = self.taken.iter().find(|t| t.0.overlaps(place)) {
+            report
+                .error(span, format!("{name} at {place} overlaps {other} at {at}"))
+                .also(*there, "that is placed here")
+                .help(HELP);
+        }
+        self.taken.push((place, name, Some(span)));
+    }
+
+    /// Finds room as high as possible, since Septum's image goes as low as possible. A power of two
+    /// that is aligned to its size takes one PMP entry, and all else two.
+    fn take(
+        &mut self,
+        size: Spanned<u64>,
+        name: String,
+        report: &mut Diagnostics,
+    ) -> Option<Spanned<u64>> {
+        let taken: Vec<Extent> = self.taken.iter().map(|(place, ..)| *place).collect();
+        let natural = size.value.is_power_of_two().then_some(size.value);
+        let least = if size.value < LARGE_PAGE {
+            PAGE
+        } else {
+            LARGE_PAGE
+        };
+        let place = (natural.into_iter().chain([least]))
+            .find_map(|align| last_fit(self.board.memory, size.value, align, &taken));
+        let Some(place) = place else {
+            let message = format!("{name} needs {} in one piece", Size(size.value));
+            let error = report.error(size.span, message + ", which the board has not got free");
+            for (at, other, _) in self.taken.iter().take(8) {
+                error.help(format!("{at} is {other}"));
+            }
+            return None;
+        };
+        self.taken.push((place, name, Some(size.span)));
+        Some(size.map(|_| place.base))
+    }
+}
+
+/// The highest `size` aligned bytes of `area` that overlap nothing in `taken`.
+fn last_fit(area: Extent, size: u64, align: u64, taken: &[Extent]) -> Option<Extent> {
+    let mut end = area.end();
+    loop {
+        let base = end.checked_sub(size)? / align * align;
+        let place = Some(Extent::new(base, size)).filter(|&place| area.contains(place))?;
+        match taken.iter().find(|other| other.overlaps(place)) {
+            Some(other) => end = other.base,
+            None => return Some(place),
+        }
+    }
+}
