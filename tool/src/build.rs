@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stderr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use septum_link::{Candidate, Gic, Machine};
+use septum_link::{Additions, Frames, Gic, Machine};
 use septum_microkit::{Config, Sdk, SdkKernel, SearchPath, System};
 use septum_protocols::sel4::Labels;
 use septum_source::{Diagnostics, Source};
@@ -40,7 +40,7 @@ pub struct Planned {
     pub model: Model,
     pub guests: Vec<Guest>,
     pub system: System,
-    pub candidates: Vec<Candidate>,
+    pub additions: Additions,
     install: Install,
     /// The SDK's kernel, if that is asked for and there is an SDK.
     sel4: Option<SdkKernel>,
@@ -54,8 +54,8 @@ pub struct Image {
     pub has_header: bool,
     /// Whether its cores wait for each other in loops that never yield, as SMP seL4's do.
     pub spins: bool,
-    /// The physical address of health's log.
-    pub log: Option<u64>,
+    /// The pages of health's log.
+    pub log: Option<Frames>,
     /// The physical address of the kernel's count of unhandled faults.
     pub kernel_faults: Option<u64>,
 }
@@ -210,12 +210,16 @@ impl Job {
                 .filter(|_| for_sel4)
                 .map(|microkit| microkit.log),
         };
-        let (mut system, candidates) = plan::expand(&model, &guests, &setting, report)?;
+        let (mut system, additions) = plan::expand(&model, &guests, &setting, report)?;
         // The expansion decides which of the SDK's kernels it needs, and that decides the labels.
         let sel4 = unplaced(self.sel4(&model.board, &system), report)?;
         if let Some(sel4) = sel4.as_ref().filter(|_| !guests.is_empty()) {
             setting.labels = unplaced(labels(sel4), report)?;
             system = plan::expand(&model, &guests, &setting, report)?.0;
+        }
+        if for_sel4 {
+            let slots = sel4.as_ref().map(|sel4| sel4.slots);
+            plan::colors::split_ram(&model, &mut system, slots, report)?;
         }
         let target = sel4.as_ref().map_or(target, |sel4| sel4.target);
         septum_microkit::check(&system, &target, report);
@@ -223,7 +227,7 @@ impl Job {
             model,
             guests,
             system,
-            candidates,
+            additions,
             install: finder.install,
             sel4,
         })
@@ -269,7 +273,7 @@ impl Job {
         let machine = machine(&planned.model);
         let image = septum_link::link(
             &planned.system,
-            &planned.candidates,
+            &planned.additions,
             &machine,
             &kernel,
             &self.search,
@@ -281,7 +285,7 @@ impl Job {
             .get(plan::LOG)
             .filter(|_| !planned.guests.is_empty());
         Some(Image {
-            log: log.map(|log| log.start),
+            log: log.cloned(),
             kernel_faults: Some(image.status),
             bytes: image.bytes,
             load_addr: image.load_addr,
@@ -309,7 +313,7 @@ impl Job {
         Some(Image {
             log: log
                 .filter(|_| !planned.guests.is_empty())
-                .and_then(|log| log.phys_addr),
+                .and_then(|log| Some((log.phys_addr?..log.phys_addr? + log.size).into())),
             kernel_faults: None,
             bytes: image.bytes,
             load_addr: image.load_addr,

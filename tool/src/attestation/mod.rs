@@ -44,8 +44,11 @@ fn declare(planned: &Planned, search: &SearchPath) -> Result<Vec<Declared>> {
     layout.update(septum_microkit::to_xml(&without_paths(system)));
     layout.update(table(system, "health")?);
     // The XML has no words for who may attach what.
-    for candidate in &planned.candidates {
+    for candidate in &planned.additions.candidates {
         layout.update(format!("{} {}\n", candidate.pd, candidate.device));
+    }
+    for (core, colors) in &planned.additions.coloring.cores {
+        layout.update(format!("{core} {:?}\n", Vec::from_iter(colors.iter())));
     }
     let layout = layout.finalize().into();
 

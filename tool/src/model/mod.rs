@@ -4,6 +4,7 @@
 //! checks still run on the rest. A model is whole once no error has been reported.
 
 mod claims;
+mod colors;
 mod device;
 mod partition;
 mod shared;
@@ -42,6 +43,7 @@ pub struct Partition {
     pub on_fault: Response,
     pub on_reset: Response,
     pub watchdog: Option<Spanned<Duration>>,
+    pub colors: Option<Spanned<Vec<u64>>>,
     pub kernel: Option<GuestKernel>,
     pub initrd: Option<Spanned<String>>,
     pub device_tree: Option<Spanned<String>>,

@@ -21,8 +21,7 @@ const ATTRIBUTES: [&str; 12] = [
     "cache_ways",
     "bandwidth",
 ];
-const UNSUPPORTED: [(&str, &str); 3] = [
-    ("colors", "cache colouring"),
+const UNSUPPORTED: [(&str, &str); 2] = [
     ("cache_ways", "cache way partitioning"),
     ("bandwidth", "memory bandwidth regulation"),
 ];
@@ -105,6 +104,7 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
         on_fault,
         on_reset,
         watchdog: element.optional("watchdog", watchdog, report),
+        colors: super::colors::read(element, board, report),
         kernel: kernel.and_then(|kernel| read_kernel(kernel, report)),
         initrd,
         device_tree,

@@ -2,13 +2,14 @@
 
 mod attachable;
 mod attest;
+pub mod colors;
 mod devices;
 mod doorbells;
 mod header;
 mod partition;
 mod supervisors;
 
-use septum_link::Candidate;
+use septum_link::{Additions, Candidate};
 use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
 use septum_protocols::sel4::Labels;
 use septum_protocols::{config, wiring};
@@ -42,13 +43,13 @@ pub fn config_region(pd: &str) -> String {
     format!("{pd}_config")
 }
 
-/// Expands `model`, whose partitions have these `guests`, into a system and who may attach what.
+/// Expands `model`, whose partitions have these `guests`, into a system and what that cannot say.
 pub fn expand(
     model: &Model,
     guests: &[Guest],
     setting: &Setting,
     report: &mut Diagnostics,
-) -> Option<(System, Vec<Candidate>)> {
+) -> Option<(System, Additions)> {
     let mut plan = Plan {
         model,
         guests,
@@ -101,7 +102,11 @@ pub fn expand(
         let health = plan.health(brokers);
         plan.system.pds.insert(0, health);
     }
-    Some((plan.system, plan.candidates))
+    let additions = Additions {
+        coloring: colors::coloring(model, &plan.system, report),
+        candidates: plan.candidates,
+    };
+    Some((plan.system, additions))
 }
 
 /// An expansion in progress.

@@ -30,10 +30,10 @@ impl Outcome {
         if let Some(address) = image.kernel_faults {
             self.unhandled = field(&monitor.read(address, size_of::<u32>())?, 0);
         }
-        let Some(log) = image.log else {
+        let Some(log) = &image.log else {
             return Ok(Vec::new());
         };
-        let header = monitor.read(log, offset_of!(Log, text))?;
+        let header = monitor.read(log.start(), offset_of!(Log, text))?;
         self.faults = field(&header, offset_of!(Log, faults));
         self.finished = field::<u32>(&header, offset_of!(Log, finished)) != 0;
         self.off = field::<u32>(&header, offset_of!(Log, finished)) == Log::OFF;
@@ -41,10 +41,13 @@ impl Outcome {
         if written == self.taken {
             return Ok(Vec::new());
         }
-        let ring = monitor.read(
-            log + offset_of!(Log, text) as u64,
-            written.min(TEXT_SIZE as u64) as usize,
-        )?;
+        let end = offset_of!(Log, text) as u64 + written.min(TEXT_SIZE as u64);
+        let mut bytes = Vec::new();
+        for (offset, run) in log.at(0).take_while(|&(offset, _)| offset < end) {
+            let size = (run.end - run.start).min(end - offset);
+            bytes.extend(monitor.read(run.start, size as usize)?);
+        }
+        let ring = &bytes[offset_of!(Log, text)..];
         let kept = self.taken.max(written.saturating_sub(TEXT_SIZE as u64))..written;
         self.taken = written;
         Ok(kept.map(|at| ring[at as usize % TEXT_SIZE]).collect())

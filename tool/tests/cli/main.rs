@@ -2,6 +2,7 @@
 
 mod attachable;
 mod attestation;
+mod colors;
 mod commands;
 #[path = "../../microkit/tests/support/elf.rs"]
 mod elf;

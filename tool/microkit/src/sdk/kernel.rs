@@ -29,7 +29,7 @@ pub struct SdkKernel {
     /// The other addresses that it lets regions have.
     pub(super) devices: Vec<Range<u64>>,
     /// The size of the initialiser's capability space.
-    pub(super) slots: u64,
+    pub slots: u64,
     load_addr: u64,
     labels: BTreeMap<String, u64>,
     root: PathBuf,
