@@ -1,8 +1,10 @@
 //! The kernel's place in the image, its address space, and what it reads at boot.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 
-use septum_microkit::elf::Elf;
+use septum_microkit::elf::{Elf, Segment};
 use septum_microkit::{Arch, Config, PAGE, Perms};
 use septum_protocols::boot::{self, BootInfo, CoreHeader, Header};
 use septum_protocols::sel4::Labels;
@@ -12,7 +14,7 @@ use zerocopy::{FromZeros, IntoBytes};
 use crate::memory::{Full, Memory, fits};
 use crate::tables::{Attributes, Tables};
 use crate::threads::Threads;
-use crate::{Gic, Machine};
+use crate::{Coloring, Colors, Frames, Gic, Machine};
 
 // The arm64 `Image` header: Linux's Documentation/arch/arm64/booting.rst.
 const TEXT_OFFSET: u64 = 8;
@@ -62,39 +64,56 @@ impl Kernel {
         machine: &Machine,
         config: Config,
         threads: &Threads,
+        coloring: &Coloring,
         memory: &mut Memory,
     ) -> Result<u64, Full> {
+        let runs = |&core: &u32| core == 0 || threads.specs.iter().any(|(s, _)| s.core == core);
+        let cores = 0..machine.cpus.len() as u32;
         let mut space = KernelSpace {
-            tables: Tables::kernel(memory)?,
+            tables: BTreeMap::new(),
             next_device: boot::DEVICES,
+            coloring,
             memory,
         };
-        space.code_and_ram(&self.0, machine)?;
-        let status = space.fresh(boot::STATUS, PAGE, &[], Perms::RW)?;
-        for core in 0..machine.cpus.len() {
-            space.fresh(boot::core(core), boot::CORE_STATE_SIZE, &[], Perms::RW)?;
-            space.fresh(
-                boot::core(core) + boot::CORE_STACK,
-                boot::CORE_STACK_SIZE,
-                &[],
-                Perms::RW,
-            )?;
+        for colors in cores
+            .clone()
+            .filter(runs)
+            .map(|core| coloring.of_core(core))
+        {
+            if let Entry::Vacant(entry) = space.tables.entry(colors) {
+                entry.insert(Tables::kernel(colors, space.memory)?);
+            }
+        }
+        let mut copies = space.code(&self.0)?;
+        space.ram(machine)?;
+        let status = space.fresh(boot::STATUS, PAGE, &[], Perms::RW, coloring.common)?;
+        for core in cores {
+            let (base, colors) = (boot::core(core as usize), coloring.of_core(core));
+            space.fresh(base, boot::CORE_STATE_SIZE, &[], Perms::RW, colors)?;
+            let stack = base + boot::CORE_STACK;
+            space.fresh(stack, boot::CORE_STACK_SIZE, &[], Perms::RW, colors)?;
         }
         space.threads(threads)?;
-        let candidates = threads.candidates.as_bytes();
-        let size = (candidates.len() as u64).next_multiple_of(PAGE);
-        space.fresh(boot::CANDIDATES, size, candidates, Perms::R)?;
+        space.constant(boot::CANDIDATES, threads.candidates.as_bytes())?;
         space.boot_info(machine, config, threads)?;
 
-        let root = space.tables.root;
-        write_headers(machine, threads, root, memory);
+        let cores = std::array::from_fn(|core| CoreHeader {
+            mpidr: machine.cpus.get(core).copied().unwrap_or(u64::MAX),
+            page_table: Some(core as u32)
+                .filter(runs)
+                .map_or(0, |core| space.tables[&coloring.of_core(core)].root),
+        });
+        copies.push(memory.load_addr());
+        for copy in copies {
+            write_headers(machine, cores, copy, memory);
+        }
         Ok(status)
     }
 }
 
 fn validate(elf: Elf) -> Result<Elf, String> {
     let first = &elf.segments[0];
-    let linked = |segment: &septum_microkit::elf::Segment| segment.range.end <= boot::BOOT_INFO;
+    let linked = |segment: &Segment| segment.range.end <= boot::BOOT_INFO;
     if first.range.start != boot::KERNEL || !elf.segments.iter().all(linked) {
         return Err(format!("it is not linked at {:#x}", boot::KERNEL));
     }
@@ -104,54 +123,58 @@ fn validate(elf: Elf) -> Result<Elf, String> {
     Ok(elf)
 }
 
-fn write_headers(machine: &Machine, threads: &Threads, root: u64, memory: &mut Memory) {
+/// Fills in the first page of the copy of the kernel that is at `copy`.
+fn write_headers(
+    machine: &Machine,
+    cores: [CoreHeader; boot::MAX_CORES],
+    copy: u64,
+    memory: &mut Memory,
+) {
     let load_address = memory.load_addr();
     for (field, value) in [
         (TEXT_OFFSET, load_address - machine.ram[0].start),
         (IMAGE_SIZE, memory.image_size()),
         (FLAGS, FLAGS_VALUE),
     ] {
-        memory.write(load_address + field, &value.to_le_bytes());
+        memory.write(copy + field, &value.to_le_bytes());
     }
-    let cores = std::array::from_fn(|core| {
-        let runs = core == 0
-            || threads
-                .specs
-                .iter()
-                .any(|(spec, _)| spec.core as usize == core);
-        CoreHeader {
-            mpidr: machine.cpus.get(core).copied().unwrap_or(u64::MAX),
-            page_table: if runs { root } else { 0 },
-        }
-    });
-    memory.write(
-        load_address + boot::HEADER_OFFSET as u64,
-        Header {
-            load_address,
-            cores,
-        }
-        .as_bytes(),
-    );
+    let header = Header {
+        load_address,
+        cores,
+    };
+    memory.write(copy + boot::HEADER_OFFSET as u64, header.as_bytes());
 }
 
-/// The EL2 address space, which all cores share.
+/// The EL2 address space. It looks the same from every core, but cores of different colours have
+/// their own tables, and their own copies of all that is read-only.
 struct KernelSpace<'a> {
-    tables: Tables,
+    tables: BTreeMap<Colors, Tables>,
     next_device: u64,
+    coloring: &'a Coloring,
     memory: &'a mut Memory,
 }
 
 impl KernelSpace<'_> {
-    fn code_and_ram(&mut self, elf: &Elf, machine: &Machine) -> Result<(), Full> {
-        let image = self.memory.load_addr();
-        for segment in &elf.segments {
+    /// Maps the kernel's segments, and gives the physical address of each replica's first page.
+    fn code(&mut self, elf: &Elf) -> Result<Vec<u64>, Full> {
+        let (image, mut replicas) = (self.memory.load_addr(), Vec::new());
+        for Segment { range, data, perms } in &elf.segments {
             let physical = |address| image + (address - boot::KERNEL);
-            self.map(
-                segment.range.start,
-                physical(segment.range.start)..physical(segment.range.end),
-                segment.perms,
-            )?;
+            for (&colors, tables) in &self.tables {
+                let mut frames = Frames::from(physical(range.start)..physical(range.end));
+                if colors != Colors::ANY && !perms.write {
+                    frames = self.memory.stored(colors, frames.size(), data)?;
+                    replicas.extend((range.start == boot::KERNEL).then(|| frames.start()));
+                }
+                let attributes = Attributes::kernel(*perms);
+                tables.map_all(range.start, &frames, attributes, self.memory)?;
+            }
         }
+        Ok(replicas)
+    }
+
+    fn ram(&mut self, machine: &Machine) -> Result<(), Full> {
+        let image = self.memory.load_addr();
         // A core turns its MMU on while it runs from the first page's physical address.
         self.map(image, image..image + PAGE, Perms::RX)?;
         let around = [
@@ -166,9 +189,15 @@ impl KernelSpace<'_> {
 
     fn threads(&mut self, threads: &Threads) -> Result<(), Full> {
         for (index, (spec, ipc_buffer)) in threads.specs.iter().enumerate() {
-            let base = boot::thread(index);
-            self.fresh(base, PAGE, &[], Perms::RW)?;
-            self.fresh(base + boot::THREAD_SPEC, PAGE, spec.as_bytes(), Perms::R)?;
+            let (base, colors) = (boot::thread(index), self.coloring.of_core(spec.core));
+            self.fresh(base, PAGE, &[], Perms::RW, colors)?;
+            self.fresh(
+                base + boot::THREAD_SPEC,
+                PAGE,
+                spec.as_bytes(),
+                Perms::R,
+                colors,
+            )?;
             if let &Some(frame) = ipc_buffer {
                 self.map(
                     base + boot::THREAD_IPC_BUFFER,
@@ -223,13 +252,7 @@ impl KernelSpace<'_> {
             info.uart = self.device(&(uart..uart + 1))?;
         }
         let bytes = [info.as_bytes(), self.memory.loads().as_bytes()].concat();
-        self.fresh(
-            boot::BOOT_INFO,
-            (bytes.len() as u64).next_multiple_of(PAGE),
-            &bytes,
-            Perms::R,
-        )?;
-        Ok(())
+        self.constant(boot::BOOT_INFO, &bytes)
     }
 
     /// Maps a device's registers, with a hole after them, and gives their new address.
@@ -237,26 +260,44 @@ impl KernelSpace<'_> {
         let (address, offset) = (self.next_device, registers.start % PAGE);
         let frames = registers.start - offset..registers.end.next_multiple_of(PAGE);
         self.next_device += frames.end - frames.start + PAGE;
-        self.tables
-            .map(address, frames, Attributes::KERNEL_DEVICE, self.memory)?;
+        self.map_as(address, &frames.into(), Attributes::KERNEL_DEVICE)?;
         Ok(address + offset)
     }
 
-    /// Maps a new part of the image, and gives its physical address.
+    /// Maps a new part of the image, and gives the physical address of its first page.
     fn fresh(
         &mut self,
         address: u64,
         size: u64,
         contents: &[u8],
         perms: Perms,
+        colors: Colors,
     ) -> Result<u64, Full> {
-        let start = self.memory.in_image(size, PAGE, contents)?;
-        self.map(address, start..start + size, perms)?;
-        Ok(start)
+        let frames = self.memory.stored(colors, size, contents)?;
+        self.map_as(address, &frames, Attributes::kernel(perms))?;
+        Ok(frames.start())
+    }
+
+    /// Maps a read-only copy of `contents` for each set of colours.
+    fn constant(&mut self, address: u64, contents: &[u8]) -> Result<(), Full> {
+        let size = (contents.len() as u64).next_multiple_of(PAGE);
+        self.tables.iter().try_for_each(|(&colors, tables)| {
+            let frames = self.memory.stored(colors, size, contents)?;
+            tables.map_all(address, &frames, Attributes::kernel(Perms::R), self.memory)
+        })
     }
 
     fn map(&mut self, address: u64, frames: Range<u64>, perms: Perms) -> Result<(), Full> {
-        self.tables
-            .map(address, frames, Attributes::kernel(perms), self.memory)
+        self.map_as(address, &frames.into(), Attributes::kernel(perms))
+    }
+
+    fn map_as(
+        &mut self,
+        address: u64,
+        frames: &Frames,
+        attributes: Attributes,
+    ) -> Result<(), Full> {
+        let mut all = self.tables.values();
+        all.try_for_each(|tables| tables.map_all(address, frames, attributes, self.memory))
     }
 }

@@ -7,6 +7,9 @@
 #![forbid(unsafe_code)]
 
 mod candidates;
+mod colors;
+mod frames;
+mod free;
 mod kernel;
 mod machine;
 mod memory;
@@ -17,12 +20,14 @@ mod tables;
 mod threads;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use septum_microkit::{Config, SearchPath, System};
 use septum_source::Diagnostics;
 
 pub use candidates::Candidate;
+pub use colors::{Coloring, Colors};
+pub use frames::Frames;
+pub use free::share_out;
 pub use machine::{Gic, Machine};
 
 use kernel::Kernel;
@@ -36,9 +41,18 @@ pub struct Image {
     /// The physical address at which it must be loaded. Its header tells the loader.
     pub load_addr: u64,
     /// The physical addresses of each region, by name.
-    pub regions: BTreeMap<String, Range<u64>>,
+    pub regions: BTreeMap<String, Frames>,
     /// The physical address of the page in which the kernel counts unhandled faults.
     pub status: u64,
+}
+
+/// What Microkit's format cannot say of a system.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Additions {
+    /// Who may attach which device. Those devices must be nobody else's.
+    pub candidates: Vec<Candidate>,
+    /// Who has which sets of the cache.
+    pub coloring: Coloring,
 }
 
 /// Reports what the embedded kernel cannot do on `machine`, without reading any file.
@@ -52,11 +66,10 @@ pub fn check(system: &System, machine: &Machine, report: &mut Diagnostics) {
     }
 }
 
-/// Builds the image. `config` says which of seL4's builds the PDs were compiled for. The
-/// devices of the `candidates` must be nobody else's.
+/// Builds the image. `config` says which of seL4's builds the PDs were compiled for.
 pub fn link(
     system: &System,
-    candidates: &[Candidate],
+    additions: &Additions,
     machine: &Machine,
     kernel_elf: &[u8],
     search: &SearchPath,
@@ -74,18 +87,19 @@ pub fn link(
 
     let mut memory = empty_memory(system, machine, report)?;
     let kernel = Kernel::place(kernel_elf, &mut memory, report)?;
-    let regions = regions::place(system, machine, &mut memory, report)?;
+    let coloring = &additions.coloring;
+    let regions = regions::place(system, coloring, machine, &mut memory, report)?;
     let spaces = spaces::build(
         system,
-        candidates,
+        additions,
         machine,
         &regions,
         search,
         &mut memory,
         report,
     )?;
-    let threads = threads::describe(system, candidates, &spaces);
-    let status = kernel.finish(machine, config, &threads, &mut memory);
+    let threads = threads::describe(system, &additions.candidates, &spaces);
+    let status = kernel.finish(machine, config, &threads, coloring, &mut memory);
     let status = memory::fits(status, "the kernel's tables", system.span, report)?;
     Some(Image {
         load_addr: memory.load_addr(),

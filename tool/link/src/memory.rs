@@ -2,7 +2,8 @@
 //!
 //! The image grows upwards from its load address, and what lies in it is used where it is, so the
 //! kernel copies nothing that it need not. Other memory is taken from the top of RAM downwards,
-//! and the kernel fills it at boot from a list of [`Load`]s.
+//! and the kernel fills it at boot from a list of [`Load`]s. Coloured pages leave holes in the
+//! image, which stay free for other colours.
 
 use std::ops::Range;
 
@@ -11,14 +12,20 @@ use septum_protocols::boot::Load;
 use septum_source::value::format_size;
 use septum_source::{Diagnostics, Span};
 
+use crate::free::{End, Free};
+use crate::{Colors, Frames};
+
 /// Zeros up to this many are stored in the image. More are cheaper to write at boot than to load.
 const STORED_ZEROS: u64 = 64 << 10;
+const EVERYWHERE: Range<u64> = 0..u64::MAX;
 
 /// A request that RAM cannot meet.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Full {
     wanted: u64,
-    largest_free: u64,
+    /// The largest free block, or all that is left in the colours.
+    free: u64,
+    colored: bool,
 }
 
 /// Reports that there was no room for `what`, if so.
@@ -28,75 +35,48 @@ pub(crate) fn fits<T>(
     span: Option<Span>,
     report: &mut Diagnostics,
 ) -> Option<T> {
-    if let Err(Full {
-        wanted,
-        largest_free,
-    }) = result
-    {
-        let (wanted, free) = (format_size(wanted), format_size(largest_free));
+    if let Err(full) = result {
+        let (wanted, free) = (format_size(full.wanted), format_size(full.free));
+        let has = match full.colored {
+            true => format!("its colours have {free} left"),
+            false => format!("the largest free block is {free}"),
+        };
         report.error(
             span,
-            format!(
-                "not enough RAM for {what}: it needs {wanted}, and the largest free block is {free}"
-            ),
+            format!("not enough RAM for {what}: it needs {wanted}, and {has}"),
         );
     }
     result.ok()
 }
 
 pub(crate) struct Memory {
-    /// Page-aligned and in order. The range at `growth` starts where the image ends.
-    free: Vec<Range<u64>>,
-    growth: usize,
-    load_addr: u64,
+    free: Free,
+    /// From the load address to where the image must end.
+    room: Range<u64>,
     image: Vec<u8>,
     loads: Vec<Load>,
 }
 
 impl Memory {
     /// All of `ram` but `fixed`, with an empty image at the foot of the first bank's largest gap.
-    pub fn new(ram: &[Range<u64>], mut fixed: Vec<Range<u64>>) -> Result<Self, Full> {
-        fixed.retain(|range| !range.is_empty());
-        fixed.sort_by_key(|range| range.start);
-        let mut free = Vec::new();
-        for bank in ram {
-            let mut start = bank.start;
-            for taken in fixed
-                .iter()
-                .filter(|taken| taken.start < bank.end && bank.start < taken.end)
-            {
-                free.push(start..taken.start);
-                start = start.max(taken.end);
-            }
-            free.push(start..bank.end);
-        }
-        free.retain(|range| !range.is_empty());
+    pub fn new(ram: &[Range<u64>], fixed: Vec<Range<u64>>) -> Result<Self, Full> {
+        let mut free = Free::new(ram.iter().cloned());
+        fixed.iter().for_each(|range| free.remove(range));
 
         // Loaders keep the start of RAM for themselves until they jump to the image.
         let first = ram.first().cloned().unwrap_or_default();
-        let foot = |range: &Range<u64>| {
-            range
-                .start
-                .max(first.start + 1)
-                .next_multiple_of(LARGE_PAGE)
-        };
-        let gaps = free
-            .iter()
-            .enumerate()
-            .filter(|(_, range)| range.end <= first.end && foot(range) < range.end);
-        let Some((index, gap)) = gaps.max_by_key(|(_, range)| range.end - foot(range)) else {
-            return Err(Full {
-                wanted: LARGE_PAGE,
-                largest_free: 0,
-            });
-        };
-        let load_addr = foot(gap);
-        let halves = [gap.start..load_addr, load_addr..gap.end];
-        free.splice(index..=index, halves);
+        let rooms = free
+            .within(&first)
+            .map(|gap| gap.start.max(first.start + 1).next_multiple_of(LARGE_PAGE)..gap.end)
+            .filter(|room| !room.is_empty());
+        let room = rooms.max_by_key(|room| room.end - room.start).ok_or(Full {
+            wanted: LARGE_PAGE,
+            free: 0,
+            colored: false,
+        })?;
         Ok(Self {
             free,
-            growth: index + 1,
-            load_addr,
+            room,
             image: Vec::new(),
             loads: Vec::new(),
         })
@@ -114,58 +94,98 @@ impl Memory {
 
     /// Like [`allocate`](Self::allocate), but ready before the kernel's first instruction.
     pub fn in_image(&mut self, size: u64, align: u64, contents: &[u8]) -> Result<u64, Full> {
-        let room = &mut self.free[self.growth];
-        let address = room.start.next_multiple_of(align);
-        if address.saturating_add(size) > room.end {
-            return Err(Full {
-                wanted: size,
-                largest_free: room.end - room.start,
-            });
-        }
-        room.start = address + size;
-        self.image.resize((address - self.load_addr) as usize, 0);
-        self.image.extend_from_slice(contents);
-        self.image.resize((room.start - self.load_addr) as usize, 0);
+        let address = self.low(size.next_multiple_of(PAGE), (align.max(PAGE), 0))?;
+        self.write(address, contents);
         Ok(address)
     }
 
-    /// One page of the image.
-    pub fn page(&mut self, contents: &[u8]) -> Result<u64, Full> {
-        self.in_image(PAGE, PAGE, contents)
+    /// `size` zeroed bytes of the image, aligned to that size, with as many pages as can be in
+    /// `colors`. The first page counts for most.
+    pub fn table(&mut self, colors: Colors, size: u64) -> Result<u64, Full> {
+        let stride = colors.stride().max(size);
+        let merit = |&offset: &u64| {
+            let pages = (offset..offset + size).step_by(PAGE as usize);
+            let held = pages.filter(|&page| colors.holds(page)).count();
+            (held, colors.holds(offset))
+        };
+        let offset = (0..stride).step_by(size as usize).max_by_key(merit);
+        self.low(size, (stride, offset.unwrap_or(0)))
+    }
+
+    /// One zeroed page of the image.
+    pub fn page(&mut self, colors: Colors) -> Result<u64, Full> {
+        // The lowest of any of the colours, or one of them would run far ahead.
+        let mut pages = self.free.within(&self.room).flat_map(|part| {
+            let part = part.start..part.end.min(part.start + colors.stride());
+            part.step_by(PAGE as usize)
+        });
+        let page = pages.find(|&page| colors.holds(page)).ok_or(Full {
+            wanted: PAGE,
+            free: 0,
+            colored: colors != Colors::ANY,
+        })?;
+        drop(pages);
+        self.free.remove(&(page..page + PAGE));
+        self.grow_to(page + PAGE);
+        Ok(page)
+    }
+
+    /// Like [`in_image`](Self::in_image), in `colors`.
+    pub fn stored(&mut self, colors: Colors, size: u64, contents: &[u8]) -> Result<Frames, Full> {
+        if colors == Colors::ANY {
+            let start = self.in_image(size, PAGE, contents)?;
+            return Ok((start..start + size).into());
+        }
+        let frames = self.pages(self.room.clone(), End::Bottom, size, colors)?;
+        for (offset, run) in frames.at(0) {
+            self.grow_to(run.end);
+            let rest = contents.get(offset as usize..).unwrap_or_default();
+            let length = rest.len().min((run.end - run.start) as usize);
+            self.write(run.start, &rest[..length]);
+        }
+        Ok(frames)
+    }
+
+    /// Like [`allocate`](Self::allocate), in `colors`. What follows the pages of `contents` is
+    /// left as the kernel finds it, unless it is `zeroed`.
+    pub fn colored(
+        &mut self,
+        colors: Colors,
+        size: u64,
+        contents: &[u8],
+        zeroed: bool,
+    ) -> Result<Frames, Full> {
+        let stored = (contents.len() as u64).next_multiple_of(PAGE);
+        if zeroed && size - stored <= STORED_ZEROS {
+            return self.stored(colors, size, contents);
+        }
+        let mut frames = self.stored(colors, stored, contents)?;
+        let rest = match colors {
+            Colors::ANY => {
+                let start = self.reserve(size - stored, PAGE)?;
+                (start..start + (size - stored)).into()
+            }
+            _ => self.pages(EVERYWHERE, End::Top, size - stored, colors)?,
+        };
+        for run in rest.runs() {
+            frames.push(run.clone());
+            if zeroed {
+                self.fill(run.start, run.end - run.start, &[])?;
+            }
+        }
+        Ok(frames)
     }
 
     /// `size` bytes outside the image, left as the kernel finds them.
     pub fn reserve(&mut self, size: u64, align: u64) -> Result<u64, Full> {
-        let highest = |(index, range): (usize, &Range<u64>)| {
-            let address = range.end.checked_sub(size)? / align * align;
-            (address >= range.start).then_some((index, address))
-        };
         // The image's room is the last resort, since the image can grow nowhere else.
-        let others = self
-            .free
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|&(index, _)| index != self.growth);
-        let Some((index, address)) = others
-            .chain([(self.growth, &self.free[self.growth])])
-            .find_map(highest)
-        else {
-            let largest_free = self
-                .free
-                .iter()
-                .map(|range| range.end - range.start)
-                .max()
-                .unwrap_or(0);
-            return Err(Full {
-                wanted: size,
-                largest_free,
-            });
-        };
-        let above = address + size..std::mem::replace(&mut self.free[index].end, address);
-        if !above.is_empty() {
-            self.free.insert(index + 1, above);
-            self.growth += usize::from(index < self.growth);
+        let above_image = self.room.start + self.image_size()..self.room.end;
+        let areas = [self.room.end..u64::MAX, 0..self.room.start, above_image];
+        let mut areas = areas.iter();
+        let found = areas.find_map(|area| self.free.block(area, End::Top, size, (align, 0)));
+        let address = found.ok_or_else(|| self.full(size, &EVERYWHERE))?;
+        if self.room.contains(&address) {
+            self.room.end = address;
         }
         Ok(address)
     }
@@ -175,7 +195,7 @@ impl Memory {
         // Whole pages let the kernel copy in its widest steps.
         let copy = (contents.len() as u64).next_multiple_of(PAGE);
         let source = if copy == 0 {
-            self.load_addr
+            self.room.start
         } else {
             self.in_image(copy, PAGE, contents)?
         };
@@ -190,20 +210,56 @@ impl Memory {
         Ok(())
     }
 
+    fn low(&mut self, size: u64, place: (u64, u64)) -> Result<u64, Full> {
+        let found = self.free.block(&self.room, End::Bottom, size, place);
+        let address = found.ok_or_else(|| self.full(size, &self.room))?;
+        self.grow_to(address + size);
+        Ok(address)
+    }
+
+    fn pages(
+        &mut self,
+        area: Range<u64>,
+        from: End,
+        size: u64,
+        colors: Colors,
+    ) -> Result<Frames, Full> {
+        let pages = self.free.pages(&area, from, size, colors);
+        pages.map_err(|free| Full {
+            wanted: size,
+            free,
+            colored: true,
+        })
+    }
+
+    fn grow_to(&mut self, end: u64) {
+        let length = self.image.len().max((end - self.room.start) as usize);
+        self.image.resize(length, 0);
+    }
+
+    fn full(&self, wanted: u64, area: &Range<u64>) -> Full {
+        let sizes = self.free.within(area).map(|part| part.end - part.start);
+        Full {
+            wanted,
+            free: sizes.max().unwrap_or(0),
+            colored: false,
+        }
+    }
+
     /// Reads a word of the image.
     pub fn word(&self, address: u64) -> u64 {
         let mut bytes = [0; 8];
-        bytes.copy_from_slice(&self.image[(address - self.load_addr) as usize..][..8]);
+        bytes.copy_from_slice(&self.image[(address - self.room.start) as usize..][..8]);
         u64::from_le_bytes(bytes)
     }
 
     /// Overwrites part of the image.
     pub fn write(&mut self, address: u64, bytes: &[u8]) {
-        self.image[(address - self.load_addr) as usize..][..bytes.len()].copy_from_slice(bytes);
+        self.image[(address - self.room.start) as usize..][..bytes.len()].copy_from_slice(bytes);
     }
 
     pub fn load_addr(&self) -> u64 {
-        self.load_addr
+        self.room.start
     }
 
     pub fn image_size(&self) -> u64 {

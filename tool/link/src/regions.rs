@@ -1,27 +1,32 @@
 //! Gives each region its physical addresses and its contents.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use septum_microkit::{LARGE_PAGE, PAGE, Region, System};
 use septum_source::Diagnostics;
 
-use crate::Machine;
 use crate::memory::{Full, Memory, fits};
+use crate::{Coloring, Colors, Frames, Machine};
 
 /// Each region's physical addresses, by name.
-pub(crate) type Placement = BTreeMap<String, Range<u64>>;
+pub(crate) type Placement = BTreeMap<String, Frames>;
 
 /// Places the regions in the file's order, so that the one which does not fit is the last straw.
+/// With colours, those that have the least choice go first.
 pub(crate) fn place(
     system: &System,
+    coloring: &Coloring,
     machine: &Machine,
     memory: &mut Memory,
     report: &mut Diagnostics,
 ) -> Option<Placement> {
     report.stage(|report| {
         let mut placement = Placement::new();
-        for region in &system.regions {
+        let colored = |region| (region, colors(region, system, coloring));
+        let mut regions: Vec<_> = system.regions.iter().map(colored).collect();
+        regions.sort_by_key(|&(_, colors)| (colors != Colors::ANY, colors.count()));
+        for (region, colors) in regions {
+            let whole = |start| Frames::from(start..start + region.size);
             // A region that is larger than any bank fails without its file being read.
             let is_possible = machine
                 .ram
@@ -31,16 +36,31 @@ pub(crate) fn place(
                 let Some(contents) = region.contents(report) else {
                     continue;
                 };
-                place_one(region, &contents, machine, memory)
+                match colors {
+                    Colors::ANY => place_one(region, &contents, machine, memory).map(whole),
+                    _ => memory.colored(colors, region.size, &contents, region.zeroed),
+                }
             } else {
-                memory.reserve(region.size, PAGE)
+                memory.reserve(region.size, PAGE).map(whole)
             };
-            if let Some(start) = fits(placed, &format!("`{}`", region.name), region.span, report) {
-                placement.insert(region.name.clone(), start..start + region.size);
+            if let Some(frames) = fits(placed, &format!("`{}`", region.name), region.span, report) {
+                placement.insert(region.name.clone(), frames);
             }
         }
         Some(placement)
     })
+}
+
+/// A region stays in one piece if anyone may rely on its physical addresses.
+fn colors(region: &Region, system: &System, coloring: &Coloring) -> Colors {
+    let mut setvars = system.all_pds().into_iter().flat_map(|pd| &pd.setvars);
+    let is_whole = region.phys_addr.is_some()
+        || region.page_size == Some(LARGE_PAGE)
+        || setvars.any(|setvar| setvar.region_paddr == region.name);
+    match is_whole {
+        true => Colors::ANY,
+        false => coloring.of_region(&region.name),
+    }
 }
 
 /// Reports the regions that RAM cannot hold, whatever is in them.

@@ -4,11 +4,11 @@ use septum_microkit::elf::Elf;
 use septum_microkit::{Map, PAGE, Pd, Perms, Region, SearchPath, System, load_program};
 use septum_source::Diagnostics;
 
-use crate::Machine;
-use crate::candidates::{Candidate, Descriptors};
+use crate::candidates::Descriptors;
 use crate::memory::{Full, Memory, fits};
 use crate::regions::Placement;
 use crate::tables::{Attributes, MemoryType, Tables};
+use crate::{Additions, Colors, Machine};
 
 /// What the kernel must know of one PD's memory. Addresses but `entry` are physical.
 pub(crate) struct Space {
@@ -24,7 +24,7 @@ pub(crate) struct Space {
 /// One space for each PD, in the order of [`System::all_pds`].
 pub(crate) fn build(
     system: &System,
-    candidates: &[Candidate],
+    additions: &Additions,
     machine: &Machine,
     regions: &Placement,
     search: &SearchPath,
@@ -32,12 +32,12 @@ pub(crate) fn build(
     report: &mut Diagnostics,
 ) -> Option<Vec<Space>> {
     let mut builder = Builder {
-        candidates,
+        additions,
         machine,
         regions,
         memory,
     };
-    let address_of = |region: &Region| regions[&region.name].start;
+    let address_of = |region: &Region| regions[&region.name].start();
     let build = |pd: &Pd| {
         let program = load_program(system, pd, &machine.target(), search, &address_of, report)?;
         fits(
@@ -53,7 +53,7 @@ pub(crate) fn build(
 }
 
 struct Builder<'a> {
-    candidates: &'a [Candidate],
+    additions: &'a Additions,
     machine: &'a Machine,
     regions: &'a Placement,
     memory: &'a mut Memory,
@@ -62,7 +62,8 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn space(&mut self, pd: &Pd, program: &Elf) -> Result<Space, Full> {
         let target = self.machine.target();
-        let tables = self.tables(&pd.maps)?;
+        let colors = self.additions.coloring.of_core(pd.cpu);
+        let tables = self.tables(&pd.maps, colors)?;
         for segment in &program.segments {
             // Apart, the data stays in the image and a long run of zeros stays out of it.
             let stored = (segment.data.len() as u64).next_multiple_of(PAGE);
@@ -84,9 +85,10 @@ impl Builder<'_> {
             Perms::RW,
         )?;
         let ipc_buffer = self.private(tables, target.ipc_buffer(), PAGE, &[], Perms::RW)?;
-        let guest = pd.vm.as_ref().map(|vm| self.tables(&vm.maps)).transpose()?;
+        let guest = pd.vm.as_ref().map(|vm| self.tables(&vm.maps, colors));
+        let guest = guest.transpose()?;
         let mut attachable = Vec::new();
-        for (index, candidate) in self.candidates.iter().enumerate() {
+        for (index, candidate) in self.additions.candidates.iter().enumerate() {
             if let Some(guest) = guest.filter(|_| candidate.pd == pd.name) {
                 attachable.push((index, candidate.prepare(guest, self.memory)?));
             }
@@ -101,16 +103,17 @@ impl Builder<'_> {
     }
 
     /// New tables that hold `maps` and nothing else.
-    fn tables(&mut self, maps: &[Map]) -> Result<Tables, Full> {
-        let tables = Tables::stage2(self.memory)?;
+    fn tables(&mut self, maps: &[Map], colors: Colors) -> Result<Tables, Full> {
+        let tables = Tables::stage2(colors, self.memory)?;
         for map in maps {
-            let frames = self.regions[&map.mr].clone();
-            let kind = match (map.cached, self.machine.is_ram(&frames)) {
+            let frames = &self.regions[&map.mr];
+            let is_ram = frames.runs().iter().all(|run| self.machine.is_ram(run));
+            let kind = match (map.cached, is_ram) {
                 (true, _) => MemoryType::WriteBack,
                 (false, true) => MemoryType::NonCacheable,
                 (false, false) => MemoryType::Device,
             };
-            tables.map(
+            tables.map_all(
                 map.vaddr,
                 frames,
                 Attributes::stage2(map.perms, kind),
@@ -129,13 +132,13 @@ impl Builder<'_> {
         contents: &[u8],
         perms: Perms,
     ) -> Result<u64, Full> {
-        let start = self.memory.allocate(size, PAGE, contents)?;
-        tables.map(
+        let frames = self.memory.colored(tables.colors, size, contents, true)?;
+        tables.map_all(
             address,
-            start..start + size,
+            &frames,
             Attributes::stage2(perms, MemoryType::WriteBack),
             self.memory,
         )?;
-        Ok(start)
+        Ok(frames.start())
     }
 }

@@ -9,6 +9,7 @@ use septum_microkit::{PAGE, Perms};
 use septum_protocols::boot::{ATTR_DEVICE, ATTR_NORMAL};
 
 use crate::memory::{Full, Memory};
+use crate::{Colors, Frames};
 
 const VALID: u64 = 1 << 0;
 /// A table at levels 1 and 2, and a page at level 3. Clear for a block.
@@ -71,24 +72,27 @@ fn when(condition: bool, bits: u64) -> u64 {
 pub(crate) struct Tables {
     pub root: u64,
     bits: u32,
+    /// Those of the tables themselves.
+    pub colors: Colors,
 }
 
 impl Tables {
     /// An empty EL2 address space.
-    pub fn kernel(memory: &mut Memory) -> Result<Self, Full> {
-        Self::new(39, memory)
+    pub fn kernel(colors: Colors, memory: &mut Memory) -> Result<Self, Full> {
+        Self::new(39, colors, memory)
     }
 
     /// An empty stage-2 address space.
-    pub fn stage2(memory: &mut Memory) -> Result<Self, Full> {
-        Self::new(40, memory)
+    pub fn stage2(colors: Colors, memory: &mut Memory) -> Result<Self, Full> {
+        Self::new(40, colors, memory)
     }
 
-    fn new(bits: u32, memory: &mut Memory) -> Result<Self, Full> {
+    fn new(bits: u32, colors: Colors, memory: &mut Memory) -> Result<Self, Full> {
         let size = 8 << (bits - ROOT_SHIFT);
         Ok(Self {
-            root: memory.in_image(size, size, &[])?,
+            root: memory.table(colors, size)?,
             bits,
+            colors,
         })
     }
 
@@ -111,7 +115,19 @@ impl Tables {
         Ok(())
     }
 
-    /// The same, but leaves the descriptors invalid, and gives their addresses.
+    /// The same for frames that need not be contiguous.
+    pub fn map_all(
+        self,
+        address: u64,
+        frames: &Frames,
+        attributes: Attributes,
+        memory: &mut Memory,
+    ) -> Result<(), Full> {
+        let mut runs = frames.at(address);
+        runs.try_for_each(|(address, run)| self.map(address, run, attributes, memory))
+    }
+
+    /// Like [`map`](Self::map), but leaves the descriptors invalid, and gives their addresses.
     pub fn map_invalid(
         self,
         mut address: u64,
@@ -129,7 +145,8 @@ impl Tables {
                 || frames.end - frames.start < 1 << shift
             {
                 shift -= INDEX_BITS;
-                entry = next_table(entry, memory)? + 8 * ((address >> shift) % (1 << INDEX_BITS));
+                entry = next_table(entry, self.colors, memory)?
+                    + 8 * ((address >> shift) % (1 << INDEX_BITS));
             }
             assert_eq!(memory.word(entry), 0, "{address:#x} is mapped twice");
             let descriptor = frames.start | attributes.0 | when(1 << shift == PAGE, TABLE_OR_PAGE);
@@ -143,9 +160,9 @@ impl Tables {
 }
 
 /// The table that `entry` points at, made now if need be.
-fn next_table(entry: u64, memory: &mut Memory) -> Result<u64, Full> {
+fn next_table(entry: u64, colors: Colors, memory: &mut Memory) -> Result<u64, Full> {
     if memory.word(entry) == 0 {
-        let table = memory.page(&[])?;
+        let table = memory.page(colors)?;
         memory.write(entry, &(table | TABLE_OR_PAGE | VALID).to_le_bytes());
     }
     let descriptor = memory.word(entry);

@@ -83,7 +83,7 @@ fn maps() -> impl Strategy<Value = Vec<Map>> {
     })
 }
 
-fn system() -> impl Strategy<Value = System> {
+pub fn system() -> impl Strategy<Value = System> {
     let pds = prop::collection::vec((maps(), prop::option::of(maps()), 1..40u64), 1..4);
     ((0..6).map(region).collect::<Vec<_>>(), pds).prop_map(|(regions, pds)| {
         let pd = |(cpu, (maps, guest, stack)): (u32, (_, Option<_>, u64))| {
@@ -118,7 +118,7 @@ fn system() -> impl Strategy<Value = System> {
 fn requested(maps: &[Map], image: &Image) -> Vec<Mapping> {
     let mut all = Vec::new();
     for map in maps {
-        let frames = image.regions[&map.mr].clone();
+        let frames = image.regions[&map.mr].runs()[0].clone();
         let attributes = stage2(map.perms, map.cached, RAM.contains(&frames.start));
         join(
             &mut all,
@@ -160,7 +160,7 @@ fn own_pages(pd: &Pd) -> Vec<(u64, u64)> {
         .collect()
 }
 
-fn assert_disjoint(mut ranges: Vec<Range<u64>>) {
+pub fn assert_disjoint(mut ranges: Vec<Range<u64>>) {
     ranges.sort_by_key(|range| range.start);
     for pair in ranges.windows(2) {
         assert!(pair[0].end <= pair[1].start, "{pair:x?}");
@@ -216,7 +216,7 @@ proptest! {
         let board = Board::boot(&image);
 
         // Every page of RAM that has a use, to show that none has two.
-        let mut used: Vec<Range<u64>> = image.regions.values().filter(|frames| RAM.contains(&frames.start)).cloned().collect();
+        let mut used: Vec<Range<u64>> = image.regions.values().flat_map(|frames| frames.runs()).filter(|frames| RAM.contains(&frames.start)).cloned().collect();
         let mut tables = board.walk(board.header.cores[0].page_table, 512).1;
         let is_ipc_buffer = |address| address >= boot::THREADS && address % boot::THREAD_STRIDE == boot::THREAD_IPC_BUFFER;
         let kernel: Vec<_> = board.kernel.iter().filter(|each| (boot::KERNEL..boot::DEVICES).contains(&each.address)).cloned().collect();
@@ -249,7 +249,7 @@ proptest! {
         assert_disjoint(used);
         assert_disjoint(board.loads.iter().map(|load| load.destination..load.destination + load.size).chain([board.extent()]).collect());
         for region in &system.regions {
-            assert_contents(&board, region, &image.regions[&region.name]);
+            assert_contents(&board, region, &image.regions[&region.name].runs()[0]);
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Links systems, then reads each image as the kernel and the MMU would.
 
 mod board;
+mod colors;
 mod layout;
 mod refusals;
 #[path = "../../../microkit/tests/support/mod.rs"]
 mod support;
 mod threads;
 
-use septum_link::{Gic, Image, Machine};
+use septum_link::{Additions, Gic, Image, Machine};
 use septum_microkit::{Config, Dialect, System};
 use septum_protocols::boot;
 use septum_source::Diagnostics;
@@ -53,10 +54,19 @@ fn read(files: &Files, body: &str) -> System {
 }
 
 fn link(files: &Files, system: &System, machine: &Machine) -> Result<Image, String> {
+    link_with(files, system, &Additions::default(), machine)
+}
+
+fn link_with(
+    files: &Files,
+    system: &System,
+    additions: &Additions,
+    machine: &Machine,
+) -> Result<Image, String> {
     let mut report = Diagnostics::new();
     let image = septum_link::link(
         system,
-        &[],
+        additions,
         machine,
         &kernel(),
         &files.search,

@@ -142,7 +142,7 @@ fn an_impossible_board_or_kernel_is_refused() {
         assert_eq!(
             septum_link::link(
                 &system,
-                &[],
+                &Default::default(),
                 &machine(),
                 &kernel,
                 &files.search,

@@ -153,7 +153,7 @@ fn each_pd_gets_its_own_symbols() {
                 0x7000,
                 0x3000,
                 5000,
-                image.regions["m"].start
+                image.regions["m"].start()
             ]
         )
     );
