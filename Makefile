@@ -20,12 +20,12 @@ SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/lin
 board := BOARD_TARGET=$(TARGET_$(ARCH)) scripts/cargo-board
 install := scripts/install-file
 
-.PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi examples test-guests \
+.PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi riscv examples test-guests \
 	unit-tests system-tests
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
 
-build: setup tool kernel pds guests linux opensbi examples test-guests
+build: setup tool kernel pds guests linux examples test-guests riscv
 
 run: build
 	@if [ -t 0 ]; then $(SEPTUM) run system.xml; \
@@ -60,12 +60,16 @@ pds:
 	@for pd in $(PDS); do $(install) "$(BOARD)/$$pd" $(LIB)/$$pd.elf || exit; done
 
 guests:
-	$(board) build -p septum-control-loop -p septum-probe --features bare-metal
+	$(board) build -p septum-control-loop --features bare-metal
 	@$(install) "$(BOARD)/control-loop" $(LIB)/guests/control-loop.elf
-	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-$(CONTROLLER).bin
 ifeq ($(ARCH),aarch64)
+	$(board) build -p septum-probe --features bare-metal
+	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv2.bin
 	$(board) build -p septum-probe --features bare-metal,gicv3
 	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv3.bin
+else
+	$(board) build -p septum-probe --features plic
+	@$(install) "$(BOARD)/probe-plic" $(LIB)/guests/probe-plic.bin
 endif
 
 linux:
@@ -76,6 +80,9 @@ linux:
 	$(install) "$(BOARD)/initrd.cpio" $(LIB)/guests/linux/initrd.cpio && \
 	$(install) "$$stock/Image" $(LIB)/guests/linux/Image && \
 	$(install) "$$stock/u-boot.bin" $(LIB)/guests/u-boot.bin
+
+riscv: opensbi
+	$(MAKE) --no-print-directory ARCH=riscv64 guests linux
 
 # The OpenSBI that comes with QEMU.
 opensbi:
