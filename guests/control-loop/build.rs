@@ -1,6 +1,8 @@
 //! Links the guest with the runtime's script.
 
+#[path = "../runtime/link.rs"]
+mod link;
+
 fn main() {
-    println!("cargo::rustc-link-arg-bins=-Tguest.ld");
-    println!("cargo::rerun-if-changed=../runtime/guest.ld");
+    link::guests();
 }

@@ -1,6 +1,9 @@
 //! Lets a guest link with `-Tguest.ld`.
 
 fn main() {
-    println!("cargo::rustc-link-search={}", env!("CARGO_MANIFEST_DIR"));
-    println!("cargo::rerun-if-changed=guest.ld");
+    let is_riscv = std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "riscv64");
+    let folder = if is_riscv { "riscv" } else { "arm" };
+    let package = env!("CARGO_MANIFEST_DIR");
+    println!("cargo::rustc-link-search={package}/src/{folder}");
+    println!("cargo::rerun-if-changed=src/{folder}/guest.ld");
 }

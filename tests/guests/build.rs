@@ -1,7 +1,9 @@
 //! Links the guests with the runtime's script.
 
+#[path = "../../guests/runtime/link.rs"]
+mod link;
+
 fn main() {
-    println!("cargo::rustc-link-arg-bins=-Tguest.ld");
+    link::guests();
     println!("cargo::rustc-link-arg-bin=actor-high=-Ttext=0x60000000");
-    println!("cargo::rerun-if-changed=../../guests/runtime/guest.ld");
 }

@@ -9,12 +9,11 @@ use core::time::Duration;
 
 use septum_control_loop::schedule::Schedule;
 use septum_control_loop::servo::Servo;
-use septum_guest::gic::Gic;
 use septum_guest::mmio::Mmio;
 use septum_guest::rtc::Rtc;
 use septum_guest::shared::{Doorbell, SharedMemory};
 use septum_guest::tree::Tree;
-use septum_guest::{console, interrupt, println, timer};
+use septum_guest::{Controller, console, interrupt, println, timer, watchdog};
 use septum_telemetry::{Record, Telemetry};
 
 const PERIOD: Duration = Duration::from_millis(1);
@@ -41,7 +40,7 @@ struct Mailbox {
 
 /// What the interrupt handler owns.
 struct Control<'a> {
-    gic: Gic,
+    controller: Controller,
     rtc: Option<Rtc>,
     uart_line: Option<u32>,
     watchdog: Option<Mmio>,
@@ -56,7 +55,7 @@ struct Control<'a> {
 impl Control<'_> {
     fn on_interrupt(&mut self) {
         let now = timer::now();
-        let Some(interrupt) = self.gic.acknowledge() else {
+        let Some(interrupt) = self.controller.acknowledge() else {
             return;
         };
         let line = interrupt.line();
@@ -68,7 +67,7 @@ impl Control<'_> {
         } else if self.uart_line == Some(line) {
             self.on_key();
         }
-        self.gic.end(interrupt);
+        self.controller.end(interrupt);
     }
 
     fn on_timer(&mut self, now: u64) {
@@ -138,32 +137,30 @@ fn idle(mailbox: &Mailbox) {
 }
 
 fn main(tree: Tree) {
-    let gic = Gic::for_this_cpu(tree).expect("the device tree has no GIC");
+    let controller = Controller::for_this_cpu(tree).expect("the tree has no interrupt controller");
     let rtc = Rtc::find(tree);
     let memory = SharedMemory::all(tree).find(|memory| !memory.read_only);
-    let watchdog = tree
-        .find("arm,sbsa-gwdt")
-        .and_then(|node| node.registers(1));
+    let watchdog = watchdog::refresh_frame(tree);
     let uart_line = console::interrupt_on_keys();
     println!(
-        "control loop started at 1 kHz on a GICv{}; any key reports, q powers off",
-        gic.version()
+        "control loop started at 1 kHz on a {}; any key reports, q powers off",
+        controller.name()
     );
 
-    gic.distribute(true);
-    gic.enable(timer::LINE, TIMER_PRIORITY);
+    controller.distribute(true);
+    controller.enable(timer::LINE, TIMER_PRIORITY);
     if let Some(rtc) = rtc {
         rtc.set_alarm(1);
         rtc.let_through(true);
-        gic.enable(rtc.line, RTC_PRIORITY);
+        controller.enable(rtc.line, RTC_PRIORITY);
     }
     if let Some(line) = uart_line {
-        gic.enable(line, UART_PRIORITY);
+        controller.enable(line, UART_PRIORITY);
     }
 
     let mailbox = Mailbox::default();
     let mut control = Control {
-        gic,
+        controller,
         rtc,
         uart_line,
         watchdog,

@@ -9,6 +9,8 @@ use std::process::ExitCode;
 const FOLDER: u32 = 0o040_755;
 const PROGRAM: u32 = 0o100_755;
 const DATA: u32 = 0o100_644;
+/// The watchdog's drivers, of which each architecture has some. `rc` loads them.
+const MODULES: [&str; 3] = ["sbsa_gwdt", "watchdog", "sunxi_wdt"];
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
@@ -26,21 +28,20 @@ fn pack(stock: &Path, shm: &Path) -> io::Result<Vec<u8>> {
         ),
         ("etc/rc", PROGRAM, include_bytes!("../root/rc").into()),
         ("init", PROGRAM, include_bytes!("../root/init").into()),
-        (
-            "lib/sbsa_gwdt.ko.xz",
-            DATA,
-            read(&stock.join("sbsa_gwdt.ko.xz"))?,
-        ),
     ];
-    let entries = folders
-        .map(|name| (name, FOLDER, Vec::new()))
-        .into_iter()
-        .chain(files);
+    let mut entries = Vec::from(folders.map(|name| (name.to_owned(), FOLDER, Vec::new())));
+    entries.extend(files.map(|(name, mode, data)| (name.to_owned(), mode, data)));
+    for module in MODULES.map(|name| format!("{name}.ko.xz")) {
+        let path = stock.join(&module);
+        if path.exists() {
+            entries.push((format!("lib/{module}"), DATA, read(&path)?));
+        }
+    }
 
     let mut archive = Vec::new();
     for (inode, (name, mode, data)) in (1..).zip(entries) {
         let size = data.len().try_into().map_err(io::Error::other)?;
-        let header = cpio::NewcBuilder::new(name).ino(inode).mode(mode);
+        let header = cpio::NewcBuilder::new(&name).ino(inode).mode(mode);
         let mut entry = header.write(&mut archive, size);
         entry.write_all(&data)?;
         entry.finish()?;

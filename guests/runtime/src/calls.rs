@@ -3,12 +3,20 @@
 pub use septum_protocols::calls::Error;
 use septum_protocols::{attestation, calls};
 
-use crate::psci::smccc;
 use crate::tree::{Node, Tree};
+
+/// Makes any of the calls, and returns its value.
+///
+/// # Safety
+/// Whatever memory the call writes must be the caller's to write.
+pub unsafe fn raw(function: u32, arguments: [usize; 6]) -> Result<u64, Error> {
+    // SAFETY: the caller's promise.
+    Error::check(unsafe { crate::arch::call(function, arguments) })
+}
 
 fn call(function: u32, arguments: [usize; 6]) -> Result<(), Error> {
     // SAFETY: of these calls only `ATTEST` writes memory, and `attest` lends it its buffer.
-    Error::check(unsafe { smccc(function, arguments) }).map(drop)
+    unsafe { raw(function, arguments) }.map(drop)
 }
 
 /// A device that this guest may attach, by its number.

@@ -1,6 +1,6 @@
 //! Device registers.
 //!
-//! A hypervisor can emulate an access only if the syndrome describes it, which rules out
+//! On Arm, a hypervisor can emulate an access only if the syndrome describes it, which rules out
 //! writeback and pairs. The compiler may choose either for a volatile access, hence the assembly.
 
 use core::arch::asm;
@@ -45,8 +45,18 @@ impl Mmio {
     pub fn at(self, offset: usize) -> Self {
         Self(self.0 + offset)
     }
+}
 
+#[cfg(target_arch = "aarch64")]
+impl Mmio {
     accessors!(read8, write8, u8, "ldrb {:w}, [{}]", "strb {:w}, [{}]");
     accessors!(read, write, u32, "ldr {:w}, [{}]", "str {:w}, [{}]");
     accessors!(read64, write64, u64, "ldr {}, [{}]", "str {}, [{}]");
+}
+
+#[cfg(target_arch = "riscv64")]
+impl Mmio {
+    accessors!(read8, write8, u8, "lbu {}, ({})", "sb {}, ({})");
+    accessors!(read, write, u32, "lw {}, ({})", "sw {}, ({})");
+    accessors!(read64, write64, u64, "ld {}, ({})", "sd {}, ({})");
 }

@@ -2,11 +2,10 @@
 
 use core::sync::atomic::AtomicU64;
 
+use crate::arch;
 use crate::mmio::Mmio;
 use crate::tree::{Node, Tree};
 
-/// The PL061 data register, at the address that selects GPIO 1 alone.
-const GPIODATA_RING: usize = 0x008;
 const RING: u32 = 1 << 1;
 
 /// One `<shared_memory>` of which this partition is a member.
@@ -26,7 +25,7 @@ pub struct SharedMemory {
 #[derive(Clone, Copy)]
 pub struct Doorbell {
     registers: Mmio,
-    /// The INTID that has an edge each time another member rings.
+    /// The line that has an edge each time another member rings.
     pub line: u32,
 }
 
@@ -65,8 +64,7 @@ impl Doorbell {
 
     /// Interrupts the other members, which then see every earlier store.
     pub fn ring(self) {
-        // SAFETY: a barrier changes no state.
-        unsafe { core::arch::asm!("dsb st", options(nostack)) };
-        self.registers.write(GPIODATA_RING, RING);
+        arch::publish();
+        self.registers.write(arch::DOORBELL_OUTPUT, RING);
     }
 }

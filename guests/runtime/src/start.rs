@@ -1,56 +1,13 @@
 //! The start of each core, and the end of a guest that panics.
 
-use core::arch::global_asm;
 use core::panic::PanicInfo;
 
 use crate::tree::Tree;
-use crate::{console, println, psci, read_register};
+use crate::{arch, console, power, println};
 
 /// The most cores that a guest can start.
 pub const MAX_CPUS: usize = 8;
-const STACK_SHIFT: usize = 16;
-
-/// QEMU passes an ELF no tree in x0, and leaves one at the start of the `virt` board's RAM.
-const QEMU_TREE: usize = 0x4000_0000;
-
-global_asm!(
-    ".section .text.start, \"ax\"",
-    ".global _start, _start_secondary",
-    "_start:",
-    "   ldr x1, =__bss_start",
-    "   ldr x2, =__bss_end",
-    "1: cmp x1, x2",
-    "   b.hs 2f",
-    "   stp xzr, xzr, [x1], #16",
-    "   b 1b",
-    "2: ldr x3, ={primary}",
-    "   b 3f",
-    "_start_secondary:",
-    "   ldr x3, ={secondary}",
-    "3: msr spsel, #1",
-    "   mrs x1, mpidr_el1",
-    "   and x1, x1, #0xff",
-    "   ldr x2, =stacks + (1 << {shift})",
-    "   add x2, x2, x1, lsl #{shift}",
-    "   mov sp, x2",
-    "   ldr x1, =guest_vectors",
-    "   msr vbar_el1, x1",
-    "   isb",
-    "   br x3",
-    ".ltorg",
-    ".section .stacks, \"aw\", @nobits",
-    ".balign 16",
-    "stacks: .skip {cpus} << {shift}",
-    ".text",
-    primary = sym primary,
-    secondary = sym secondary,
-    shift = const STACK_SHIFT,
-    cpus = const MAX_CPUS,
-);
-
-unsafe extern "C" {
-    fn _start_secondary();
-}
+pub(crate) const STACK_SHIFT: usize = 16;
 
 unsafe extern "Rust" {
     /// Defined by `entry!`, which checks its type.
@@ -68,35 +25,37 @@ macro_rules! entry {
     };
 }
 
-extern "C" fn primary(x0: usize) -> ! {
-    // SAFETY: the boot protocol puts the tree there, outside the image.
-    if let Some(tree) = unsafe { Tree::at(if x0 == 0 { QEMU_TREE } else { x0 }) } {
-        psci::init(tree);
-        console::init(tree);
+/// # Safety
+/// Only the first core may come here, once, with the address of a tree that nothing writes.
+pub(crate) unsafe fn primary(tree: usize) -> ! {
+    // SAFETY: the caller's promise.
+    if let Some(tree) = unsafe { Tree::at(tree) } {
+        arch::init(tree);
+        // SAFETY: likewise.
+        unsafe { console::init(tree) };
         guest_main(tree);
     }
-    psci::power_off()
+    power::power_off()
 }
 
-extern "C" fn secondary(main: extern "C" fn()) -> ! {
+pub(crate) extern "C" fn secondary(main: extern "C" fn()) -> ! {
     main();
-    psci::cpu_off()
+    power::cpu_off()
 }
 
 /// The number of this core, from 0.
 pub fn this_cpu() -> usize {
-    read_register!("mpidr_el1") as usize & 0xff
+    arch::start::this_cpu()
 }
 
-/// Runs `main` on core `cpu`, which turns off when it returns. The result is PSCI's.
+/// Runs `main` on core `cpu`, which turns off when it returns. The result is PSCI's or SBI's.
 pub fn cpu(cpu: usize, main: extern "C" fn()) -> i32 {
     assert!(cpu < MAX_CPUS, "core {cpu} has no stack");
-    // SAFETY: `_start_secondary` gives the core its own stack, and calls the function in x0.
-    unsafe { psci::cpu_on(cpu, _start_secondary as *const () as usize, main as usize) }
+    arch::start::cpu(cpu, main)
 }
 
 #[panic_handler]
 fn panic(info: &PanicInfo) -> ! {
     println!("core {} {info}", this_cpu());
-    psci::power_off()
+    power::power_off()
 }

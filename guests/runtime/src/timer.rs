@@ -1,21 +1,21 @@
-//! The virtual counter, and this core's virtual timer.
+//! The counter, and this core's timer: on Arm, the virtual ones.
 
 use core::time::Duration;
 
-use crate::{read_register, write_register};
+use crate::arch;
 
-/// The timer's INTID.
-pub const LINE: u32 = 27;
+/// The timer's line.
+pub const LINE: u32 = arch::TIMER_LINE;
 
 const NANOSECONDS: u128 = 1_000_000_000;
 
 /// The counter, in ticks.
 pub fn now() -> u64 {
-    read_register!("cntvct_el0")
+    arch::now()
 }
 
 fn frequency() -> u128 {
-    read_register!("cntfrq_el0").into()
+    arch::frequency().into()
 }
 
 /// Converts a time to ticks.
@@ -30,13 +30,12 @@ pub fn nanoseconds(ticks: u64) -> u64 {
 
 /// Has the timer hold its line high from the tick `deadline` on.
 pub fn set(deadline: u64) {
-    write_register!("cntv_cval_el0", deadline);
-    write_register!("cntv_ctl_el0", 1);
+    arch::set_timer(Some(deadline));
 }
 
 /// Turns the timer off, which drops its line.
 pub fn stop() {
-    write_register!("cntv_ctl_el0", 0);
+    arch::set_timer(None);
 }
 
 /// Calls `attempt` until it has a result, or until `patience` has run out.
@@ -49,7 +48,6 @@ pub fn poll<T>(patience: Duration, mut attempt: impl FnMut() -> Option<T>) -> Op
         if result.is_some() || expired {
             return result;
         }
-        // SAFETY: a hint. It lets other cores run where QEMU runs them in turn.
-        unsafe { core::arch::asm!("yield", options(nomem, nostack)) };
+        arch::relax();
     }
 }

@@ -1,4 +1,4 @@
-//! The guest's device tree. Devices are looked for among the root's children.
+//! The guest's device tree. Devices are looked for among the children of the root and of `/soc`.
 
 use dtoolkit::fdt::{Fdt, FdtNode};
 use dtoolkit::standard::NodeStandard;
@@ -10,7 +10,7 @@ use crate::mmio::Mmio;
 #[derive(Clone, Copy)]
 pub struct Tree(Fdt<'static>);
 
-/// A child of the root.
+/// A node.
 #[derive(Clone, Copy)]
 pub struct Node(FdtNode<'static>);
 
@@ -24,9 +24,11 @@ impl Tree {
             .map(Self)
     }
 
-    /// The root's children.
+    /// The root's children, and then those of `/soc`.
     pub fn nodes(self) -> impl Iterator<Item = Node> {
-        self.0.root().children().map(Node)
+        let bus = self.0.root().child("soc");
+        let on_bus = bus.into_iter().flat_map(|bus| bus.children());
+        self.0.root().children().chain(on_bus).map(Node)
     }
 
     /// The first device that is compatible with `model`.
@@ -47,12 +49,16 @@ impl Tree {
 
     /// The number of cores.
     pub fn cpus(self) -> usize {
-        self.node("cpus").map_or(1, |cpus| {
-            let children = cpus.0.children();
-            children
-                .filter(|c| c.name_without_address() == "cpu")
-                .count()
-        })
+        self.cores().count().max(1)
+    }
+
+    /// The node of each core.
+    pub fn cores(self) -> impl Iterator<Item = Node> {
+        let cpus = self.node("cpus").into_iter();
+        let children = cpus.flat_map(|cpus| cpus.0.children());
+        children
+            .filter(|child| child.name_without_address() == "cpu")
+            .map(Node)
     }
 }
 
@@ -65,6 +71,11 @@ impl Node {
     /// The same, whether or not it is enabled.
     pub fn is_compatible(self, model: &str) -> bool {
         self.0.is_compatible(model)
+    }
+
+    /// Its child called `name`.
+    pub fn child(self, name: &str) -> Option<Self> {
+        self.0.child(name).map(Self)
     }
 
     /// A property's bytes.
@@ -98,9 +109,8 @@ impl Node {
         Some(unsafe { Mmio::new(self.range(index)?.0) })
     }
 
-    /// The INTID of the device's first interrupt.
+    /// The line of the device's first interrupt: an INTID, or a source of the PLIC.
     pub fn line(self) -> Option<u32> {
-        let is_private = self.cell("interrupts", 0)? == 1;
-        Some(self.cell("interrupts", 1)? + if is_private { 16 } else { 32 })
+        crate::arch::line(self)
     }
 }

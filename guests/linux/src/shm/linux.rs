@@ -34,6 +34,15 @@ pub struct Errno(pub usize);
 unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize, Errno> {
     let mut x = [0; 6];
     x[..N].copy_from_slice(&given);
+    #[cfg(target_arch = "riscv64")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "ecall", in("a7") number, inout("a0") x[0],
+            in("a1") x[1], in("a2") x[2], in("a3") x[3], in("a4") x[4], in("a5") x[5],
+        );
+    }
+    #[cfg(target_arch = "aarch64")]
     // SAFETY: the caller's promise.
     unsafe {
         asm!(
@@ -154,7 +163,10 @@ pub fn exit(status: usize) -> ! {
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
 extern "C" fn _start() -> ! {
-    naked_asm!("ldr x0, [sp]", "add x1, sp, #8", "b {}", sym start)
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!("ldr x0, [sp]", "add x1, sp, #8", "b {}", sym start);
+    #[cfg(target_arch = "riscv64")]
+    naked_asm!("ld a0, (sp)", "addi a1, sp, 8", "tail {}", sym start);
 }
 
 extern "C" fn start(count: usize, arguments: *const *const c_char) -> ! {

@@ -13,6 +13,8 @@ const AFFINITY_INFO: u32 = 0xc400_0004;
 const SYSTEM_OFF: u32 = 0x8400_0008;
 const SYSTEM_RESET: u32 = 0x8400_0009;
 
+/// The interface's name.
+pub const NAME: &str = "psci";
 /// The call succeeded.
 pub const SUCCESS: i32 = 0;
 /// There is no such core.

@@ -1,9 +1,9 @@
 //! A GICv2 (Arm IHI 0048) or GICv3 (Arm IHI 0069), whichever the device tree has.
 
+use super::{read_register, write_register};
 use crate::mmio::Mmio;
 use crate::start::this_cpu;
 use crate::tree::Tree;
-use crate::{read_register, write_register};
 
 const GICD_CTLR: usize = 0x000;
 /// The priority registers: a byte for each line.
@@ -124,6 +124,15 @@ impl Gic {
         if self.gicc.is_some() { 2 } else { 3 }
     }
 
+    /// What it is.
+    pub fn name(self) -> &'static str {
+        if self.gicc.is_some() {
+            "GICv2"
+        } else {
+            "GICv3"
+        }
+    }
+
     /// Turns the distributor on or off.
     pub fn distribute(self, on: bool) {
         let control = match self.gicc {
@@ -196,6 +205,11 @@ impl Gic {
         self.strobe(Bits::SetEnable, line);
     }
 
+    /// Disables `line`.
+    pub fn disable(self, line: u32) {
+        self.strobe(Bits::ClearEnable, line);
+    }
+
     /// Sends the SGI `line` to each core whose bit is set in `cpus`.
     pub fn send(self, line: u32, cpus: u8) {
         match self.gicc {
@@ -244,6 +258,11 @@ impl Gic {
             Some(gicc) => gicc.read(GICC_HPPIR),
             None => read_register!("icc_hppir1_el1") as u32,
         })
+    }
+
+    /// Whether there is an interrupt to take.
+    pub fn has_pending(self) -> bool {
+        self.peek().is_some()
     }
 
     /// The priority of the interrupt that this core is handling, or 0xff.

@@ -2,7 +2,7 @@
 
 use core::arch::{asm, global_asm};
 
-use crate::read_register;
+use super::read_register;
 
 global_asm!(
     ".section .text.vectors, \"ax\"",

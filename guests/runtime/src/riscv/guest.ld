@@ -1,0 +1,22 @@
+/* -Ttext=ADDRESS moves the guest. By default it leaves room below for OpenSBI. */
+ENTRY(_start)
+
+SECTIONS {
+    . = 0x80200000;
+    .text : { KEEP(*(.text.start)) *(.text .text.*) }
+    .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
+    .rela.dyn : ALIGN(8) {
+        __rela_start = .;
+        *(.rela.*)
+        __rela_end = .;
+    }
+    .data : { *(.data .data.* .sdata .sdata.* .got .got.*) }
+    .bss : ALIGN(16) {
+        __bss_start = .;
+        *(.bss .bss.* .sbss .sbss.*)
+        . = ALIGN(16);
+        __bss_end = .;
+    }
+    .stacks (NOLOAD) : { *(.stacks) }
+    /DISCARD/ : { *(.eh_frame* .dynsym .dynstr .dynamic .hash .gnu.hash .interp) }
+}
