@@ -1,0 +1,141 @@
+//! The loads, stores and fetches that the monitor makes for a hart, with that hart's rights.
+
+use septum_protocols::PAGE;
+
+use crate::hart::{Hart, Mode, Trap, cause};
+use crate::monitor::{Monitor, Next};
+use crate::paging::{Kind, Regime};
+use crate::partition::mask;
+use crate::pmp::config::R;
+use crate::policy::Policy;
+use crate::view::Reach;
+
+/// An integer load or store.
+struct Access {
+    kind: Kind,
+    width: u64,
+    signed: bool,
+    register: u32,
+    length: u64,
+}
+
+impl Access {
+    fn decode(instruction: u32) -> Option<Self> {
+        let (function, short) = (instruction >> 12 & 7, instruction >> 13 & 7);
+        let (store, width, register) = match instruction & 3 {
+            3 if instruction & 0x7f == 0x03 && function != 7 => (false, function, instruction >> 7),
+            3 if instruction & 0x7f == 0x23 && function < 4 => (true, function, instruction >> 20),
+            0 if short & 2 != 0 => (short >= 4, short & 3, 8 + (instruction >> 2 & 7)),
+            2 if short >> 1 == 1 => (false, short & 3, instruction >> 7),
+            2 if short >> 1 == 3 => (true, short & 3, instruction >> 2),
+            _ => return None,
+        };
+        Some(Self {
+            kind: if store { Kind::Store } else { Kind::Load },
+            width: 1 << (width & 3),
+            signed: width < 4,
+            register,
+            length: if instruction & 3 == 3 { 4 } else { 2 },
+        })
+    }
+
+    fn complete(&self, hart: &mut Hart, loaded: u64) {
+        if self.kind == Kind::Load {
+            let negative = self.signed && loaded >> (8 * self.width - 1) != 0;
+            let extension = if negative { !mask(self.width) } else { 0 };
+            hart.set_x(self.register, loaded | extension);
+        }
+        hart.advance(self.length);
+    }
+}
+
+impl<P: Policy> Monitor<'_, P> {
+    #[inline]
+    pub(crate) fn regime(&self, mode: Mode) -> Regime {
+        Regime {
+            mode,
+            satp: self.hart.context.registers.supervisor.satp,
+            mstatus: self.hart.mstatus,
+        }
+    }
+
+    /// The rights of what runs now.
+    pub(crate) fn current_reach(&self) -> Reach<'_> {
+        self.reach(self.hart.mode, Some(self.hart.data_mode()))
+    }
+
+    /// Translates an address in a mode, with the rights of what runs now to the tables.
+    fn translate(&self, reach: &Reach, mode: Mode, address: u64, kind: Kind) -> Result<u64, u64> {
+        let ram = self.partition.ram;
+        let read = |entry| ram.load(entry, 8).filter(|_| reach.permits(entry, 8, R));
+        self.regime(mode).translate(address, kind, read)
+    }
+
+    /// The instruction that has just trapped. QEMU's `mtval` is stale for some.
+    #[inline]
+    pub(crate) fn fetch(&self) -> Option<u32> {
+        let (pc, ram) = (self.hart.pc(), self.partition.ram);
+        // The hardware has just fetched from this page, and policies hide only whole pages.
+        let plainly = self.hart.mode == Mode::Machine && pc % PAGE < PAGE - 2;
+        let half = |address| match plainly {
+            true => ram.load(address, 2),
+            false => self.fetch_with_care(address),
+        };
+        match half(pc)? {
+            low if low & 3 == 3 => Some((half(pc.wrapping_add(2))? << 16 | low) as u32),
+            low => Some(low as u32),
+        }
+    }
+
+    #[cold]
+    fn fetch_with_care(&self, address: u64) -> Option<u64> {
+        let reach = self.current_reach();
+        let address = (self.translate(&reach, self.hart.mode, address, Kind::Fetch)).ok()?;
+        let permitted = reach.permits(address, 2, Kind::Fetch.right());
+        self.partition.ram.load(address, 2).filter(|_| permitted)
+    }
+
+    /// Deals with a load or store that the real PMP has refused. It may be for a virtual or an
+    /// emulated device, or made through page tables with `MPRV`.
+    pub(crate) fn emulate_access(&mut self, fault: Trap) -> Result<Next, Trap> {
+        let instruction = self.fetch().ok_or(fault)?;
+        let access = Access::decode(instruction).ok_or(fault)?;
+        let Access { kind, width, .. } = access;
+        let raise = |cause| Trap { cause, ..fault };
+        let (reach, mode) = (self.current_reach(), self.hart.data_mode());
+        let address = (self.translate(&reach, mode, fault.value, kind)).map_err(raise)?;
+        let through_tables = self.hart.mode != mode && self.regime(mode).is_paged();
+        if address % width != 0 {
+            return Err(match kind {
+                _ if !through_tables => fault,
+                Kind::Load => raise(cause::LOAD_MISALIGNED),
+                _ => raise(cause::STORE_MISALIGNED),
+            });
+        }
+        let (partition, stored) = (&self.partition, self.hart.x(access.register));
+        let permitted = reach.permits(address, width, kind.right());
+        let register = partition.register(address, width).filter(|_| {
+            let (rights, end) = self.hart.pmp.rights(address, mode);
+            rights & kind.right() != 0 && end - address >= width && !reach.overlay.exclusive
+        });
+        let loaded = match (register, kind) {
+            (Some(register), Kind::Load) => {
+                partition.load(register, address, width, self.hart.context.counters[1])
+            }
+            (Some(register), _) => match partition.store(register, address, width, stored) {
+                Some(call) => return Ok(self.call_for_firmware(call)),
+                None => 0,
+            },
+            _ if !permitted => return Err(fault),
+            _ if reach.grant(address).is_some_and(|it| it.emulated != 0) => {
+                return Ok(Next::Access(partition.redirect(address), instruction));
+            }
+            // Otherwise the hardware has tried it, and the bus has refused.
+            _ if !through_tables => return Err(fault),
+            (None, Kind::Load) => partition.ram.load(address, width).ok_or(fault)?,
+            (None, _) => (partition.ram.store(address, width, stored).map(|()| 0)).ok_or(fault)?,
+        };
+        access.complete(&mut self.hart, loaded);
+        Ok(Next::Resume)
+    }
+}

@@ -1,0 +1,113 @@
+//! Address translation in software, for the accesses that the monitor makes on a hart's behalf.
+
+use crate::csr::status;
+use crate::hart::{Mode, cause};
+use crate::pmp::config::{R, W, X};
+
+const VALID: u64 = 1 << 0;
+const USER: u64 = 1 << 4;
+const ACCESSED: u64 = 1 << 6;
+const DIRTY: u64 = 1 << 7;
+const PAGE_NUMBER: u64 = (1 << 44) - 1;
+
+/// A kind of access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Kind {
+    Fetch,
+    Load,
+    Store,
+}
+
+impl Kind {
+    /// The right that it needs.
+    pub fn right(self) -> u8 {
+        [X, R, W][self as usize]
+    }
+
+    /// Its access fault.
+    pub fn denied(self) -> u64 {
+        use cause::*;
+        [INSTRUCTION_ACCESS, LOAD_ACCESS, STORE_ACCESS][self as usize]
+    }
+
+    /// Its page fault.
+    pub fn unmapped(self) -> u64 {
+        use cause::*;
+        [INSTRUCTION_PAGE, LOAD_PAGE, STORE_PAGE][self as usize]
+    }
+}
+
+/// The levels of page tables under a value of `satp`, if its mode is Bare, Sv39, Sv48 or Sv57.
+#[inline]
+pub fn levels(satp: u64) -> Option<u64> {
+    match satp >> 60 {
+        0 => Some(0),
+        mode @ 8..=10 => Some(mode - 5),
+        _ => None,
+    }
+}
+
+/// All that a translation depends on, apart from the tables.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the names are the manual's")]
+pub struct Regime {
+    pub mode: Mode,
+    pub satp: u64,
+    pub mstatus: u64,
+}
+
+impl Regime {
+    /// Whether addresses are virtual.
+    #[inline]
+    pub fn is_paged(&self) -> bool {
+        self.mode != Mode::Machine && self.satp >> 60 != 0
+    }
+
+    /// The physical address, or the cause of the fault (section 10.3.2). `read` gives an entry of a
+    /// table, if it may be read. A clear `A` or `D` bit is a page fault.
+    pub fn translate(
+        &self,
+        address: u64,
+        kind: Kind,
+        read: impl Fn(u64) -> Option<u64>,
+    ) -> Result<u64, u64> {
+        let Some(levels) = levels(self.satp).filter(|_| self.is_paged()) else {
+            return Ok(address);
+        };
+        if !matches!(address as i64 >> (11 + 9 * levels), 0 | -1) {
+            return Err(kind.unmapped());
+        }
+        let mut table = (self.satp & PAGE_NUMBER) << 12;
+        for shift in (0..levels).rev().map(|level| 12 + 9 * level) {
+            let entry = read(table + (address >> shift) % 512 * 8).ok_or(kind.denied())?;
+            let (rights, offset) = ((entry >> 1) as u8 & 7, (1 << shift) - 1);
+            if entry & VALID == 0 || rights & (R | W) == W || entry >> 54 != 0 {
+                break;
+            }
+            table = entry >> 10 << 12;
+            match rights {
+                0 if entry & (USER | ACCESSED | DIRTY) == 0 => {}
+                1.. if table & offset == 0 && self.allows(entry, kind) => {
+                    return Ok(table | address & offset);
+                }
+                _ => break,
+            }
+        }
+        Err(kind.unmapped())
+    }
+
+    fn allows(&self, leaf: u64, kind: Kind) -> bool {
+        let mut rights = (leaf >> 1) as u8;
+        if self.mstatus & status::MXR != 0 && rights & X != 0 {
+            rights |= R;
+        }
+        let owns = match (self.mode, leaf & USER != 0) {
+            (Mode::User, user) => user,
+            (_, true) => kind != Kind::Fetch && self.mstatus & status::SUM != 0,
+            (_, false) => true,
+        };
+        let marks = ACCESSED | if kind == Kind::Store { DIRTY } else { 0 };
+        owns && rights & kind.right() != 0 && leaf & marks == marks
+    }
+}

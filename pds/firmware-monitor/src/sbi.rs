@@ -1,0 +1,113 @@
+//! What the monitor knows of the RISC-V Supervisor Binary Interface, version 2.0.
+
+#![allow(missing_docs, reason = "the names are the specification's")]
+
+use crate::hart::Hart;
+
+pub const LEGACY_PUTCHAR: u64 = 1;
+pub const LEGACY_GETCHAR: u64 = 2;
+pub const BASE: u64 = 0x10;
+pub const TIME: u64 = 0x5449_4d45;
+pub const IPI: u64 = 0x73_5049;
+pub const RFENCE: u64 = 0x5246_4e43;
+pub const HSM: u64 = 0x48_534d;
+pub const SRST: u64 = 0x5352_5354;
+pub const PMU: u64 = 0x50_4d55;
+pub const DBCN: u64 = 0x4442_434e;
+pub const SUSP: u64 = 0x5355_5350;
+pub const CPPC: u64 = 0x4350_5043;
+pub const FWFT: u64 = 0x4657_4654;
+pub const SEPTUM: u64 = 0x0a53_4550;
+
+pub const PROBE_EXTENSION: u64 = 3;
+pub const HART_START: u64 = 0;
+pub const HART_STOP: u64 = 1;
+pub const HART_SUSPEND: u64 = 3;
+
+pub const INVALID_PARAM: u64 = -3i64 as u64;
+pub const ALREADY_AVAILABLE: u64 = -6i64 as u64;
+
+/// The number of a0.
+pub const A0: usize = 10;
+
+/// A call, as the registers hold it.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub extension: u64,
+    pub function: u64,
+    pub arguments: [u64; 6],
+}
+
+impl Call {
+    #[inline]
+    pub fn of(hart: &Hart) -> Self {
+        let x = &hart.context.registers.x;
+        Self {
+            extension: x[A0 + 7],
+            function: x[A0 + 6],
+            arguments: core::array::from_fn(|index| x[A0 + index]),
+        }
+    }
+
+    /// Puts it in a hart's registers.
+    pub fn load(self, hart: &mut Hart) {
+        let x = &mut hart.context.registers.x;
+        x[A0..A0 + 6].copy_from_slice(&self.arguments);
+        (x[A0 + 6], x[A0 + 7]) = (self.function, self.extension);
+    }
+
+    /// A legacy call has no function number, and returns nothing in a1.
+    #[inline]
+    pub fn is_legacy(&self) -> bool {
+        self.extension < BASE
+    }
+
+    /// Whether Septum answers it, and not the firmware: the hot calls and their legacy forms, and
+    /// what acts on the partition as a whole or passes a buffer.
+    #[inline]
+    pub fn is_septums(&self) -> bool {
+        let extension = match (self.extension, self.function) {
+            (BASE, PROBE_EXTENSION) => self.arguments[0],
+            (extension, _) => extension,
+        };
+        matches!(
+            extension,
+            0 | 3..=8 | TIME | IPI | RFENCE | SRST | DBCN | SEPTUM
+        )
+    }
+
+    /// The guest's memory that Septum would use for it: its address and size, and whether it writes.
+    pub fn buffer(&self) -> Option<(u64, u64, bool)> {
+        let [a0, a1, ..] = self.arguments;
+        match (self.extension, self.function) {
+            (DBCN, 0 | 1) => Some((a1, a0, self.function == 1)),
+            (SEPTUM, _) => Some((a0, a1, true)),
+            _ => None,
+        }
+    }
+
+    /// How many argument registers it takes.
+    #[inline]
+    pub fn argument_count(&self) -> usize {
+        let by_function: &[u8] = match self.extension {
+            BASE => &[0, 0, 0, 1],
+            HSM => &[3, 0, 1, 3],
+            PMU => &[0, 1, 5, 4, 3, 1, 1, 3],
+            SUSP => &[3],
+            CPPC => &[1, 1, 1, 2],
+            FWFT => &[3, 1],
+            LEGACY_PUTCHAR => return 1,
+            // Experimental, vendor and firmware extensions define their own.
+            0x0800_0000..=0x0aff_ffff => return 6,
+            _ => &[],
+        };
+        (by_function.get(self.function as usize)).map_or(0, |&count| count.into())
+    }
+}
+
+/// Ends the call that a hart is making.
+#[inline]
+pub fn answer(hart: &mut Hart, error: u64, value: u64) {
+    hart.context.registers.x[A0..A0 + 2].copy_from_slice(&[error, value]);
+    hart.advance(4);
+}
