@@ -142,10 +142,8 @@ impl Hart<'_> {
             SCAUSE => supervisor.scause = value,
             STVAL => supervisor.stval = value,
             SIP => self.mip = merged(self.mip, self.mideleg & interrupt::SSI),
-            SATP => {
-                if crate::paging::levels(value).is_some_and(|levels| levels <= self.levels) {
-                    supervisor.satp = value;
-                }
+            SATP if crate::paging::levels(value).is_some_and(|levels| levels <= self.levels) => {
+                supervisor.satp = value;
             }
             MSTATUS => {
                 let mode = Mode::from_bits(value >> status::MPP_SHIFT);

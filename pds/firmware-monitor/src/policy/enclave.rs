@@ -131,7 +131,9 @@ pub struct Enclaves {
 
 /// Whole pages.
 fn pages(base: u64, size: u64) -> Result<Range<u64>, u64> {
-    let end = base.checked_add(size).filter(|_| (base | size) % PAGE == 0);
+    let end = base
+        .checked_add(size)
+        .filter(|_| (base | size).is_multiple_of(PAGE));
     Ok(base..end.ok_or(error::ILLEGAL_ARGUMENT)?)
 }
 

@@ -193,9 +193,8 @@ impl Policy for Sandbox {
             }
             self.hide(hart);
             let x = &mut hart.context.registers.x;
-            for index in 0..call.argument_count().min(6) {
-                x[A0 + index] = call.arguments[index];
-            }
+            let count = call.argument_count();
+            x[A0..A0 + count].copy_from_slice(&call.arguments[..count]);
             x[A0 + 6] = if call.is_legacy() { 0 } else { call.function };
             x[A0 + 7] = call.extension;
             // The guest's enabled interrupts are what ends a suspension.
