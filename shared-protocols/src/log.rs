@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use zerocopy::{FromBytes, KnownLayout};
 
 /// The number of bytes of text that the log keeps.
-pub const TEXT_SIZE: usize = 0x8000 - 16;
+pub const TEXT_SIZE: usize = 0x8000 - 24;
 
 /// The log. Only health writes it.
 #[derive(Debug, FromBytes, KnownLayout)]
@@ -18,6 +18,8 @@ pub struct Log {
     pub finished: AtomicU32,
     /// The number of bytes ever written.
     pub written: AtomicU64,
+    /// The number of times that health has caught up with every broker.
+    pub reviews: AtomicU64,
     /// Lines of text, with no prefix. Byte `n` is at `n % TEXT_SIZE`.
     pub text: [AtomicU8; TEXT_SIZE],
 }

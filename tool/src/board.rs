@@ -233,6 +233,9 @@ pub struct Device {
     pub clocks: Vec<String>,
     #[serde(default)]
     pub properties: BTreeMap<String, Property>,
+    /// The devices without which it cannot work.
+    #[serde(default)]
+    pub needs: Vec<String>,
     /// What puts it to rest when its partition stops.
     #[serde(default)]
     pub quiesce: Vec<RegisterWrite>,
@@ -312,10 +315,9 @@ impl Board {
             let known = BUILT_IN.map(|(name, _)| name).join(", ");
             bail!("unknown board `{name}`; give the path of a board file, or one of: {known}");
         }
-        let text = crate::files::read(&path, 1 << 20)?;
+        let text = crate::files::read_text(&path, 1 << 20)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::parse(&stem, &String::from_utf8_lossy(&text))
-            .with_context(|| format!("bad board file {}", path.display()))
+        Self::parse(&stem, &text).with_context(|| format!("bad board file {}", path.display()))
     }
 
     fn parse(name: &str, text: &str) -> Result<Self> {
@@ -405,6 +407,9 @@ impl Board {
             }
             if let Some(Irq { irq, .. }) = device.irqs.iter().find(|i| !spis.contains(&i.irq)) {
                 bail!("interrupt {irq} of `{name}` is outside {spis:?}");
+            }
+            if let Some(other) = device.needs.iter().find(|d| !self.devices.contains_key(*d)) {
+                bail!("`{name}` needs `{other}`, which `devices` lacks");
             }
             if let Some(clock) = device.clocks.iter().find(|c| !self.clocks.contains_key(*c)) {
                 bail!("`{name}` uses the clock `{clock}`, which `clocks` lacks");

@@ -43,7 +43,7 @@ pub struct Planned {
     pub additions: Additions,
     install: Install,
     /// The SDK's kernel, if that is asked for and there is an SDK.
-    sel4: Option<SdkKernel>,
+    pub sel4: Option<SdkKernel>,
 }
 
 /// A bootable image.
@@ -189,6 +189,8 @@ impl Job {
             septum_microkit::check(plain, &target, report);
         }
         if report.has_errors() {
+            // No later stage will get to them.
+            septum_microkit::check_programs(plain, &target, &self.search, report);
             return None;
         }
         let guests: Vec<Guest> = guests.into_iter().collect::<Option<_>>()?;

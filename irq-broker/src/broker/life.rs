@@ -58,6 +58,9 @@ where
         status.fed_at.store(self.machine.now(), Relaxed);
         self.start_vcpu(0, config.entry, config.device_tree);
         status.starts.store(starts.wrapping_add(1).max(1), Release);
+        if let Some((pc, address)) = self.vmm_crash.take() {
+            self.stop(Cause::VmmCrashed, 0, pc, address);
+        }
         self.machine.notify(1 << wiring::HEALTH);
     }
 
@@ -91,12 +94,10 @@ where
             } else {
                 pc
             };
-            self.stop(
-                Cause::VmmCrashed,
-                0,
-                pc,
-                if label == fault::VM { address } else { 0 },
-            );
+            let address = if label == fault::VM { address } else { 0 };
+            // Health hears only of stops, so without a guest to stop this waits for the next.
+            self.vmm_crash = (self.running == 0).then_some((pc, address));
+            self.stop(Cause::VmmCrashed, 0, pc, address);
         }
     }
 

@@ -89,6 +89,8 @@ pub struct Broker<'a, M, C = Vgic> {
     refused: [u64; Refusal::ALL.len()],
     gic: C,
     calls: Calls,
+    /// The pc and address of a VMM that crashed while its guest was stopped.
+    vmm_crash: Option<(u64, u64)>,
 }
 
 impl<'a, M: Host, C> Broker<'a, M, C>
@@ -127,6 +129,7 @@ where
             refused: [0; Refusal::ALL.len()],
             gic,
             calls: Calls::default(),
+            vmm_crash: None,
         }
     }
 

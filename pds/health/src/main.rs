@@ -124,6 +124,7 @@ impl Health {
             .each()
             .map(|partition| partition.review(now, others_may_start))
             .min();
+        report::log().reviews.fetch_add(1, Release);
         if !self.finished && self.each().all(|partition| partition.is_over()) {
             self.finished = true;
             self.each().for_each(|partition| partition.report_counts());

@@ -11,6 +11,7 @@ mod health;
 mod hostile_vmm;
 mod loading;
 mod plain;
+mod run;
 mod shared_memory;
 mod speed;
 mod stock_guests;

@@ -1,5 +1,6 @@
 //! Everything that goes into a guest's RAM, and where.
 
+mod audit;
 mod image;
 mod place;
 mod tree;
@@ -178,13 +179,17 @@ fn device_tree(
         span,
         report,
     )?;
+    let mut audit = audit::Audit::default();
+    own.inspect(|_| audit.note(&tree, span));
     for overlay in overlays {
         blame(
             tree_file::overlay(&mut tree, &overlay.value),
             overlay.span,
             report,
         );
+        audit.note(&tree, overlay.span);
     }
+    audit.check(model, partition, view, report);
     Some(tree.to_dtb())
 }
 

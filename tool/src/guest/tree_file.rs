@@ -1,13 +1,15 @@
 //! Device trees and overlays that the user wrote.
 
+use std::io::{Seek, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use dtoolkit::Node;
 use dtoolkit::fdt::Fdt;
 use dtoolkit::model::DeviceTree;
 use dtoolkit::model::overlay::OverlayApplier;
+use septum_source::Source;
 
 /// The most that Linux accepts.
 pub const LARGEST: u64 = 2 << 20;
@@ -27,7 +29,7 @@ pub fn load(path: &Path) -> Result<DeviceTree> {
             is_source,
             "{name} is not a compiled device tree, nor named .dts or .dtso"
         );
-        bytes = compile(path)?;
+        bytes = compile(path, bytes)?;
     }
     // Some tools pad the file past the size in its header.
     if let Some(size) = bytes.get(4..).and_then(|rest| rest.first_chunk()) {
@@ -61,11 +63,20 @@ fn fits(node: &impl Node, depth: usize) -> bool {
     depth > 0 && node.children().all(|child| fits(&child, depth - 1))
 }
 
-fn compile(path: &Path) -> Result<Vec<u8>> {
+fn compile(path: &Path, mut source: Vec<u8>) -> Result<Vec<u8>> {
+    // dtc takes neither UTF-16 nor a byte-order mark, but does take comments in Latin-1.
+    if let Ok(text) = Source::from_bytes(path, &source) {
+        source = text.text().into();
+    }
+    let mut input = tempfile::tempfile()?;
+    writeln!(input, "# 1 {:?}", path.to_string_lossy())?;
+    input.write_all(&source)?;
+    input.rewind()?;
+    let folder = path.parent().filter(|folder| folder.is_dir());
     let output = Command::new("dtc")
-        .args(["--quiet", "--symbols", "-I", "dts", "-O", "dtb", "--"])
-        .arg(path)
-        .stdin(Stdio::null())
+        .args(["--quiet", "--symbols", "-I", "dts", "-O", "dtb", "-"])
+        .current_dir(folder.unwrap_or(Path::new(".")))
+        .stdin(input)
         .output()
         .context("cannot run `dtc`; install device-tree-compiler, or give a compiled .dtb")?;
     let complaint = String::from_utf8_lossy(&output.stderr);

@@ -215,7 +215,8 @@ fn strings(texts: &[String]) -> Vec<&str> {
     texts.iter().map(String::as_str).collect()
 }
 
-fn cell(node: &DeviceTreeNode, name: &str) -> Option<u32> {
+/// A property of one cell.
+pub fn cell(node: &DeviceTreeNode, name: &str) -> Option<u32> {
     node.property(name)?
         .value()
         .try_into()
