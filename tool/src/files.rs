@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use septum_source::Source;
 
 use crate::extent::Size;
 
@@ -23,6 +24,11 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
         Size(limit)
     );
     fs::read(path).with_context(failed)
+}
+
+/// Reads a text file of at most `limit` bytes, however an editor saved it.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    Ok(Source::from_bytes(path, &read(path, limit)?)?.text().into())
 }
 
 /// Writes a file so that it holds either all of `bytes` or what it held before.

@@ -24,7 +24,9 @@ pub fn check_programs(
     search: &SearchPath,
     report: &mut Diagnostics,
 ) {
-    for pd in system.all_pds() {
+    // The parser has reported a PD that names no program.
+    let pds = system.all_pds().into_iter();
+    for pd in pds.filter(|pd| pd.program.path != Path::new("")) {
         load_program(system, pd, target, search, &|_| 0, report);
     }
 }
@@ -188,7 +190,8 @@ fn check_addresses(
                     .also(
                         span,
                         format!("`{path}` has a segment at {start:#x}..{end:#x}"),
-                    );
+                    )
+                    .help("give the map another `vaddr`, clear of the program's segments");
             }
         }
     }

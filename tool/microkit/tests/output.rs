@@ -135,6 +135,8 @@ fn mock_sdk(files: &Files, tool: &str) -> PathBuf {
         write("platform_gen.json", br#"{"devices": [{"start": 0, "end": 4096}], "memory": [{"start": 1610612736, "end": 3221225472}]}"#);
         write("invocations_all.json", br#"{"TCBResume": 13}"#);
         write("elf/loader.elf", &elf::program());
+        let code = [(0x6000_0000, b"code".as_slice(), 0x24_2000, 7)];
+        write("elf/sel4.elf", &elf::build(&code, &[]));
     }
     // A file that this process has had open for writing may be busy when another thread forks.
     let install = std::process::Command::new("sh")
@@ -246,6 +248,11 @@ fn what_would_not_boot_is_refused() {
             "size='0x1000' phys_addr='0'",
             "size='0x2000' phys_addr='0'",
             "cannot give out `m`",
+        ),
+        (
+            "size='0x1000' phys_addr='0x60242000'",
+            "size='0x1000' phys_addr='0x60241000'",
+            "overlaps the seL4 kernel",
         ),
     ] {
         assert_eq!(errors(good), "");

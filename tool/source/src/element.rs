@@ -4,6 +4,8 @@ use roxmltree::Node;
 
 use crate::{Diagnostics, Span, Spanned, suggest};
 
+const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
+
 /// A well-formed XML file.
 #[derive(Debug)]
 pub struct Document<'a> {
@@ -92,9 +94,11 @@ impl<'a> Element<'a> {
         (start..start + length).into()
     }
 
-    /// Its attributes, in the file's order.
+    /// Its attributes, in the file's order, but for those that point an editor at a schema.
     pub fn attributes(self) -> impl Iterator<Item = Attribute<'a>> {
-        self.node.attributes().map(|attribute| Attribute {
+        let all = self.node.attributes();
+        let own = all.filter(|attribute| attribute.namespace() != Some(SCHEMA_INSTANCE));
+        own.map(|attribute| Attribute {
             name: attribute.name(),
             text: attribute.value(),
             span: attribute.range().into(),

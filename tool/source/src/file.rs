@@ -31,7 +31,7 @@ impl fmt::Display for LoadError {
             Self::Unreadable(path, cause) => write!(f, "cannot read {}: {cause}", path.display()),
             Self::TooLarge(path) => write!(
                 f,
-                "{} is larger than {} MiB, the limit for a system file",
+                "{} is larger than {} MiB, the limit for a text file",
                 path.display(),
                 limits::FILE_SIZE >> 20
             ),

@@ -21,6 +21,7 @@ struct Claim {
 /// `console` is the place that names the console's UART.
 pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
     cores(model, report);
+    companions(model, report);
     let mut claims = Claims::default();
     let board = &model.board;
     let frames = board.interrupt_controller.frames().into_iter();
@@ -218,6 +219,35 @@ fn cores(model: &Model, report: &mut Diagnostics) {
                 .warning(pd.span, message)
                 .also(owner.cpus.span, format!("both are on core {}", pd.cpu))
                 .help("give the PD another `cpu`");
+        }
+    }
+}
+
+/// Reports each device whose partition lacks another that it needs.
+fn companions(model: &Model, report: &mut Diagnostics) {
+    let all = || {
+        let partitions = model.partitions.iter();
+        partitions.flat_map(|partition| partition.devices.iter().map(move |d| (partition, d)))
+    };
+    for (partition, owned) in all() {
+        for needed in &owned.device.needs {
+            if partition.devices.iter().any(|d| d.name.value == *needed) {
+                continue;
+            }
+            let message = format!(
+                "`{}` needs `{needed}`, which partition `{}` does not own",
+                owned.name.value, partition.name.value
+            );
+            let error = report.error(owned.name.span, message);
+            match all().find(|(_, other)| other.name.value == *needed) {
+                Some((owner, other)) => error
+                    .also(
+                        other.name.span,
+                        format!("it belongs to partition `{}`", owner.name.value),
+                    )
+                    .help("give both to one partition"),
+                None => error.help(format!("add <device name=\"{needed}\"/>")),
+            };
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `septum run`: boots an image in QEMU, and judges what happened.
 
+mod gdb;
 mod input;
 mod logs;
 mod outcome;
@@ -8,6 +9,7 @@ mod qmp;
 mod script;
 mod session;
 mod terminal;
+mod transcript;
 mod watch;
 
 use std::io::stdout;
@@ -19,7 +21,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::board::Board;
 use crate::build::{Image, Job};
-use crate::cli::{RunArgs, SystemArgs};
+use crate::cli::{Config, Kernel, RunArgs, SystemArgs, TargetArgs};
+use crate::model::Model;
 use input::Input;
 use logs::Logs;
 use outcome::Outcome;
@@ -43,7 +46,9 @@ pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
         .filter(|path| input != Input::Terminal && path.is_file());
     let script_path = options.script.clone().or(beside);
     let script = script_path.as_deref().map(Script::load).transpose()?;
-    let (model, image) = Job::open(system)?.build()?;
+    let job = Job::open(system)?;
+    let (model, image) = job.build()?;
+    warn_of_unseen_faults(&model, &system.target);
     let names = model
         .partitions
         .iter()
@@ -60,8 +65,13 @@ pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
         signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
     }
     let qemu = Qemu::start(&model.board, &image, true, options)?;
-    if let Some(port) = options.gdb {
-        eprintln!("septum: waiting for GDB: target remote 127.0.0.1:{port}");
+    let scratch = options.gdb.map(|_| tempfile::tempdir()).transpose()?;
+    if let Some((port, scratch)) = options.gdb.zip(scratch.as_ref()) {
+        gdb::prepare(
+            &job,
+            port,
+            options.log_dir.as_deref().unwrap_or(scratch.path()),
+        )?;
     }
     let raw = (input == Input::Terminal).then(|| {
         let keys = if model.console.is_some() {
@@ -107,6 +117,17 @@ pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
         }
     }
     Ok(code)
+}
+
+/// seL4's release build keeps no record of a fault that no PD handles, and prints nothing.
+fn warn_of_unseen_faults(model: &Model, target: &TargetArgs) {
+    let is_silent = target.kernel == Kernel::Sel4 && target.config == Config::Release;
+    if let Some(pd) = model.plain.pds.first().filter(|_| is_silent) {
+        eprintln!(
+            "septum: seL4's release build would not report a crash of `{}`; `--config debug` does",
+            pd.name.escape_debug()
+        );
+    }
 }
 
 /// Boots an image with no input, and returns what it prints before the `--until` text.
@@ -162,6 +183,11 @@ fn judge(
                 format!("{faults} fault{s} in guests, PDs or the kernel{late}"),
             )
         }
+        _ if outcome.crash.is_some() && !options.allow_faults => {
+            let line = outcome.crash.as_deref().unwrap_or_default();
+            (FAILED, format!("something crashed: {line}"))
+        }
+        Ending::Unsupervised => (FAILED, "health has stopped; a crash would go unseen".into()),
         Ending::Timeout => (TIMED_OUT, "timed out".into()),
         Ending::PoweredOff if supervised && !outcome.finished => (
             FAILED,
@@ -209,6 +235,7 @@ mod tests {
         assert_eq!(code(Ending::Timeout, 0, 0, false, false), 124);
         assert_eq!(code(Ending::Timeout, 1, 0, false, false), 1);
         assert_eq!(code(Ending::Timeout, 1, 0, false, true), 124);
+        assert_eq!(code(Ending::Unsupervised, 0, 0, false, true), 1);
         assert_eq!(code(Ending::Signal(15), 0, 0, false, false), 143);
     }
 }

@@ -18,6 +18,10 @@ pub struct Outcome {
     pub unhandled: u32,
     /// Whether health has decided to power the board off.
     pub finished: bool,
+    /// How often health has caught up with every broker.
+    pub reviews: u64,
+    /// The line that reported a crash, if the output had one.
+    pub crash: Option<String>,
     /// Whether it has done so, as far as the board can.
     pub off: bool,
     /// How much of the log's text has been taken.
@@ -36,6 +40,7 @@ impl Outcome {
         let header = monitor.read(log.start(), offset_of!(Log, text))?;
         self.faults = field(&header, offset_of!(Log, faults));
         self.finished = field::<u32>(&header, offset_of!(Log, finished)) != 0;
+        self.reviews = field(&header, offset_of!(Log, reviews));
         self.off = field::<u32>(&header, offset_of!(Log, finished)) == Log::OFF;
         let written: u64 = field(&header, offset_of!(Log, written));
         if written == self.taken {

@@ -39,7 +39,13 @@ impl Qmp {
 
     /// Whether the machine has switched itself off.
     pub fn is_off(&mut self) -> Result<bool> {
-        Ok(self.execute("query-status", json!({}))?["status"] == "shutdown")
+        let answer = self.execute("query-status", json!({}))?;
+        match answer["status"].as_str().unwrap_or_default() {
+            state @ ("internal-error" | "io-error" | "guest-panicked" | "watchdog") => {
+                bail!("QEMU has stopped the board: {state}")
+            }
+            state => Ok(state == "shutdown"),
+        }
     }
 
     /// Reads physical memory, from an address that is a multiple of eight.

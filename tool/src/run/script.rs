@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use septum_source::Source;
 
 use super::watch::Watch;
 
@@ -20,20 +21,20 @@ pub struct Script {
 impl Script {
     /// Reads a script file.
     pub fn load(path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path)
-            .with_context(|| format!("cannot read the script {}", path.display()))?;
-        Self::parse(&text).map_err(|(line, why)| anyhow!("{}:{line}: {why}", path.display()))
+        let source = Source::load(path).context("cannot use the script")?;
+        Self::parse(source.text())
+            .map_err(|(line, why)| anyhow!("{}:{line}: {why}", path.display()))
     }
 
     fn parse(text: &str) -> Result<Self, (usize, String)> {
         let mut steps = VecDeque::new();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
-            let line = line.trim_start();
+        for (line, number) in text.lines().zip(1..) {
+            let line = line.trim();
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let (verb, argument) = line.split_once(' ').unwrap_or((line, ""));
-            let bytes = unescape(argument).map_err(|why| (number, why))?;
+            let (verb, argument) = line.split_once([' ', '\t']).unwrap_or((line, ""));
+            let bytes = unescape(argument.trim_start()).map_err(|why| (number, why))?;
             let step = match verb {
                 "expect" | "send" if bytes.is_empty() => {
                     return Err((number, format!("`{verb}` needs some text")));

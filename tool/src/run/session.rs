@@ -13,7 +13,7 @@ use super::logs::Logs;
 use super::outcome::Outcome;
 use super::qemu::Qemu;
 use super::script::Script;
-use super::watch::Watch;
+use super::transcript::Transcript;
 use crate::build::Image;
 use crate::cli::RunArgs;
 
@@ -21,6 +21,9 @@ use crate::cli::RunArgs;
 const POLL: Duration = Duration::from_millis(100);
 /// How long a kernel gets to print a fault that it has counted.
 const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long health gets to look round after the `--until` text. It needs a quarter of a second of
+/// the board's time, which can pass very slowly.
+const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Why a run ended.
 #[derive(Debug, PartialEq)]
@@ -31,6 +34,8 @@ pub enum Ending {
     Timeout,
     /// A fault that no PD handles may leave nothing to end the run.
     Unhandled,
+    /// Health showed no sign of life after the `--until` text.
+    Unsupervised,
     Quit,
     Signal(u8),
 }
@@ -53,14 +58,33 @@ pub struct Session<'a> {
 
 /// The output so far.
 struct Screen {
-    /// Each text that ends the run; the `--until` text is last.
-    watches: Vec<(Watch, Option<String>)>,
-    ending: Option<Ending>,
+    transcript: Transcript,
     mid_line: bool,
     /// What the script has typed, and the UART has not been given yet.
     keys: Vec<u8>,
     /// Health's text that waits for the end of a line.
     log: Vec<u8>,
+}
+
+/// The wait after the `--until` text. A crash that came before the text may still be on its way
+/// from another core, through the partition's broker, to health.
+struct Settling {
+    since: Instant,
+    /// Health's count of reviews, once the brokers have had time to report.
+    reviews: Option<u64>,
+}
+
+impl Settling {
+    /// How the run ends, if the wait is over. `supervised` says that there is a health PD.
+    fn ending(&mut self, outcome: &Outcome, supervised: bool) -> Option<Ending> {
+        let waited = Some(self.since.elapsed()).filter(|&waited| waited >= POLL)?;
+        let has_looked = *self.reviews.get_or_insert(outcome.reviews) != outcome.reviews;
+        // Health itself may be the PD whose fault nobody handled.
+        if has_looked || !supervised || outcome.unhandled > 0 {
+            return Some(Ending::Until);
+        }
+        (waited > PATIENCE).then_some(Ending::Unsupervised)
+    }
 }
 
 impl Session<'_> {
@@ -72,18 +96,8 @@ impl Session<'_> {
         let typist = input::typist(qemu.uart.try_clone()?);
         self.input
             .forward(qemu.uart.try_clone()?, typist.clone(), sender);
-        let failures = options
-            .fail_on
-            .iter()
-            .map(|text| (Watch::new(text.as_str()), Some(text.clone())));
-        let until = options
-            .until
-            .iter()
-            .map(|text| (Watch::new(text.as_str()), None));
-        let watches = failures.chain(until).collect();
         let mut screen = Screen {
-            watches,
-            ending: None,
+            transcript: Transcript::new(options.until.as_deref(), &options.fail_on),
             mid_line: false,
             keys: Vec::new(),
             log: Vec::new(),
@@ -96,6 +110,7 @@ impl Session<'_> {
         let mut outcome = Outcome::default();
         let started = Instant::now();
         let (mut polled, mut heard, mut unhandled_since) = (started, started, None);
+        let mut settling = None;
         let ending = loop {
             if !self.script_waits && !screen.keys.is_empty() {
                 // If QEMU has gone, the next event says so.
@@ -115,8 +130,14 @@ impl Session<'_> {
                 Ok(Event::Closed) => bail!("QEMU exited before the run had ended"),
                 Err(_) => {}
             }
-            if screen.ending.is_some() {
-                break Ending::Until;
+            if let Some(text) = &screen.transcript.failure {
+                break Ending::FailOn(text.clone());
+            }
+            if screen.transcript.is_reached() {
+                settling.get_or_insert_with(|| Settling {
+                    since: Instant::now(),
+                    reviews: None,
+                });
             }
             if polled.elapsed() < POLL {
                 continue;
@@ -136,6 +157,12 @@ impl Session<'_> {
             if !screen.mid_line || heard.elapsed() > 3 * POLL {
                 self.show_log(&mut screen)?;
             }
+            if let Some(settling) = &mut settling {
+                match settling.ending(&outcome, self.image.log.is_some()) {
+                    Some(ending) => break ending,
+                    None => continue,
+                }
+            }
             if options
                 .timeout
                 .is_some_and(|timeout| started.elapsed() >= timeout)
@@ -145,7 +172,7 @@ impl Session<'_> {
             let may_hang =
                 options.timeout.is_none() && !options.allow_faults && options.gdb.is_none();
             if may_hang
-                && outcome.unhandled > 0
+                && (outcome.unhandled > 0 || screen.transcript.system_crash.is_some())
                 && unhandled_since.get_or_insert(polled).elapsed() > LAST_WORDS
             {
                 break Ending::Unhandled;
@@ -171,8 +198,17 @@ impl Session<'_> {
             .iter_mut()
             .try_for_each(Logs::end_line)
             .context("cannot write a log")?;
+        let transcript = &mut screen.transcript;
+        transcript.end_line();
+        outcome.crash = transcript.crash().cloned();
         // A text counts if it came out before the machine stopped, however late it was read.
-        Ok((screen.ending.unwrap_or(ending), outcome))
+        let is_orderly = outcome.finished || self.image.log.is_none();
+        let ending = match (transcript.failure.take(), ending) {
+            (Some(text), _) => Ending::FailOn(text),
+            (_, Ending::PoweredOff) if transcript.is_reached() && is_orderly => Ending::Until,
+            (_, ending) => ending,
+        };
+        Ok((ending, outcome))
     }
 
     fn uart(&mut self, screen: &mut Screen, bytes: &[u8]) -> Result<()> {
@@ -220,15 +256,7 @@ impl Session<'_> {
                 .iter_mut()
                 .flat_map(|script| script.advance(bytes)),
         );
-        if screen.ending.is_none() {
-            let found = screen
-                .watches
-                .iter_mut()
-                .filter_map(|(watch, text)| Some((watch.find(bytes)?, &*text)));
-            let first = found.min_by_key(|(end, _)| *end);
-            screen.ending =
-                first.map(|(_, text)| text.clone().map_or(Ending::Until, Ending::FailOn));
-        }
+        screen.transcript.read(bytes);
         Ok(())
     }
 }

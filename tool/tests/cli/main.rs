@@ -9,6 +9,7 @@ mod elf;
 mod errors;
 mod expansion;
 mod guests;
+mod integrators;
 
 use std::fs;
 use std::path::PathBuf;

@@ -20,6 +20,7 @@ const FIXED_SLOTS: u64 = 700;
 const THREAD_SLOTS: u64 = 24;
 /// The system's description lies in the initialiser's pages, each of which takes a slot too.
 const SLOTS_DESCRIBED_PER_PAGE: u64 = 64;
+const MOVE: &str = "choose another `phys_addr`, or leave it out";
 
 pub(super) fn check(
     kernel: &SdkKernel,
@@ -28,6 +29,7 @@ pub(super) fn check(
     report: &mut Diagnostics,
 ) {
     addresses(kernel, system, report);
+    residents(kernel, system, report);
     slots(kernel, system, program_pages, report);
 }
 
@@ -65,6 +67,45 @@ fn addresses(kernel: &SdkKernel, system: &System, report: &mut Diagnostics) {
             _ => left -= size,
         }
     }
+}
+
+/// Reports fixed addresses in the RAM that seL4 and its loader are loaded into.
+fn residents(kernel: &SdkKernel, system: &System, report: &mut Diagnostics) {
+    for region in &system.regions {
+        let Some(start) = region.phys_addr else {
+            continue;
+        };
+        let inside = |what, Range { start: from, end }| {
+            let overlaps = start < end && from < start.saturating_add(region.size);
+            let name = &region.name;
+            overlaps.then(|| format!("`{name}` at {start:#x} overlaps {what}, {from:#x}..{end:#x}"))
+        };
+        if let Some(message) = inside("the seL4 kernel", kernel.kernel.clone()) {
+            report.error(region.span, message).help(MOVE);
+        } else if let Some(message) = inside("Microkit's loader", kernel.loader.clone()) {
+            report
+                .warning(region.span, message)
+                .help("loading the image overwrites it, as may a device that writes during boot")
+                .help(MOVE);
+        }
+    }
+}
+
+/// Reports a failure of Microkit's tool, at the region that it is about if there is one. Only that
+/// tool knows how much RAM after the kernel the initialiser takes.
+pub(super) fn explain(failure: &str, system: &System, report: &mut Diagnostics) {
+    let misplaced = (failure.lines())
+        .find(|line| line.contains("is not in any valid memory region"))
+        .and_then(|line| line.split_once("'frame_mr_")?.1.split_once('\''))
+        .and_then(|(frame, _)| frame.rsplit_once('_'))
+        .and_then(|(name, _)| system.regions.iter().find(|region| region.name == name));
+    let Some(Region { name, span, .. }) = misplaced else {
+        report.error(None, failure);
+        return;
+    };
+    let message =
+        format!("`{name}` overlaps the RAM after the kernel, where seL4's initialiser is");
+    report.error(*span, message).help(MOVE);
 }
 
 /// Whether `ranges`, which do not overlap, have all `size` bytes from `start` between them.

@@ -7,6 +7,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use object::LittleEndian;
+use object::elf::{FileHeader64, PT_LOAD};
+use object::read::elf::{FileHeader, ProgramHeader};
 use septum_source::Diagnostics;
 use serde_json::Value;
 
@@ -30,6 +33,10 @@ pub struct SdkKernel {
     pub(super) devices: Vec<Range<u64>>,
     /// The size of the initialiser's capability space.
     pub slots: u64,
+    /// Where seL4 itself lies.
+    pub(super) kernel: Range<u64>,
+    /// Where the loader's program lies, until seL4 runs.
+    pub(super) loader: Range<u64>,
     load_addr: u64,
     labels: BTreeMap<String, u64>,
     root: PathBuf,
@@ -100,6 +107,8 @@ impl SdkKernel {
             .map_err(|cause| damaged(&loader, cause))?;
         Ok(Self {
             target,
+            kernel: physical(&folder.join("elf/sel4.elf")).unwrap_or_default(),
+            loader: physical(&folder.join("elf/loader.elf")).unwrap_or_default(),
             ram: platform.ranges("memory")?,
             devices: platform.ranges("devices")?,
             slots: 1 << options.number("ROOT_CNODE_SIZE_BITS")?.min(63),
@@ -115,6 +124,13 @@ impl SdkKernel {
     /// The SDK's name for this configuration, such as `smp-release`.
     pub fn config(&self) -> &str {
         &self.config
+    }
+
+    /// The ELF files of seL4 and of Microkit's monitor, each with a name.
+    pub fn programs(&self) -> [(&'static str, PathBuf); 2] {
+        let folder = self.root.join("board").join(&self.board).join(&self.config);
+        [("kernel", "elf/sel4.elf"), ("monitor", "elf/monitor.elf")]
+            .map(|(name, file)| (name, folder.join(file)))
     }
 
     /// The label of an invocation, by seL4's name for it, such as `ARMVCPUInjectIRQ`.
@@ -149,9 +165,7 @@ impl SdkKernel {
         write_folder(system, search, folder, report)?;
         let bytes = self
             .run_tool(folder)
-            .inspect_err(|cause| {
-                report.error(None, cause);
-            })
+            .inspect_err(|cause| fit::explain(cause, system, report))
             .ok()?;
         let bank_size = |bank: &Range<u64>| bank.end - bank.start / RAM_GRANULE * RAM_GRANULE;
         let ram_size = self.ram.iter().map(bank_size).sum();
@@ -199,6 +213,17 @@ impl SdkKernel {
         fs::read(folder.join(IMAGE))
             .map_err(|cause| format!("the SDK's `microkit` tool left no {IMAGE}: {cause}"))
     }
+}
+
+/// The physical addresses that an ELF file takes.
+fn physical(path: &Path) -> Option<Range<u64>> {
+    let (bytes, order) = (fs::read(path).ok()?, LittleEndian);
+    let header = FileHeader64::<LittleEndian>::parse(&*bytes).ok()?;
+    let segments = header.program_headers(order, &*bytes).ok()?.iter();
+    let loaded = segments.filter(|segment| segment.p_type(order) == PT_LOAD);
+    loaded
+        .map(|s| s.p_paddr(order)..s.p_paddr(order).saturating_add(s.p_memsz(order)))
+        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
 }
 
 /// One of the SDK's data files.
