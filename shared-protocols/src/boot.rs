@@ -259,6 +259,8 @@ pub struct ThreadSpec {
     pub parent: u32,
     /// The number by which its parent knows it: a child's or a vCPU's `id`.
     pub id: u64,
+    /// For a vCPU on Arm with direct delivery: the spare line that interrupts its core. Otherwise 0.
+    pub knock: u64,
 }
 
 /// One capability.

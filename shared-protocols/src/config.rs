@@ -161,6 +161,8 @@ pub struct Broker {
     /// Whether to start at once, without an order from health: true for a `critical` partition,
     /// and for all if none is critical.
     pub starts_first: u32,
+    /// Whether every line's delivery is `direct`.
+    pub direct: u64,
     /// The number of interrupt identifiers that the distributor reports: a multiple of 32.
     pub gic_lines: u64,
     /// The distributor.

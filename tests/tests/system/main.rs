@@ -5,6 +5,7 @@ mod bystander;
 mod calls;
 mod console;
 mod demo;
+mod direct;
 mod expand;
 mod gic;
 mod health;

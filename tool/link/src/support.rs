@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use septum_microkit::{Irq, PAGE, Pd, Prefill, Region, Schedule, System};
+use septum_microkit::{Irq, Map, PAGE, Pd, Prefill, Region, Schedule, System, Vm};
 use septum_protocols::boot::{DEVICES, KERNEL, MAX_CORES, MAX_THREADS, MAX_THREADS_PER_CORE};
 use septum_protocols::sel4::slot;
 use septum_source::{Diagnostics, Span};
 
-use crate::Machine;
+use crate::{Gic, Machine};
 
 /// Stage-2 tables give physical addresses of 40 bits.
 const PHYSICAL_LIMIT: u64 = 1 << 40;
@@ -32,7 +32,11 @@ pub(crate) fn check(system: &System, machine: &Machine, report: &mut Diagnostics
     if let Some(domains) = &system.domains {
         lacks("scheduling <domains>", domains.span, report);
     }
-    for region in &system.regions {
+    for region in system
+        .regions
+        .iter()
+        .filter(|r| !is_lent(r, system, machine))
+    {
         check_region(region, machine, report);
     }
     let mut vcpus = BTreeMap::new();
@@ -109,6 +113,19 @@ fn check_machine(machine: &Machine) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Whether a region is the first page of a GICv2's CPU interface, and only direct guests map it.
+fn is_lent(region: &Region, system: &System, machine: &Machine) -> bool {
+    let Gic::V2 { cpu_interface, .. } = &machine.gic else {
+        return false;
+    };
+    let has_it = |maps: &[Map]| maps.iter().any(|map| map.mr == region.name);
+    let may_not = |vm: &Vm| has_it(&vm.maps) && vm.vcpus.iter().any(|vcpu| vcpu.knock.is_none());
+    let oversteps = |pd: &&Pd| has_it(&pd.maps) || pd.vm.as_ref().is_some_and(may_not);
+    (region.phys_addr, region.size) == (Some(cpu_interface.start), PAGE)
+        && region.prefill.is_none()
+        && !system.all_pds().iter().any(oversteps)
 }
 
 fn check_region(region: &Region, machine: &Machine, report: &mut Diagnostics) {

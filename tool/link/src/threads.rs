@@ -166,6 +166,7 @@ impl Order<'_> {
         spec.flags = flag::VCPU | flag::FPU | flags(&[(!parent.extensions, flag::TRAP_WAIT)]);
         spec.parent = self.index(&parent.name, None).into();
         spec.id = vcpu.id;
+        spec.knock = vcpu.knock.unwrap_or(0).into();
     }
 
     fn describe_pd(&self, pd: &Pd, space: &Space, spec: &mut ThreadSpec) {

@@ -131,8 +131,7 @@ fn holdings(planned: &Planned, index: usize, evidence: &Evidence) -> Vec<(String
             source::DOORBELL => (view.shared.iter())
                 .find(|shared| shared.irq == physical)
                 .map(|shared| format!("the doorbell of {}", shared.name)),
-            source::EMULATED => (view.emulated_uart
-                && planned.model.board.default_uart().irqs[0].irq == physical)
+            source::EMULATED => (view.emulated_uart && view.uart.irqs[0].irq == physical)
                 .then(|| "the emulated UART".into()),
             _ => None,
         };

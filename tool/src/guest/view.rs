@@ -3,6 +3,7 @@
 use septum_protocols::config::{MAX_DOORBELLS, MAX_SPIS};
 use septum_source::{Diagnostics, Span};
 
+use crate::board::Device;
 use crate::extent::{ADDRESS_LIMIT, Extent, LARGE_PAGE, PAGE};
 use crate::model::{Member, Model, SharedMemory, Who};
 
@@ -11,6 +12,8 @@ pub struct View {
     pub ram: Extent,
     /// Whether the VMM stands in for the board's first UART.
     pub emulated_uart: bool,
+    /// That UART, with the line that it then has.
+    pub uart: Device,
     /// The watchdog's two pages.
     pub watchdog: Option<u64>,
     /// Its memberships, in the file's order.
@@ -65,7 +68,10 @@ impl View {
                 .places
                 .push((frame, "the interrupt controller".into(), None));
         }
-        let uart = board.default_uart();
+        let (lent, mut uart) = (model.lent(index), board.default_uart().clone());
+        if let Some(lent) = &lent {
+            uart.irqs[0].irq = lent.uart;
+        }
         let mut owned = partition
             .devices
             .iter()
@@ -129,11 +135,13 @@ impl View {
         let mut view = Self {
             ram,
             emulated_uart,
+            uart,
             watchdog: None,
             shared: Vec::new(),
         };
         let spare = &board.spare.irqs;
-        let mut spare = spare.first..spare.first + spare.count;
+        let all = || (spare.first..spare.first + spare.count).collect();
+        let mut spare = lent.map_or_else(all, |lent| lent.doorbells).into_iter();
         for (shared, member, irq) in memberships {
             let (size, span) = (shared.size.value, member.who.span);
             let base = match (&board.riscv, member.vaddr) {

@@ -6,6 +6,7 @@
 mod claims;
 mod colors;
 mod device;
+mod direct;
 mod partition;
 mod shared;
 mod system;

@@ -133,19 +133,13 @@ pub fn delivery(
     let Some(mode) = element.optional("delivery", value::choice(&modes), report) else {
         return default;
     };
-    let (message, help) = match (mode.value, &board.riscv) {
-        (Delivery::Fast, Some(_)) => (
-            "`delivery=\"fast\"` is not supported on RISC-V",
-            "the default, `direct`, takes no trap at all",
-        ),
-        (Delivery::Direct, None) => (
-            "`delivery=\"direct\"` is not supported",
-            "`fast` has the lowest latency in this version of Septum",
-        ),
-        _ => return mode.value,
-    };
-    report.error(mode.span, message).help(help);
-    default
+    if mode.value == Delivery::Fast && board.riscv.is_some() {
+        report
+            .error(mode.span, "`delivery=\"fast\"` is not supported on RISC-V")
+            .help("the default, `direct`, takes no trap at all");
+        return default;
+    }
+    mode.value
 }
 
 fn cpus(text: &str, board: &Board) -> Result<Vec<usize>, String> {

@@ -28,7 +28,7 @@ impl Plan<'_> {
         };
         for (&name, offset) in pages.iter().zip([0, PAGE]) {
             // The frame is banked by core, so all partitions map the same region.
-            if broker.index == 0 {
+            if self.system.regions.iter().all(|region| region.name != name) {
                 self.region_at(
                     name.into(),
                     Extent::new(virtual_cpu_interface.base + offset, PAGE),

@@ -35,7 +35,7 @@ pub fn header(model: &Model, guests: &[Guest]) -> String {
 
         let uart = view
             .emulated_uart
-            .then(|| (&model.board.console, model.board.default_uart()));
+            .then_some((&model.board.console, &view.uart));
         let owned = partition
             .devices
             .iter()

@@ -4,6 +4,7 @@ mod attachable;
 mod attest;
 pub mod colors;
 mod devices;
+mod direct;
 mod doorbells;
 mod header;
 mod partition;
@@ -73,6 +74,7 @@ pub fn expand(
     }
     report.stage(|report| {
         brokers.iter().for_each(|broker| broker.check(report));
+        plan.check_direct(report);
         let attachable = model.partitions.iter().flat_map(|p| p.attachable());
         for owned in attachable.filter(|_| !setting.extensions) {
             let (kernel, help) = match setting.sel4 {

@@ -96,6 +96,7 @@ impl Plan<'_> {
         let vcpu = |(id, &cpu)| Vcpu {
             id,
             cpu: Some(cpu as u32),
+            knock: None,
             span: Some(partition.cpus.span),
         };
         let vm = Vm {
@@ -123,7 +124,11 @@ impl Plan<'_> {
             attest: None,
             channels: broker::FIRST_FREE,
         };
-        self.cpu_interface(&mut broker);
+        if self.model.is_direct(index) {
+            self.direct(&mut broker);
+        } else {
+            self.cpu_interface(&mut broker);
+        }
         self.devices(&mut broker);
         self.attachable(&mut broker);
         if self.model.measure {
@@ -166,7 +171,7 @@ impl Plan<'_> {
         let status = self.region_for::<Status>(format!("{name}_status"), span);
         pd.maps.push(Map::new(&status, broker::STATUS, Perms::RW));
 
-        let uart = view.emulated_uart.then(|| board.default_uart());
+        let uart = view.emulated_uart.then_some(&view.uart);
         spis.extend(uart.map(|uart| Spi {
             intid: uart.irqs[0].irq,
             source: source::EMULATED,
@@ -192,6 +197,7 @@ impl Plan<'_> {
             vcpus: vm.vcpus.len() as u32,
             gic_version: gic.version().into(),
             fast: fast.into(),
+            direct: self.model.is_direct(index).into(),
             starts_first: self.starts_first(index).into(),
             gic_lines: gic.lines().into(),
             distributor,
@@ -247,7 +253,11 @@ impl Plan<'_> {
             stack_size: vmm::STACK_SIZE,
             schedule: Schedule {
                 priority: vmm::PRIORITY,
-                budget: vmm::BUDGET,
+                // No timer could bring it back from a direct guest.
+                budget: match self.model.is_direct(index) {
+                    true => vmm::PERIOD,
+                    false => vmm::BUDGET,
+                },
                 period: vmm::PERIOD,
             },
             ..self.pd(

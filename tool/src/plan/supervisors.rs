@@ -185,6 +185,7 @@ impl Plan<'_> {
                 .iter()
                 .find(|partition| partition.cpus.value.contains(core));
             (
+                self.model.direct_owner(*core).is_some(),
                 owner.map(|partition| (partition.critical, partition.cpus.value[0] == *core)),
                 plain.iter().any(|pd| pd.cpu as usize == *core),
             )

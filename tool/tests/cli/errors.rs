@@ -167,7 +167,7 @@ fn typos_get_the_nearest_name() {
 #[test]
 fn missing_features_are_refused_by_name() {
     let project = Project::new();
-    for attribute in ["cache_ways='1'", "bandwidth='1/1ms'", "delivery='direct'"] {
+    for attribute in ["cache_ways='1'", "bandwidth='1/1ms'"] {
         let name = attribute.split('=').next().unwrap();
         project
             .check(&partition("a", "0", attribute, ""))

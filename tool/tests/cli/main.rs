@@ -4,6 +4,7 @@ mod attachable;
 mod attestation;
 mod colors;
 mod commands;
+mod direct;
 #[path = "../../microkit/tests/support/elf.rs"]
 mod elf;
 mod errors;

@@ -90,6 +90,7 @@ pub fn system() -> impl Strategy<Value = System> {
             let vcpus = vec![Vcpu {
                 id: 0,
                 cpu: None,
+                knock: None,
                 span: None,
             }];
             let vm = guest.map(|maps| Vm {

@@ -201,6 +201,9 @@ pub struct Vcpu {
     pub id: u64,
     /// The core that it runs on; by default its parent's.
     pub cpu: Option<u32>,
+    /// If the embedded kernel lends it the core's CPU interface: a spare line that the kernel keeps
+    /// there. No file can set this.
+    pub knock: Option<u32>,
     /// Where it is declared.
     pub span: Option<Span>,
 }

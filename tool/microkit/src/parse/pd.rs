@@ -209,6 +209,7 @@ impl Reader<'_> {
         Some(Vcpu {
             id: self.required(element, "id", Dialect::decimal)?,
             cpu,
+            knock: None,
             span: Some(element.span()),
         })
     }

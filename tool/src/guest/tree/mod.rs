@@ -48,9 +48,7 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
         labels.set(name, clock(root, name, hertz, phandle).path());
     }
 
-    let emulated = view
-        .emulated_uart
-        .then(|| (&board.console, board.default_uart()));
+    let emulated = view.emulated_uart.then_some((&board.console, &view.uart));
     let owned = partition
         .devices
         .iter()
