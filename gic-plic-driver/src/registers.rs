@@ -55,8 +55,10 @@ pub mod gicc {
     pub const BPR: u64 = 0x08;
     pub const IAR: u64 = 0x0c;
     pub const EOIR: u64 = 0x10;
+    pub const RPR: u64 = 0x14;
     pub const ABPR: u64 = 0x1c;
     pub const APR: u64 = 0xd0;
+    pub const NSAPR: u64 = 0xe0;
     pub const DIR: u64 = 0x1000;
 
     pub const CTLR_CBPR: u32 = 1 << 4;
@@ -85,10 +87,18 @@ pub mod gich {
 pub mod icc {
     /// The bits of a syndrome that name a system register, and the direction.
     pub const MASK: u64 = 0x3f_fc1f;
+    /// Set for a read. The names below are those of writes.
+    pub const READ: u64 = 1;
+    pub const PMR_EL1: u64 = 3 << 20 | 4 << 10 | 6 << 1;
+    pub const CTLR_EL1: u64 = 3 << 20 | 4 << 17 | 12 << 10 | 12 << 1;
     pub const DIR_EL1: u64 = write(1);
+    pub const RPR_EL1: u64 = write(3);
     pub const SGI1R_EL1: u64 = write(5);
     pub const ASGI1R_EL1: u64 = write(6);
     pub const SGI0R_EL1: u64 = write(7);
+
+    pub const CTLR_EOI_MODE: u32 = 1 << 1;
+    pub const CTLR_CBPR_EOI_MODE: u64 = 0b11;
 
     /// A write of `S3_0_C12_C11_<op2>`.
     const fn write(op2: u64) -> u64 {

@@ -54,6 +54,10 @@ impl Interrupts for Log {
         self.listed = used.map(|entry| entry.intid()).collect();
     }
     fn route(&mut self, _: usize, _: u16, _: Entry, _: u8) {}
+    fn configure(&mut self, _: usize, _: u16, _: u16) {}
+    fn state(&mut self, _: usize, _: u16, _: u64) -> [bool; 2] {
+        [false; 2]
+    }
     fn set_trigger(&mut self, _: u8, _: bool) {}
     fn acknowledge(&mut self, _: u8) {}
     fn acknowledge_timer(&mut self, _: usize) {}

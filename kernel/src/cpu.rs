@@ -17,6 +17,8 @@ pub mod extra {
     pub const FPU: u32 = 1 << 1;
     pub const TIMER: u32 = 1 << 2;
     pub const METERED: u32 = 1 << 3;
+    /// A vCPU that is lent its core's interrupt controller.
+    pub const DIRECT: u32 = 1 << 4;
 }
 
 /// A core's state. All zeros is a valid value. Other cores touch only its atomics and what boot set.

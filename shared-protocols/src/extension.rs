@@ -54,9 +54,25 @@ pub mod label {
     /// For a shared interrupt's capability: makes it edge-triggered if the word is nonzero, and
     /// level-triggered if not.
     pub const TRIGGER: u64 = 0x108;
+    /// For a vCPU with direct delivery: sets up one of its private lines, or one of the caller's
+    /// shared lines, which then goes to this vCPU. The words are the identifier and a
+    /// [`super::setting`].
+    pub const CONFIGURE: u64 = 0x109;
+    /// For the same lines: the second word is the offset of `GICD_ISPENDR`, `ICPENDR`, `ISACTIVER`
+    /// or `ICACTIVER`, whose effect it has, or 0. The reply's words are whether the line is pending
+    /// and whether it is active.
+    pub const STATE: u64 = 0x10a;
     /// For the thread of a stopped vCPU: does as [`super::reply::COMPLETE`]. The words are the
     /// register and its value.
     pub const COMPLETE: u64 = 0x120;
+}
+
+/// Bits in [`label::CONFIGURE`], above the line's priority.
+pub mod setting {
+    /// The line is enabled.
+    pub const ENABLED: u16 = 1 << 8;
+    /// It is edge-triggered. A private line's trigger is fixed.
+    pub const EDGE: u16 = 1 << 9;
 }
 
 /// Bits in the reply to [`label::TAKE`].

@@ -3,9 +3,11 @@
 //! Every interrupt has one priority, and the end of an interrupt is split: the priority drops at
 //! once, and the line stays active, and so silent, until its owner is done with it.
 
+mod line;
 mod v2;
 mod v3;
 
+pub use line::Line;
 pub use v2::V2;
 pub use v3::V3;
 
@@ -15,6 +17,19 @@ use crate::registers::gicd;
 pub const KICK: u16 = 0;
 
 const PRIORITIES: u32 = 0xa0a0_a0a0;
+
+/// On a core that lends its CPU interface to a guest: the most urgent priority that the guest's
+/// lines may have. It is one step from 0 even where the non-secure view has only four bits.
+pub const FIRST_GUEST_PRIORITY: u8 = 0x10;
+
+/// What a guest has set in a CPU interface that is lent to it. All zeros is the state at power-on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lent {
+    control: u32,
+    mask: u32,
+    /// GICv2: the most urgent active priorities of each group. GICv3: of group 1, then its enable.
+    rest: [u32; 2],
+}
 
 /// A mapped frame of GIC registers.
 #[derive(Clone, Copy, Debug)]
@@ -74,14 +89,10 @@ impl Frame {
 
     /// Sets a line's trigger and enables it. Neighbours share the register: one caller at a time.
     fn enable(self, intid: u16, edge: bool) {
-        self.write_bit(gicd::ICENABLER, intid);
-        let offset = gicd::ICFGR + u64::from(intid / 16 % 64) * 4;
-        let bit = 2 << (intid % 16 * 2);
-        self.write(
-            offset,
-            self.read(offset) & !bit | if edge { bit } else { 0 },
-        );
-        self.write_bit(gicd::ISENABLER, intid);
+        let line = Line(self, intid);
+        line.strobe(gicd::ICENABLER);
+        line.set_edge(edge);
+        line.strobe(gicd::ISENABLER);
     }
 }
 

@@ -1,6 +1,7 @@
 //! GICv2. A core's CPU interface has the core's number.
 
-use super::{Frame, KICK, publish};
+use super::{FIRST_GUEST_PRIORITY, Frame, Lent, Line, publish};
+use crate::intid::FIRST_PPI;
 use crate::registers::{gicc, gicd, gich};
 use crate::{Entry, LIST_REGISTERS};
 
@@ -74,11 +75,77 @@ impl V2 {
         self.gicd.read_bit(gicd::ISPENDR, intid)
     }
 
-    /// Interrupts a core with [`KICK`].
-    pub fn kick(&self, core: usize, _mpidr: u64) {
+    /// Sends an SGI to a core.
+    pub fn send(&self, intid: u16, core: usize, _mpidr: u64) {
         publish();
-        let request = 1u32 << (16 + core % 8) | u32::from(KICK);
+        let request = 1u32 << (16 + core % 8) | u32::from(intid % 16);
         self.gicd.write(gicd::SGIR, request);
+    }
+
+    /// A shared line, or one of this core's.
+    #[inline(always)]
+    pub fn line(&self, intid: u16) -> Line {
+        Line(self.gicd, intid)
+    }
+
+    /// Sets or clears a line's pending or active state, as a write to `bank` does.
+    pub fn change(&self, intid: u16, bank: u64) {
+        const TO_SELF: u32 = 2 << 24;
+        match (intid, bank) {
+            (..FIRST_PPI, gicd::ISPENDR) => self.gicd.write(gicd::SGIR, TO_SELF | u32::from(intid)),
+            (..FIRST_PPI, gicd::ICPENDR) => {
+                self.gicd.write(gicd::CPENDSGIR + u64::from(intid), u8::MAX)
+            }
+            _ => self.line(intid).strobe(bank),
+        }
+    }
+
+    /// Gives the CPU interface to a guest.
+    #[inline(always)]
+    pub fn lend(&self, guest: Lent) {
+        self.gicc.write(gicc::APR, guest.rest[0]);
+        self.gicc.write(gicc::NSAPR, guest.rest[1]);
+        self.gicc.write(gicc::CTLR, guest.control);
+        self.gicc.write(gicc::PMR, guest.mask);
+    }
+
+    /// Takes it back, so that it signals what outranks the guest's lines and nothing else.
+    #[inline(always)]
+    pub fn reclaim(&self) -> Lent {
+        let [control, mask, rest @ ..] =
+            [gicc::CTLR, gicc::PMR, gicc::APR, gicc::NSAPR].map(|offset| self.gicc.read(offset));
+        self.lend(Lent {
+            control: 1 | gicc::CTLR_EOI_MODE,
+            mask: FIRST_GUEST_PRIORITY.into(),
+            rest: [0; 2],
+        });
+        Lent {
+            control,
+            mask,
+            rest,
+        }
+    }
+
+    /// Resets what a guest can leave in the CPU interface beside its [`Lent`].
+    pub fn forget_guest(&self) {
+        for offset in [gicc::BPR, gicc::ABPR] {
+            self.gicc.write(offset, 0u32);
+        }
+        for offset in (gicc::APR..gicc::NSAPR + 16).step_by(4) {
+            self.gicc.write(offset, 0u32);
+        }
+    }
+
+    /// Whether the CPU interface would signal an interrupt of priority 0.
+    #[inline(always)]
+    pub fn is_listening(&self) -> bool {
+        let read = |offset| self.gicc.read(offset);
+        read(gicc::CTLR) & 1 != 0 && read(gicc::PMR) != 0 && read(gicc::RPR) != 0
+    }
+
+    /// A GICv2 has no system registers for a guest to trap on.
+    pub fn access_for_guest(&self, _name: u64, _value: u64) -> Option<u64> {
+        None
     }
 
     /// The value that a list register takes for `entry`.

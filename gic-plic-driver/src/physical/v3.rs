@@ -2,9 +2,9 @@
 
 use core::arch::asm;
 
-use super::{Frame, KICK, publish};
+use super::{FIRST_GUEST_PRIORITY, Frame, Lent, Line, publish};
 use crate::intid::FIRST_SPI;
-use crate::registers::{gicd, gich, gicr};
+use crate::registers::{gicd, gich, gicr, icc};
 use crate::{Entry, LIST_REGISTERS};
 
 macro_rules! read {
@@ -66,7 +66,6 @@ impl V3 {
     /// Resets this core's lines, and switches its interface on.
     pub fn init_cpu(&self) {
         const SRE_ALL: u64 = 0xf;
-        const EOI_MODE: u64 = 1 << 1;
         self.gicr.write(gicr::WAKER, 0u32);
         while self.gicr.read(gicr::WAKER) & gicr::WAKER_CHILDREN_ASLEEP != 0 {}
         self.frame_of(0).reset_word(0);
@@ -74,7 +73,7 @@ impl V3 {
         write!("icc_sre_el2", SRE_ALL);
         synchronise();
         write!("icc_pmr_el1", 0xff);
-        write!("icc_ctlr_el1", EOI_MODE);
+        write!("icc_ctlr_el1", icc::CTLR_EOI_MODE.into());
         write!("icc_igrpen1_el1", 1);
         synchronise();
     }
@@ -124,16 +123,82 @@ impl V3 {
         self.frame_of(intid).read_bit(gicd::ISPENDR, intid)
     }
 
-    /// Interrupts a core with [`KICK`].
-    pub fn kick(&self, _core: usize, mpidr: u64) {
+    /// Sends an SGI to a core.
+    pub fn send(&self, intid: u16, _core: usize, mpidr: u64) {
         let affinity = |shift: u32| mpidr >> shift & 0xff;
         let cluster = affinity(32) << 48 | affinity(16) << 32 | affinity(8) << 16;
         publish();
         write!(
             "icc_sgi1r_el1",
-            cluster | u64::from(KICK) << 24 | 1 << (mpidr % 16)
+            cluster | u64::from(intid % 16) << 24 | 1 << (mpidr % 16)
         );
         synchronise();
+    }
+
+    /// A shared line, or one of this core's.
+    #[inline(always)]
+    pub fn line(&self, intid: u16) -> Line {
+        Line(self.frame_of(intid), intid)
+    }
+
+    /// Sets or clears a line's pending or active state, as a write to `bank` does.
+    pub fn change(&self, intid: u16, bank: u64) {
+        self.line(intid).strobe(bank);
+    }
+
+    /// Gives the CPU interface to a guest. Its requests for SGIs must trap, and the registers that
+    /// both groups share can only trap with them: see [`Self::access_for_guest`].
+    #[inline(always)]
+    pub fn lend(&self, guest: Lent) {
+        const TRAP_COMMON: u32 = 1 << 10;
+        self.set_control(gich::HCR_EN | TRAP_COMMON);
+        write!("icc_ctlr_el1", guest.control.into());
+        write!("icc_ap1r0_el1", guest.rest[0].into());
+        write!("icc_igrpen1_el1", guest.rest[1].into());
+        write!("icc_pmr_el1", guest.mask.into());
+    }
+
+    /// Takes it back, so that it signals what outranks the guest's lines and nothing else.
+    #[inline(always)]
+    pub fn reclaim(&self) -> Lent {
+        let guest = Lent {
+            control: read!("icc_ctlr_el1") as u32,
+            mask: read!("icc_pmr_el1") as u32,
+            rest: [read!("icc_ap1r0_el1"), read!("icc_igrpen1_el1")].map(|value| value as u32),
+        };
+        self.lend(Lent {
+            control: icc::CTLR_EOI_MODE,
+            mask: FIRST_GUEST_PRIORITY.into(),
+            rest: [0, 1],
+        });
+        synchronise();
+        guest
+    }
+
+    /// Resets what a guest can leave in the CPU interface beside its [`Lent`].
+    pub fn forget_guest(&self) {
+        write!("icc_bpr1_el1", 0);
+    }
+
+    /// Whether the CPU interface would signal an interrupt of priority 0.
+    #[inline(always)]
+    pub fn is_listening(&self) -> bool {
+        read!("icc_igrpen1_el1") & 1 != 0 && read!("icc_pmr_el1") != 0 && read!("icc_rpr_el1") != 0
+    }
+
+    /// Makes a trapped access to a lent CPU interface, if it is one that stays on this core.
+    /// `name` is as in [`icc`]. Returns what a read gives, or the `value` that was written.
+    #[inline(always)]
+    pub fn access_for_guest(&self, name: u64, value: u64) -> Option<u64> {
+        match (name & !icc::READ, name & icc::READ != 0) {
+            (icc::PMR_EL1, false) => write!("icc_pmr_el1", value & 0xff),
+            (icc::CTLR_EL1, false) => write!("icc_ctlr_el1", value & icc::CTLR_CBPR_EOI_MODE),
+            (icc::PMR_EL1, true) => return Some(read!("icc_pmr_el1")),
+            (icc::CTLR_EL1, true) => return Some(read!("icc_ctlr_el1")),
+            (icc::RPR_EL1, true) => return Some(read!("icc_rpr_el1")),
+            _ => return None,
+        }
+        Some(value)
     }
 
     /// The value that a list register takes for `entry`. The layout is that of `ICH_LR<n>_EL2`.

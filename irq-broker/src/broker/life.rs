@@ -47,9 +47,12 @@ where
         let starts = status.starts.load(Relaxed);
         self.machine.load();
         self.measure();
-        if starts != 0 {
-            // Whatever devices raised while the guest was stopped belongs to its last life.
+        // Whatever devices raised while the guest was stopped belongs to its last life. A direct
+        // guest would also find the lines as the kernel has set them up.
+        if starts != 0 || config.direct != 0 {
             self.reset_lines();
+        }
+        if starts != 0 {
             self.doorbells = Default::default();
             self.machine.restart_vmm();
             self.taken = self.pages.from_vmm.written.load(Acquire);

@@ -216,6 +216,7 @@ impl<'a, M: Machine> Broker<'a, M> {
     /// is out of budget: it waits only if it could take a less urgent line in the meantime.
     #[inline(never)]
     fn release_vcpus(&mut self) {
+        self.gic.repeat_levels(&mut self.machine);
         let owed = |state: &Vcpu| !state.offer.is_empty() || state.question.is_some();
         let vmm_is_busy = self.spinning != 0 && self.vcpus.iter().any(owed);
         for vcpu in Bits(self.resuming) {

@@ -209,6 +209,15 @@ impl<const EXTENSIONS: bool> Interrupts for Kernel<EXTENSIONS> {
         Vcpu::new(vcpu).invoke(label::ROUTE, &[intid.into(), entry.0.into(), slot]);
     }
 
+    fn configure(&mut self, vcpu: usize, intid: u16, settings: u16) {
+        Vcpu::new(vcpu).invoke(label::CONFIGURE, &[intid.into(), settings.into()]);
+    }
+
+    fn state(&mut self, vcpu: usize, intid: u16, bank: u64) -> [bool; 2] {
+        let [pending, active, ..] = Vcpu::new(vcpu).invoke(label::STATE, &[intid.into(), bank]);
+        [pending != 0, active != 0]
+    }
+
     fn set_trigger(&mut self, channel: u8, edge: bool) {
         Channel::new(channel.into()).set_irq_trigger(edge);
     }
@@ -322,7 +331,7 @@ impl<const EXTENSIONS: bool> Host for Kernel<EXTENSIONS> {
             .map(Vcpu::new)
         {
             vcpu.invoke(label::RESET, &[1]);
-            if config.fast != 0 {
+            if config.fast != 0 || config.direct != 0 {
                 vcpu.invoke(label::ROUTE_SGIS, &[config.distributor.base + gicd::SGIR]);
             }
         }

@@ -85,6 +85,8 @@ pub struct Line {
     pub entry: Entry,
     /// What the kernel's route lists, and for which vCPU.
     pub route: Option<(u8, Entry)>,
+    /// With direct delivery: the target and the settings that the real line has.
+    pub mirrored: Option<(u8, u16)>,
     /// `GICD_ITARGETSR` or `GICD_IROUTER`, as written.
     pub routing: u64,
     /// See [`flag`].

@@ -164,10 +164,10 @@ impl Vgic {
     /// Takes a vCPU's list registers in hand until the next [`Self::settle`]. Active lines keep
     /// theirs; pending ones go back to the record, with their place in it.
     pub fn take(&mut self, hardware: &mut impl Interrupts, vcpu: usize) {
-        let interface = self.interface(vcpu);
-        if interface.taken {
+        if self.direct || self.interface(vcpu).taken {
             return;
         }
+        let interface = self.interface(vcpu);
         let taken = hardware.take(vcpu, &interface.listed);
         (interface.taken, interface.routes_open) = (true, false);
         interface.timer_asserted = taken.timer_asserted;

@@ -6,11 +6,13 @@
 //! wake-up ends by filling the list registers again ([`Vgic::settle`]).
 
 mod attach;
+mod direct;
 mod line;
 mod lists;
 mod registers;
 
 use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
+use septum_gic::registers::gicd;
 use septum_gic::{Entry, sgi};
 use septum_protocols::Bits;
 use septum_protocols::config::{self, source};
@@ -36,6 +38,7 @@ pub struct Vgic {
     pub unsettled: u64,
     vcpus: usize,
     v3: bool,
+    direct: bool,
     /// `GICD_CTLR`'s bits for groups 0 and 1.
     groups: u8,
     /// The redistributors that the guest has woken, as bits.
@@ -61,6 +64,7 @@ impl Vgic {
             unsettled: 0,
             vcpus: (config.vcpus as usize).min(MAX_VCPUS),
             v3: config.gic_version == 3,
+            direct: config.direct != 0,
             groups: 0,
             awake: 0,
             reported_lines: config.gic_lines as u32,
@@ -128,7 +132,7 @@ impl Vgic {
     /// Returns to the state at power-on. The vCPUs are stopped.
     pub fn reset(&mut self, hardware: &mut impl Interrupts) {
         (self.groups, self.awake) = (0, 0);
-        for vcpu in 0..self.vcpus {
+        for vcpu in 0..if self.direct { 0 } else { self.vcpus } {
             self.take(hardware, vcpu);
             self.interface(vcpu).reset();
         }
@@ -136,7 +140,10 @@ impl Vgic {
             self.set_trigger(hardware, id, false);
             *self.line_mut(id) = self.at_power_on(self.line(id));
             self.file(hardware, id);
-            if self.line(id).has(flag::PHYSICAL) {
+            if self.direct {
+                self.strobe(hardware, id, gicd::ICPENDR);
+                self.strobe(hardware, id, gicd::ICACTIVER);
+            } else if self.line(id).has(flag::PHYSICAL) {
                 self.acknowledge(hardware, id);
             }
         }
@@ -218,6 +225,9 @@ impl Vgic {
         if line.has(flag::EMULATED) {
             if !line.has(flag::EDGE) {
                 self.update(hardware, id, |line| line.set(flag::ASSERTED, high));
+                if self.direct && !high {
+                    self.strobe(hardware, id, gicd::ICPENDR);
+                }
             } else if high {
                 self.latch(hardware, id, 0);
             }
@@ -245,6 +255,9 @@ impl Vgic {
 
     /// Deactivates a line, as a write to `ICC_DIR_EL1` or `GICD_ICACTIVER` does.
     pub fn deactivate(&mut self, hardware: &mut impl Interrupts, id: LineId) {
+        if self.direct {
+            self.strobe(hardware, id, gicd::ICACTIVER);
+        }
         self.reclaim(hardware, id);
         let line = *self.line(id);
         // Without extensions, a list register cannot be made to give up an active line.
@@ -292,7 +305,7 @@ impl Vgic {
             self.update(hardware, id, |line| {
                 line.flags = (line.flags ^ flag::EDGE) & !flag::ASSERTED
             });
-            if physical {
+            if physical && !self.direct {
                 hardware.set_trigger(line.channel, edge);
                 hardware.acknowledge(line.channel);
             }
@@ -376,6 +389,8 @@ impl Vgic {
 
         if line.has(flag::FAST) && hardware.has_extensions() && !line.attached {
             self.reroute(hardware, id);
+        } else if hardware.has_extensions() && self.direct {
+            return self.mirror(hardware, id);
         }
         self.enqueue_if_deliverable(hardware, id);
     }

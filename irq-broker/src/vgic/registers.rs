@@ -140,6 +140,9 @@ impl Vgic {
             }
             (gicd::CPENDSGIR..gicd::SPENDSGIR_END, false) => {
                 let bank = word.offset & !0xf;
+                if self.direct {
+                    return self.read_real(hardware, word, bank, 8) << (word.vcpu % 8);
+                }
                 self.for_each(word, bank, 8, |gic, id, _| gic.reclaim(hardware, id));
                 self.gather(word, bank, 8, |line| line.latch.into())
             }
@@ -181,6 +184,9 @@ impl Vgic {
                 let (bank, present) = (word.offset & !0xf, (1u32 << self.vcpus) - 1);
                 self.for_each(word, bank, 8, |gic, id, shift| {
                     let senders = (value >> shift & present) as u8;
+                    if gic.direct && bank == gicd::CPENDSGIR && senders != 0 {
+                        gic.strobe(hardware, id, gicd::ICPENDR);
+                    }
                     gic.update(hardware, id, |line| match bank {
                         gicd::SPENDSGIR => line.latch |= senders,
                         _ => line.latch &= !senders,
@@ -300,8 +306,27 @@ impl Vgic {
         }
     }
 
+    /// With direct delivery: which of a word's lines are active or pending in the real GIC.
+    #[inline(never)]
+    fn read_real(
+        &mut self,
+        hardware: &mut impl Interrupts,
+        word: Word,
+        bank: u64,
+        bits: u64,
+    ) -> u32 {
+        let (mut value, active) = (0, matches!(bank, gicd::ISACTIVER | gicd::ICACTIVER));
+        self.for_each(word, bank, bits, |gic, id, shift| {
+            value |= u32::from(gic.strobe(hardware, id, 0)[usize::from(active)]) << shift;
+        });
+        value
+    }
+
     #[inline(never)]
     fn read_state(&mut self, hardware: &mut impl Interrupts, word: Word, bank: u64) -> u32 {
+        if self.direct {
+            return self.read_real(hardware, word, bank, 1);
+        }
         self.for_each(word, bank, 1, |gic, id, _| {
             gic.resample(hardware, id, false)
         });
@@ -340,6 +365,8 @@ impl Vgic {
                     gic.reconfigure(hardware, id, |line| line.flags ^= flag::ENABLED);
                 }
                 gicd::ISPENDR if plain => gic.latch(hardware, id, 0),
+                gicd::ICPENDR if plain && gic.direct => _ = gic.strobe(hardware, id, bank),
+                gicd::ISACTIVER if set && gic.direct => _ = gic.strobe(hardware, id, bank),
                 gicd::ICPENDR if plain => gic.reconfigure(hardware, id, |line| line.latch = 0),
                 gicd::ISACTIVER if set => gic.activate(hardware, word.vcpu, id),
                 gicd::ICACTIVER if set => gic.deactivate(hardware, id),

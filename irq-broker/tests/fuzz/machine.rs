@@ -68,6 +68,8 @@ pub fn line(vcpu: usize, intid: u16) -> Line {
 pub struct Model {
     rng: Rng,
     extensions: bool,
+    /// Whether physical lines go past the broker.
+    pub direct: bool,
     pub cores: Vec<Core>,
     wires: Vec<(Line, Wire)>,
     /// The physical lines that have fired, or been pended by the guest, since they were last listed.
@@ -96,6 +98,7 @@ impl Model {
         Self {
             rng,
             extensions,
+            direct: false,
             cores: (0..vcpus).map(|_| Core::default()).collect(),
             wires: timers.chain(devices).collect(),
             owed: HashSet::new(),
@@ -162,7 +165,7 @@ impl Model {
             let ((vcpu, intid), wire) = &self.wires[at];
             let (vcpu, intid, route) = (*vcpu, *intid, wire.route);
             let asks = if wire.edge { wire.has_risen } else { wire.high };
-            if !asks || wire.masked || (intid == VIRTUAL_TIMER && !self.runs(vcpu)) {
+            if !asks || self.direct || wire.masked || (intid == VIRTUAL_TIMER && !self.runs(vcpu)) {
                 continue;
             }
             let routed = route.filter(|&(target, entry)| self.follow(target, entry));
@@ -363,6 +366,18 @@ impl Interrupts for Model {
         if let Some(wire) = self.wire(line(vcpu, intid)) {
             wire.route = (entry != Entry::EMPTY).then_some((vcpu, entry));
         }
+    }
+
+    fn configure(&mut self, vcpu: usize, intid: u16, _: u16) {
+        self.state(vcpu, intid, 0);
+    }
+
+    fn state(&mut self, vcpu: usize, intid: u16, _: u64) -> [bool; 2] {
+        self.effect();
+        assert!(self.direct && vcpu < self.cores.len());
+        let is_own = intid < FIRST_SPI || OWNED.contains(&intid);
+        assert!(is_own, "{intid} is not its own");
+        [(); 2].map(|()| self.rng.bool())
     }
 
     fn set_trigger(&mut self, channel: u8, edge: bool) {

@@ -201,7 +201,7 @@ struct Reach {
 
 fn run(seed: u64, extensions: bool, hostile: bool, reach: &mut Reach) {
     let mut rng = Rng::with_seed(seed);
-    let (config, vmm_config) = &partition::tables(&mut rng);
+    let (config, vmm_config) = &partition::tables(&mut rng, extensions && seed % 8 == 7);
     let (to_vmm, from_vmm) = (&ToVmm::new_zeroed(), &FromVmm::new_zeroed());
     let status = &Status::new_zeroed();
     let pages = Pages {
@@ -211,6 +211,7 @@ fn run(seed: u64, extensions: bool, hostile: bool, reach: &mut Reach) {
         status,
     };
     let mut machine = Model::new(rng.fork(), config.vcpus as usize, extensions);
+    machine.direct = config.direct != 0;
     machine
         .starts
         .insert(0, vec![(config.entry, config.device_tree)]);

@@ -39,11 +39,12 @@ const fn window(base: u64, size: u64) -> Window {
 }
 
 /// Chooses the GIC, the number of vCPUs, and each line's delivery.
-pub fn tables(rng: &mut Rng) -> (config::Broker, config::Vmm) {
+pub fn tables(rng: &mut Rng, direct: bool) -> (config::Broker, config::Vmm) {
     let mut broker = config::Broker::new_zeroed();
     broker.vcpus = [1, 1, 2, 2, 3, 8][rng.usize(..6)];
     broker.gic_version = rng.u32(2..=3);
-    broker.fast = (rng.u8(..3) == 0).into();
+    broker.fast = (rng.u8(..3) == 0 && !direct).into();
+    broker.direct = direct.into();
     (broker.starts_first, broker.gic_lines) = (1, 1024);
     broker.distributor = window(0x800_0000, 0x1_0000);
     broker.cpu_frames = match broker.gic_version {
@@ -63,7 +64,7 @@ pub fn tables(rng: &mut Rng) -> (config::Broker, config::Vmm) {
             Some(device) => {
                 (spi.source, spi.channel) = (source::DEVICE, device.channel);
                 spi.edge = device.edge.into();
-                spi.fast ^= u8::from(rng.u8(..6) == 0);
+                spi.fast ^= u8::from(rng.u8(..6) == 0 && !direct);
             }
             None if intid == UART_LINE => spi.source = source::EMULATED,
             None => (spi.source, spi.edge) = (source::DOORBELL, 1),

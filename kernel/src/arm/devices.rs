@@ -9,10 +9,11 @@ use core::sync::atomic::{AtomicU16, AtomicU64};
 use septum_protocols::boot::{CANDIDATES, Candidate, CandidateLine, LINES, MAX_CANDIDATES, device};
 use septum_protocols::sel4::error;
 
+use super::{interrupt, system};
+use crate::boot;
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
-use crate::{boot, ipc};
 
 /// A descriptor's valid bit.
 const VALID: u64 = 1;
@@ -39,11 +40,10 @@ pub fn invoke_device(cpu: &Cpu, index: u16, request: &Invocation) -> Outcome {
     match request.label {
         device::ATTACH => {
             (owner.compare_exchange(0, this, Acquire, Relaxed)).map_err(|_| error::DELETE_FIRST)?;
-            let core = cpu.number.get() as usize;
             for &CandidateLine { intid, channel } in lines {
                 // An edge may have come since the last owner left.
                 gic.silence(intid);
-                gic.set_target(intid, core, boot::header().cores[core].mpidr);
+                interrupt::bring_here(cpu, intid);
                 receiver(intid).store((caller.index() as u16 + 1) << 8 | channel, Relaxed);
             }
             set_valid(candidate, VALID);
@@ -75,11 +75,7 @@ fn set_valid(candidate: &Candidate, valid: u64) {
         let descriptor = unsafe { AtomicU64::from_ptr(address as *mut u64) };
         descriptor.store(descriptor.load(Relaxed) & !VALID | valid, Relaxed);
     }
-    // The invalidation is for the VMID that is loaded.
-    let own = mrs!(vttbr_el2);
-    msr!(vttbr_el2, candidate.vttbr);
-    barrier!("dsb sy", "isb", "tlbi vmalls12e1is", "dsb sy", "isb");
-    msr!(vttbr_el2, own);
+    system::flush_guest(candidate.vttbr);
 }
 
 /// Notifies the owner of an acknowledged line, and says whether there is one. The line then stays
@@ -93,6 +89,6 @@ pub fn forward(cpu: &Cpu, intid: u16) -> bool {
     // What reaches another core was on its way to the last owner.
     let owner = owner.filter(|owner| ptr::eq(owner.home(), cpu));
     owner
-        .inspect(|owner| ipc::notify(cpu, owner, channel))
+        .inspect(|owner| interrupt::hand_to(cpu, intid, owner, channel))
         .is_some()
 }

@@ -85,6 +85,7 @@ const DELIVERED: usize = offset_of!(Cpu, routes.delivered);
 // A level-triggered line takes any free list register that routes may use, linked to the physical
 // line so that the guest's end-of-interrupt needs no trap. An edge is deactivated at once, and so
 // may be listed already: it stays on this path only if those list registers are all free.
+// So does a level where the routes are wary.
 #[cfg(feature = "gicv3")]
 global_asm!(
     ".section .text.vectors, \"ax\"",
@@ -98,8 +99,13 @@ global_asm!(
     "ldr x1, [x1, #{lines}]",
     "cbz x1, unrouted",
     "mrs x3, ich_elrsr_el2",
-    "ldr x0, [x0, #{open}]",
-    "and x3, x3, x0",
+    "stp x4, x5, [sp, #32]",
+    "ldr x4, [x0, #{open}]",
+    "ldr x5, [x0, #{open} + 8]",
+    "and x3, x3, x4",
+    "bics xzr, x5, x3",
+    "ldp x4, x5, [sp, #32]",
+    "b.ne unrouted",
     "tbz x1, #61, 4f",
     "tbz x3, #1, 2f",
     "msr ich_lr1_el2, x1",
@@ -147,6 +153,9 @@ global_asm!(
     "stp x4, x5, [sp, #32]",
     "ldr x4, [x0, #{gic} + 8]",
     "ldr w5, [x4, #{elrsr}]",
+    "ldr x3, [x0, #{open} + 8]",
+    "bics xzr, x3, x5",
+    "b.ne 3f",
     "ldr x3, [x0, #{open}]",
     "ands x5, x5, x3",
     "b.eq 3f",

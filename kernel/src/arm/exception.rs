@@ -4,7 +4,7 @@ use septum_protocols::boot::flag;
 use septum_protocols::sel4::{context, fault};
 use septum_protocols::syndrome::{Syndrome, class};
 
-use super::{read_context, routes, vcpu_registers, write_context};
+use super::{direct, read_context, routes, vcpu_registers, write_context};
 use crate::cpu::Cpu;
 use crate::thread::Thread;
 use crate::{ipc, syscall};
@@ -23,6 +23,9 @@ pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread) -> ! {
 
 #[inline(never)]
 fn guest_trap(cpu: &'static Cpu, vcpu: &'static Thread, syndrome: Syndrome) -> ! {
+    if direct::is_direct(cpu) {
+        direct::trap(cpu, vcpu, syndrome);
+    }
     let frame = &vcpu.frame;
     let operand = frame.register(syndrome.register().into());
     let (label, words) = match syndrome.class() {

@@ -89,6 +89,17 @@ impl Frame {
     /// Leaves the kernel. While a thread runs, `SP_EL2` points at its frame.
     #[inline(always)]
     pub fn resume(&'static self) -> ! {
+        self.leave::<0>()
+    }
+
+    /// The same, with a sleep as the very last step, so that waking costs one instruction.
+    #[inline(always)]
+    pub fn resume_when_interrupted(&'static self) -> ! {
+        self.leave::<1>()
+    }
+
+    #[inline(always)]
+    fn leave<const SLEEPS: u8>(&'static self) -> ! {
         // SAFETY: `write_context` keeps the saved status below EL2, and the thread's address space
         // is loaded. The kernel's stack holds nothing that is needed again.
         unsafe {
@@ -116,7 +127,12 @@ impl Frame {
                 "ldp x24, x25, [sp, #192]",
                 "ldp x26, x27, [sp, #208]",
                 "ldp x28, x29, [sp, #224]",
+                ".if {sleeps}",
+                "dsb sy",
+                "wfi",
+                ".endif",
                 "eret",
+                sleeps = const SLEEPS,
                 frame = in(reg) self,
                 options(noreturn),
             )

@@ -2,10 +2,12 @@
 
 use septum_gic::intid::{FIRST_SPECIAL, FIRST_SPI, HYPERVISOR_TIMER, MAINTENANCE, VIRTUAL_TIMER};
 use septum_gic::physical::KICK;
+use septum_gic::registers::gicd;
+use septum_protocols::boot::MAX_CORES;
 use septum_protocols::extension::label;
 use septum_protocols::sel4::error;
 
-use super::{devices, posted, routes, vcpu};
+use super::{devices, direct, posted, routes, vcpu};
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
@@ -28,7 +30,7 @@ pub extern "C" fn on_interrupt(
         if intid == VIRTUAL_TIMER {
             vcpu::timer_fired(cpu, interrupted);
         } else {
-            ipc::notify(cpu, Thread::get(line.thread.into()), line.channel);
+            hand_to(cpu, intid, Thread::get(line.thread.into()), line.channel);
         }
     }
     cpu.run()
@@ -42,18 +44,32 @@ fn own_interrupt(cpu: &'static Cpu, intid: u16, acknowledged: u32) -> ! {
         match intid {
             MAINTENANCE => vcpu::maintain(cpu),
             HYPERVISOR_TIMER => cpu.clock.ring(cpu),
-            KICK => {
-                travel::collect(cpu);
-                // After the threads, so that a vCPU finds what was posted before its return.
-                posted::collect(cpu);
-                routes::collect_sgis(cpu);
-            }
+            KICK => collect(cpu),
+            _ if intid == cpu.arch.direct.knock.get() => direct::answer(cpu),
             FIRST_SPI.. if devices::forward(cpu, intid) => cpu.run_again(),
             _ => {}
         }
         gic.finish(acknowledged);
     }
     cpu.run_again()
+}
+
+/// Notifies the owner of an active line. A direct guest could deactivate the line early, again and
+/// again, so beside one it is disabled too.
+#[inline(always)]
+pub fn hand_to(cpu: &Cpu, intid: u16, owner: &Thread, channel: u8) {
+    if cpu.routes.is_wary() && intid >= FIRST_SPI {
+        cpu.arch.gic().line(intid).strobe(gicd::ICENABLER);
+    }
+    ipc::notify(cpu, owner, channel);
+}
+
+/// Takes in what other cores have left.
+pub fn collect(cpu: &'static Cpu) {
+    travel::collect(cpu);
+    // After the threads, so that a vCPU finds what was posted before its return.
+    posted::collect(cpu);
+    routes::collect_sgis(cpu);
 }
 
 /// Sleeps until an interrupt comes, and handles it.
@@ -63,10 +79,26 @@ pub fn wait_for_interrupt(cpu: &'static Cpu) -> ! {
 }
 
 pub fn kick(from: &Cpu, to: &Cpu) {
-    let number = to.number.get() as usize;
-    from.arch
-        .gic()
-        .kick(number, boot::header().cores[number].mpidr);
+    if direct::is_direct(to) {
+        direct::knock(from, to);
+    } else {
+        send(from, to, KICK);
+    }
+}
+
+/// Sends an SGI.
+#[inline(always)]
+pub fn send(from: &Cpu, to: &Cpu, intid: u16) {
+    let core = to.number.get() as usize % MAX_CORES;
+    let mpidr = boot::header().cores[core].mpidr;
+    from.arch.gic().send(intid, core, mpidr);
+}
+
+/// Makes a shared line interrupt this core.
+pub fn bring_here(cpu: &Cpu, intid: u16) {
+    let core = cpu.number.get() as usize % MAX_CORES;
+    let mpidr = boot::header().cores[core].mpidr;
+    cpu.arch.gic().set_target(intid, core, mpidr);
 }
 
 /// Lets a line interrupt again.
@@ -74,6 +106,9 @@ pub fn acknowledge(cpu: &Cpu, intid: u16) {
     // What the owner did to silence the device must have reached it.
     barrier!("dsb sy");
     cpu.arch.gic().deactivate(intid);
+    if cpu.routes.is_wary() {
+        cpu.arch.gic().line(intid).strobe(gicd::ISENABLER);
+    }
 }
 
 pub fn invoke_irq(cpu: &Cpu, intid: u16, request: &Invocation) -> Outcome {

@@ -6,6 +6,7 @@ mod system;
 
 mod cache;
 mod devices;
+mod direct;
 mod entry;
 mod exception;
 mod frame;

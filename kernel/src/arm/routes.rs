@@ -16,8 +16,7 @@ use septum_protocols::boot::{LINES, MAX_CORES, cap};
 use septum_protocols::sel4::{error, slot};
 use septum_protocols::syndrome::{Syndrome, class};
 
-use super::{Gic, kick, vcpu};
-use crate::boot;
+use super::{Gic, direct, interrupt, kick, vcpu};
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
@@ -32,6 +31,9 @@ const V3: bool = cfg!(feature = "gicv3");
 pub struct Routes {
     /// [`ALL_OPEN`] or 0.
     pub open: Cell<u64>,
+    /// [`ALL_OPEN`] if any guest in the system is direct, or 0. Such a guest can deactivate a line
+    /// that is listed here, so these list registers must be searched before one is filled.
+    pub wary: Cell<u64>,
     pub delivered: Cell<u64>,
     /// The guest-physical address of `GICD_SGIR` if the kernel sends this vCPU's SGIs, or 0.
     pub sgir: Cell<u64>,
@@ -40,6 +42,13 @@ pub struct Routes {
     incoming: [AtomicU16; MAX_CORES],
     /// By physical interrupt: the value for a list register, or 0.
     pub lines: [Cell<u64>; LINES],
+}
+
+impl Routes {
+    #[inline(always)]
+    pub fn is_wary(&self) -> bool {
+        self.wary.get() != 0
+    }
 }
 
 /// See [`septum_protocols::extension::label::ROUTE`].
@@ -64,9 +73,7 @@ pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
     cpu.routes.lines[usize::from(intid)].set(if entry == 0 { 0 } else { Gic::encode(route) });
     // A line whose route is removed stays here, and reaches its broker from this core.
     if intid >= FIRST_SPI && entry != 0 {
-        let core = cpu.number.get() as usize;
-        let mpidr = boot::header().cores[core].mpidr;
-        cpu.arch.gic().set_target(intid, core, mpidr);
+        interrupt::bring_here(cpu, intid);
     }
     Ok(0)
 }
@@ -98,6 +105,11 @@ fn list(cpu: &Cpu, entry: Entry) -> bool {
         if listed.intid() == entry.intid() {
             if listed.source() != entry.source() {
                 // One SGI from two senders must not be active twice: the broker takes turns.
+                return false;
+            } else if listed.has(Entry::HW) {
+                // Somebody else has deactivated the line. The broker takes it over, and must find
+                // it still listed, or it would count it as new.
+                vcpu::hold(cpu);
                 return false;
             } else if listed.has(Entry::PENDING) {
                 return true;
@@ -148,7 +160,9 @@ pub fn send_sgi(cpu: &'static Cpu, sender: &'static Thread, value: u64) -> ! {
             break;
         }
         let home = Thread::get(cap.target.into()).home();
-        if ptr::eq(home, cpu) {
+        if direct::is_direct(cpu) {
+            interrupt::send(cpu, home, request.intid);
+        } else if ptr::eq(home, cpu) {
             receive_sgi(cpu, request.intid.into(), source);
         } else {
             home.routes.incoming[source].fetch_or(1 << request.intid, Release);

@@ -8,9 +8,9 @@ use septum_protocols::boot::{self as layout, Header, flag};
 
 use super::frame::SPSR_PD;
 use super::switch::{self, hcr};
-use super::{set_alarm, system, vcpu};
+use super::{direct, routes, set_alarm, system, vcpu};
 use crate::boot;
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, extra};
 use crate::thread::Thread;
 
 /// Inner-shareable write-back table walks with a 4 KiB granule, for 40 physical bits.
@@ -128,7 +128,13 @@ pub fn init_thread(thread: &'static Thread) {
             0
         };
         vcpu.registers.hcr.set(hcr::GUEST | waits);
+        vcpu.thread.set(Some(thread));
         vcpu.parent.set(Some(Thread::get(spec.parent as usize)));
+        if spec.knock != 0 {
+            vcpu.registers.hcr.set(hcr::DIRECT);
+            thread.extras.set(thread.extras.get() | extra::DIRECT);
+            direct::init(thread);
+        }
     }
 }
 
@@ -148,6 +154,18 @@ pub fn init_board(cpu: &Cpu) {
         gic.set_target(intid, core, boot::header().cores[core].mpidr);
         gic.enable(intid, edge);
     }
+    for (intid, core) in knocks() {
+        gic.set_target(intid, core, boot::header().cores[core].mpidr);
+        gic.line(intid).set_priority(0);
+        gic.enable(intid, true);
+    }
+}
+
+/// The lines that interrupt the cores of direct guests, each with its core.
+fn knocks() -> impl Iterator<Item = (u16, usize)> {
+    let specs = (0..boot::info().threads as usize).map(|index| Thread::get(index).spec());
+    let direct = specs.filter(|spec| spec.knock != 0);
+    direct.map(|spec| (spec.knock as u16, spec.core as usize))
 }
 
 pub fn init_core(cpu: &Cpu) {
@@ -171,16 +189,24 @@ pub fn init_core(cpu: &Cpu) {
 
     let gic = cpu.arch.gic();
     gic.init_cpu();
-    gic.enable(KICK, true);
-    for intid in [MAINTENANCE, HYPERVISOR_TIMER, VIRTUAL_TIMER] {
-        gic.enable(intid, false);
+    if direct::is_direct(cpu) {
+        // Every private line is the guest's.
+        gic.reclaim();
+    } else {
+        gic.enable(KICK, true);
+        for intid in [MAINTENANCE, HYPERVISOR_TIMER, VIRTUAL_TIMER] {
+            gic.enable(intid, false);
+        }
+    }
+    if knocks().next().is_some() {
+        cpu.routes.wary.set(routes::ALL_OPEN);
     }
     for (intid, edge, core) in lines(0..FIRST_SPI) {
         if core == cpu.number.get() as usize {
             gic.enable(intid, edge);
         }
     }
-    if let Some(thread) = cpu.each(u64::MAX).find(|thread| thread.has(flag::VCPU)) {
+    if let Some(thread) = cpu.arch.vcpu.thread.get() {
         vcpu::reset(cpu, thread, true);
     }
     barrier!("ic iallu", "dsb sy", "isb");

@@ -10,6 +10,7 @@ use core::ptr;
 use septum_gic::physical::Frame;
 
 use super::Gic;
+use super::direct::{self, Direct};
 use super::vcpu::Vcpu;
 use crate::boot;
 use crate::cpu::{Cpu, extra};
@@ -20,7 +21,10 @@ pub mod hcr {
     const VM: u64 = 1 << 0;
     /// A guest's invalidation by set and way also cleans, or it would drop its neighbours' data.
     const SWIO: u64 = 1 << 1;
-    const FMO_IMO_AMO: u64 = 7 << 3;
+    const FMO: u64 = 1 << 3;
+    const IMO: u64 = 1 << 4;
+    const AMO: u64 = 1 << 5;
+    const TWI: u64 = 1 << 13;
     const DC: u64 = 1 << 12;
     const TSC: u64 = 1 << 19;
     /// The implementation's own registers reach beyond the core: the shared cache, for one.
@@ -29,7 +33,9 @@ pub mod hcr {
     const RW: u64 = 1 << 31;
 
     pub const TWI_TWE: u64 = 3 << 13;
-    pub const GUEST: u64 = VM | SWIO | FMO_IMO_AMO | TSC | TIDCP_TACR | RW;
+    pub const GUEST: u64 = VM | SWIO | FMO | IMO | AMO | TSC | TIDCP_TACR | RW;
+    /// On a GICv3, `FMO` keeps group 0 virtual. On a GICv2 the guest chooses how it is interrupted.
+    pub const DIRECT: u64 = (GUEST | TWI) & !IMO & !if cfg!(feature = "gicv3") { 0 } else { FMO };
     pub const PD: u64 = GUEST | DC | TGE;
 }
 
@@ -52,6 +58,7 @@ pub struct Core {
     /// The thread whose values are in the FPU.
     fpu_owner: Link,
     pub vcpu: Vcpu,
+    pub direct: Direct,
 }
 
 impl Core {
@@ -104,7 +111,10 @@ pub fn load_address_space(thread: &Thread) {
 }
 
 #[inline(always)]
-pub fn load_extras(cpu: &Cpu, thread: &'static Thread, extras: u32) {
+pub fn load_extras(cpu: &'static Cpu, thread: &'static Thread, extras: u32) {
+    if extras & extra::DIRECT != 0 {
+        direct::enter(cpu);
+    }
     if extras & extra::FPU != 0 {
         if !cpu
             .arch
@@ -158,6 +168,9 @@ pub fn unload_extras(cpu: &Cpu, extras: u32) {
         guest.cntkctl.set(values[2]);
         guest.tpidrro.set(values[3]);
         enter_pd_world(cpu);
+        if extras & extra::DIRECT != 0 {
+            direct::leave(cpu);
+        }
     } else if extras & (extra::FPU | extra::TIMER) != 0 {
         msr!(cpacr_el1, 0);
         msr!(cnthctl_el2, CNTHCTL_COUNTER);

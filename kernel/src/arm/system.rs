@@ -89,6 +89,15 @@ pub fn with_fresh_stack(cpu: &'static Cpu, function: extern "C" fn(&'static Cpu)
     }
 }
 
+/// Makes every core forget a guest's translations, once all earlier accesses are complete.
+pub fn flush_guest(vttbr: u64) {
+    // The invalidation is for the VMID that is loaded.
+    let own = mrs!(vttbr_el2);
+    msr!(vttbr_el2, vttbr);
+    barrier!("dsb sy", "isb", "tlbi vmalls12e1is", "dsb sy", "isb");
+    msr!(vttbr_el2, own);
+}
+
 /// Every supported core zeroes and cleans this many bytes at a time.
 pub const CACHE_LINE: usize = 64;
 

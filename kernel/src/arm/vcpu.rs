@@ -15,7 +15,7 @@ use septum_protocols::sel4::{error, fault};
 
 use super::posted::{self, Posted};
 use super::vcpu_registers::{self, Shadowed};
-use super::{Gic, acknowledge, routes};
+use super::{Gic, direct, routes};
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::{Link, Thread};
@@ -38,6 +38,7 @@ pub struct Vcpu {
     missed_sgis: [Cell<u16>; MAX_CORES],
     /// Tells the parent which maintenance faults a `TAKE` has overtaken.
     takes: Cell<u64>,
+    pub thread: Link,
     /// The PD that controls it.
     pub parent: Link,
     pub registers: Shadowed,
@@ -71,7 +72,8 @@ pub fn timer_fired(cpu: &Cpu, interrupted: Option<&'static Thread>) {
 
 pub fn acknowledge_timer(cpu: &Cpu) {
     cpu.arch.vcpu.forget(event::TIMER);
-    acknowledge(cpu, VIRTUAL_TIMER);
+    // The guest's own write to the timer has taken effect with its exit.
+    cpu.arch.gic().deactivate(VIRTUAL_TIMER);
 }
 
 pub fn sgi_missed(cpu: &Cpu, intid: usize, source: usize) {
@@ -152,9 +154,10 @@ pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome 
             let [word] = request.arguments()?;
             list(cpu, (word >> 32) as usize, Entry(word as u32));
         }
-        label::TAKE => return request.reply(take(cpu, thread)),
+        label::TAKE => return request.reply(take(cpu)),
         label::GIVE => give(cpu, request.arguments()?),
         label::ROUTE => return routes::set(cpu, request),
+        label::CONFIGURE | label::STATE => return direct::invoke(cpu, request),
         label::ROUTE_SGIS => cpu.routes.sgir.set(request.arguments::<1>()?[0]),
         label::RESET => reset(cpu, thread, request.arguments::<1>()?[0] != 0),
         _ if request.is(labels.vcpu_ack_vppi) => match request.arguments()? {
@@ -179,9 +182,15 @@ pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome 
     Ok(0)
 }
 
-fn take(cpu: &Cpu, thread: &Thread) -> [u64; 4] {
+/// Keeps the vCPU from running until the next [`label::GIVE`].
+pub fn hold(cpu: &Cpu) {
+    let thread = cpu.arch.vcpu.thread.get();
+    cpu.hold(thread.map_or(0, |thread| thread.bit.get()));
+}
+
+fn take(cpu: &Cpu) -> [u64; 4] {
     let (gic, vcpu) = (cpu.arch.gic(), &cpu.arch.vcpu);
-    cpu.hold(thread.bit.get());
+    hold(cpu);
     cpu.routes.open.set(0);
     let [a, b, c, d] = core::array::from_fn(|index| {
         let entry = gic.list_register(index);
@@ -228,13 +237,15 @@ fn give(cpu: &Cpu, [first, second, options]: [u64; 3]) {
 /// See [`label::RESET`].
 pub fn reset(cpu: &Cpu, thread: &Thread, cpu_interface_too: bool) {
     vcpu_registers::reset(cpu, thread);
-    if cpu_interface_too {
+    if cpu_interface_too && direct::is_direct(cpu) {
+        direct::reset(cpu);
+    } else if cpu_interface_too {
         let (gic, vcpu) = (cpu.arch.gic(), &cpu.arch.vcpu);
         gic.reset_virtual_interface();
         gic.set_control(HCR_EN);
         (0..LIST_REGISTERS).for_each(|index| gic.set_list_register(index, Entry::EMPTY));
         vcpu.missed_sgis.iter().for_each(|sgis| sgis.set(0));
         vcpu.events.set(0);
-        acknowledge(cpu, VIRTUAL_TIMER);
+        acknowledge_timer(cpu);
     }
 }

@@ -5,7 +5,7 @@ use core::cell::Cell;
 use septum_protocols::extension::label;
 use septum_protocols::sel4::{error, vcpu_register};
 
-use super::switch;
+use super::{direct, switch};
 use crate::boot;
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
@@ -79,7 +79,8 @@ pub fn invoke(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome {
         Ok(0)
     } else if request.label == label::TRANSLATE {
         let [address] = request.arguments()?;
-        let translated = switch::as_guest(cpu, thread, || translate(address));
+        let walk = || switch::as_guest(cpu, thread, || translate(address));
+        let translated = direct::while_mapped(cpu, walk);
         request.reply([translated.unwrap_or(u64::MAX)])
     } else {
         Err(error::ILLEGAL_OPERATION)

@@ -119,6 +119,26 @@ scenarios! {
         remote_states; // withdraws from another core's list registers
 }
 
+/// Makes the tests `direct::SCENARIO::PLATFORM`. Order is then the hardware's business, so these
+/// are the scenarios in which the broker or the kernel has a part.
+macro_rules! direct {
+    ($($name:ident)*) => {
+        mod direct {
+            use super::*;
+
+            $(fn $name(platform: Platform) {
+                matches_bare(platform, stringify!($name), "direct");
+            })*
+            on_platforms!([gicv2, gicv3]: $($name),*);
+        }
+    };
+}
+
+direct! {
+    split_deactivation priority_mask distributor_off set_and_clear level_states device_edge
+    timer_wakes sgi_ping_pong retarget_device remote_states off_and_on
+}
+
 fn foreign_lines_read_as_zero(platform: Platform) {
     under_septum(platform, "foreign_lines", "checked").see("[gic] passed: ");
 }

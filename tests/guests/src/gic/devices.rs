@@ -38,13 +38,18 @@ impl Source {
         Self::Gpio(gpio, node.line().expect("no line"))
     }
 
-    fn all(rig: Rig) -> [Self; 3] {
+    /// The PL031, with an alarm that has gone off.
+    pub fn rtc(rig: Rig) -> Self {
         let rtc = Rtc::find(rig.tree).expect("no PL031");
         // An alarm for the present second is missed if that second ends meanwhile.
         while !rtc.has_gone_off() {
             rtc.set_alarm(0);
         }
-        [Self::Rtc(rtc), Self::gpio(rig), Self::Timer]
+        Self::Rtc(rtc)
+    }
+
+    fn all(rig: Rig) -> [Self; 3] {
+        [Self::rtc(rig), Self::gpio(rig), Self::Timer]
     }
 
     pub fn line(self) -> u32 {

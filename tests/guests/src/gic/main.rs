@@ -10,6 +10,7 @@
 mod cores;
 mod devices;
 mod model;
+mod neighbours;
 mod order;
 mod registers;
 mod remote;
@@ -26,11 +27,15 @@ type Scenario = (&'static str, fn(Rig));
 
 macro_rules! scenarios {
     ($($module:ident: $($name:ident)*;)*) => {
-        const SCENARIOS: &[Scenario] = &[$($((stringify!($name), $module::$name),)*)*];
+        &[$($((stringify!($name), $module::$name),)*)*]
     };
 }
 
-scenarios! {
+const PARTS: &[Scenario] = scenarios! {
+    neighbours: deaf_spinner deaf_sleeper typist victim meddler;
+};
+
+const SCENARIOS: &[Scenario] = scenarios! {
     registers: enables priorities targets triggers groups foreign_lines;
     order: every_order many_pending late_urgent nesting nested_handlers split_deactivation
         priority_mask distributor_off;
@@ -41,11 +46,15 @@ scenarios! {
     cores: sgi_targets sgi_sources sgi_ping_pong retarget_pending retarget_active retarget_device
         remote_states remote_order remote_timer private_lines off_and_on;
     walk: walk_joined walk_split;
-}
+};
 
 fn main(tree: Tree) {
     let wanted = tree.arguments();
-    if let Some((_, scenario)) = SCENARIOS.iter().find(|(name, _)| *name == wanted) {
+    if let Some((_, scenario)) = SCENARIOS
+        .iter()
+        .chain(PARTS)
+        .find(|(name, _)| *name == wanted)
+    {
         let rig = Rig::first(tree);
         scenario(rig);
         rig.expect_idle();

@@ -1,0 +1,96 @@
+//! `delivery="direct"` on Arm: what still works, and what a neighbour suffers.
+
+use septum_tests::{Platform, on_platforms};
+
+fn partition(name: &str, cpus: &str, attributes: &str, program: &str, rest: &str) -> String {
+    let (path, steps) = program.split_once(' ').expect("no command line");
+    format!(
+        r#"<partition name="{name}" cpus="{cpus}" memory="16MiB" {attributes}>
+             <kernel path="{path}.elf" cmdline="{steps}"/>{rest}
+           </partition>"#
+    )
+}
+
+fn shared(name: &str, members: [&str; 2]) -> String {
+    let members = members.map(|member| format!(r#"<member partition="{member}" perms="rw"/>"#));
+    let members = members.concat();
+    format!(r#"<shared_memory name="{name}" size="4KiB">{members}</shared_memory>"#)
+}
+
+const DIRECT: &str = r#"delivery="direct""#;
+
+/// Each life starts by taking the interrupt that the last one left active and masked.
+fn a_guest_that_masks_everything_is_restarted(platform: Platform) {
+    let attributes = format!(r#"{DIRECT} watchdog="200ms" on_fault="restart""#);
+    let body = partition("spins", "0", &attributes, "gic deaf_spinner", "")
+        + &partition("sleeps", "1", &attributes, "gic deaf_sleeper", "");
+    let mut session = platform.project(&body).boot(&["--allow-faults"]);
+    for name in ["spins", "sleeps"] {
+        for text in [
+            "[NAME] deaf",
+            "NAME: fault: watchdog expired",
+            "[NAME] deaf",
+        ] {
+            session.expect(&text.replace("NAME", name));
+        }
+    }
+    session.console('x');
+    session.finish(0);
+}
+
+fn doorbells_and_the_console_work(platform: Platform) {
+    let body = [
+        partition("typist", "0", DIRECT, "gic typist", ""),
+        partition("a", "1", DIRECT, "actor ring ab; wait ab; listen ab", ""),
+        partition(
+            "b",
+            "2",
+            DIRECT,
+            "actor wait ab; ring bc; wait bc; ring ab",
+            "",
+        ),
+        partition("c", "3", "", "actor wait bc; ring bc", ""),
+        shared("ab", ["a", "b"]),
+        shared("bc", ["b", "c"]),
+    ];
+    let mut session = platform.boot(&body.concat());
+    session.see("[typist] type");
+    session.send("xyz");
+    session.see("[typist] typed ['x', 'y', 'z']");
+    session.see("[typist] passed");
+    session.see("[a] ab: rung");
+    session.see("[a] ab: silent");
+    session.finish(0);
+}
+
+/// The victim fails by itself if the distributor, an SGI or `DIR` reaches it.
+fn meddle(platform: Platform, delivery: &str, outcome: &str) {
+    let (rtc, gpio) = (r#"<device name="rtc0"/>"#, r#"<device name="gpio0"/>"#);
+    let delivery = format!(r#"delivery="{delivery}""#);
+    let body = partition("victim", "1", &delivery, "gic victim", rtc)
+        + &partition("meddler", "0", DIRECT, "gic meddler", gpio)
+        + &shared("turn", ["victim", "meddler"]);
+    let mut session = platform.boot(&body);
+    session.see("[meddler] passed");
+    session.see("[victim] passed");
+    session.see(outcome);
+    session.finish(0);
+}
+
+fn a_neighbour_behind_the_kernel_gets_no_interrupt_twice(platform: Platform) {
+    for delivery in ["checked", "fast"] {
+        meddle(platform, delivery, "[victim] taken once");
+    }
+}
+
+/// This is the gap of which `septum check` warns, and shows that the meddling has an effect.
+fn a_direct_neighbour_can_get_one_twice(platform: Platform) {
+    meddle(platform, "direct", "[victim] taken twice");
+}
+
+on_platforms!([gicv2, gicv3]:
+    a_guest_that_masks_everything_is_restarted,
+    doorbells_and_the_console_work,
+    a_neighbour_behind_the_kernel_gets_no_interrupt_twice,
+    a_direct_neighbour_can_get_one_twice,
+);
