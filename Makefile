@@ -13,11 +13,13 @@ LIB := target/lib/septum/$(ARCH)
 
 PDS := irq-broker vmm health console attest
 TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller bystander phoenix witness hostile-vmm
+RISCV_TEST_GUESTS := actor caller bystander phoenix surveyor burglar
 # Packages whose bare-metal code is built once for each GIC.
 PER_GIC := -p septum-kernel -p septum-probe
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/linux/root/rc
 
 board := BOARD_TARGET=$(TARGET_$(ARCH)) scripts/cargo-board
+riscv_board := BOARD_TARGET=$(TARGET_riscv64) scripts/cargo-board
 install := scripts/install-file
 
 .PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi riscv examples test-guests \
@@ -96,6 +98,9 @@ test-guests:
 	$(board) build -p septum-test-guests -p septum-test-vmms -p septum-test-puppet --features bare-metal
 	@for guest in $(TEST_GUESTS); do \
 		$(install) "$(BOARD)/$$guest" target/test-guests/$$guest.elf || exit; done
+	$(riscv_board) build -p septum-test-guests $(RISCV_TEST_GUESTS:%=--bin %) --features riscv
+	@for guest in $(RISCV_TEST_GUESTS); do $(install) "$(BUILD)/$(TARGET_riscv64)/board/$$guest" \
+		target/test-guests/riscv64/$$guest.elf || exit; done
 
 lint:
 	@scripts/setup --lint
@@ -108,6 +113,9 @@ lint:
 		--features bare-metal -- -D warnings
 	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings
+	$(riscv_board) clippy -p septum-test-guests -p septum-control-loop -p septum-linux -p septum-probe \
+		$(addprefix --bin ,$(RISCV_TEST_GUESTS) control-loop septum-shm probe-plic) \
+		--features riscv,plic,bare-metal -- -D warnings
 
 unit-tests:
 	cargo test --workspace --exclude septum-tests

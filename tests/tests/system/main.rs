@@ -12,6 +12,7 @@ mod health;
 mod hostile_vmm;
 mod loading;
 mod plain;
+mod riscv;
 mod run;
 mod shared_memory;
 mod speed;
