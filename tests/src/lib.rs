@@ -39,12 +39,12 @@ pub fn built(path: &str) -> PathBuf {
     path
 }
 
-/// A built-in guest's file.
+/// A built-in guest's file, for Arm.
 pub fn builtin(name: &str) -> PathBuf {
-    built(&format!("lib/septum/aarch64/guests/{name}"))
+    Platform::GICV2.builtin(name)
 }
 
-/// A guest from `tests/guests`. System files name it `NAME.elf`.
+/// An Arm guest from `tests/guests`. System files name it `NAME.elf`.
 pub fn test_guest(name: &str) -> PathBuf {
     built(&format!("test-guests/{name}.elf"))
 }
@@ -70,6 +70,8 @@ macro_rules! on_platforms {
     (@one $name:ident gicv2) => { $crate::on_platforms!(@test $name gicv2 GICV2); };
     (@one $name:ident gicv3) => { $crate::on_platforms!(@test $name gicv3 GICV3); };
     (@one $name:ident portable) => { $crate::on_platforms!(@test $name portable PORTABLE); };
+    (@one $name:ident riscv) => { $crate::on_platforms!(@test $name riscv RISCV); };
+    (@one $name:ident icicle) => { $crate::on_platforms!(@test $name icicle ICICLE); };
     (@one $name:ident sel4) => {
         $crate::on_platforms!(@test $name sel4 SEL4
             #[cfg_attr(not(microkit_sdk), ignore = "MICROKIT_SDK is not set")]);
@@ -88,5 +90,13 @@ macro_rules! on_platforms {
 macro_rules! on_each_platform {
     ($($name:ident),* $(,)?) => {
         $crate::on_platforms!([gicv2, gicv3, sel4]: $($name),*);
+    };
+}
+
+/// [`on_each_platform!`], and both RISC-V boards too.
+#[macro_export]
+macro_rules! on_each_architecture {
+    ($($name:ident),* $(,)?) => {
+        $crate::on_platforms!([gicv2, gicv3, sel4, riscv, icicle]: $($name),*);
     };
 }

@@ -6,7 +6,7 @@ use std::sync::RwLock;
 
 use tempfile::TempDir;
 
-use crate::{Session, built, sdk};
+use crate::{Session, VIRTUAL_TIME, built, sdk};
 
 /// A board, and the kernel on it.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub struct Platform {
     pub board: &'static str,
     /// The value for `--kernel`.
     pub kernel: &'static str,
-    /// The version of the board's GIC.
+    /// The version of the board's GIC, or 0 for a PLIC.
     pub gic: u32,
     /// Whether the PDs must do without the embedded kernel's extra calls.
     pub portable: bool,
@@ -46,6 +46,83 @@ impl Platform {
         kernel: "sel4",
         ..Self::PORTABLE
     };
+    /// QEMU's RISC-V `virt`.
+    pub const RISCV: Self = Self {
+        board: "qemu_virt_riscv64",
+        gic: 0,
+        ..Self::GICV2
+    };
+    /// The Icicle Kit.
+    pub const ICICLE: Self = Self {
+        board: "icicle",
+        ..Self::RISCV
+    };
+
+    /// Whether the board is a RISC-V one.
+    pub fn is_riscv(self) -> bool {
+        self.gic == 0
+    }
+
+    /// Whether the board is the Icicle Kit.
+    pub fn is_icicle(self) -> bool {
+        self.board == Self::ICICLE.board
+    }
+
+    /// The board's number for the `nth` of its cores that can run a guest.
+    pub fn core(self, nth: u32) -> u32 {
+        nth + u32::from(self.is_icicle())
+    }
+
+    /// Where the board's RAM starts.
+    pub fn ram(self) -> u64 {
+        if self.is_riscv() {
+            0x8000_0000
+        } else {
+            0x4000_0000
+        }
+    }
+
+    /// The `delivery` that bypasses the VMM on every kernel.
+    pub fn quick_delivery(self) -> &'static str {
+        if self.is_riscv() { "direct" } else { "fast" }
+    }
+
+    /// The element for a device whose line a test guest can drive, and its address.
+    pub fn device(self) -> (&'static str, u64) {
+        match (self.is_icicle(), self.is_riscv()) {
+            (true, _) => (r#"<device name="uart1"/>"#, 0x2010_0000),
+            (_, true) => (r#"<device name="rtc0"/>"#, 0x10_1000),
+            _ => (r#"<device name="rtc0"/>"#, 0x901_0000),
+        }
+    }
+
+    /// Arguments for a run whose time depends on nothing but its instructions.
+    pub fn virtual_time(self) -> &'static [&'static str] {
+        &VIRTUAL_TIME[..if self.is_riscv() {
+            1
+        } else {
+            VIRTUAL_TIME.len()
+        }]
+    }
+
+    /// The folder of the guests from `tests/guests`.
+    pub fn test_guests(self) -> PathBuf {
+        built(if self.is_riscv() {
+            "test-guests/riscv64"
+        } else {
+            "test-guests"
+        })
+    }
+
+    /// A built-in guest's file.
+    pub fn builtin(self, name: &str) -> PathBuf {
+        let arch = if self.is_riscv() {
+            "riscv64"
+        } else {
+            "aarch64"
+        };
+        built(&format!("lib/septum/{arch}/guests/{name}"))
+    }
 
     /// Whether the kernel is seL4.
     pub fn is_sel4(self) -> bool {
@@ -71,11 +148,16 @@ impl Platform {
         }
     }
 
-    /// QEMU with `image` as its only software. The caller may add arguments.
+    /// QEMU with `image` as its only software, apart from OpenSBI on RISC-V. The caller may add
+    /// arguments.
     pub fn bare(self, image: &Path) -> Command {
-        let mut qemu = Command::new("qemu-system-aarch64");
-        qemu.args(["-M", &format!("virt,gic-version={}", self.gic)])
-            .args(["-cpu", "cortex-a53", "-nic", "none", "-display", "none"])
+        let (arch, machine, cpu) = match self.gic {
+            0 => ("riscv64", "virt".into(), "rv64,h=false,sstc=false"),
+            gic => ("aarch64", format!("virt,gic-version={gic}"), "cortex-a53"),
+        };
+        let mut qemu = Command::new(format!("qemu-system-{arch}"));
+        qemu.args(["-M", &machine])
+            .args(["-cpu", cpu, "-nic", "none", "-display", "none"])
             .args(["-monitor", "none", "-serial", "stdio", "-kernel"])
             .arg(image);
         qemu
@@ -90,7 +172,7 @@ impl Platform {
             .env_remove("SEPTUM_HOME")
             .args(["--board", self.board, "--kernel", self.kernel])
             .arg("--search-path")
-            .arg(built("test-guests"));
+            .arg(self.test_guests());
         if self.is_sel4() {
             septum.env("MICROKIT_SDK", sdk());
         } else if self.portable {
@@ -107,8 +189,10 @@ impl Platform {
         septum
     }
 
-    /// Writes a system file whose `<system>` element holds `body`.
+    /// Writes a system file whose `<system>` element holds `body`. In its `cpus="…"`, the numbers are
+    /// those that [`Self::core`] takes.
     pub fn project(self, body: &str) -> Project {
+        let body = self.renumber(body);
         let folder = TempDir::new().expect("cannot make a temporary folder");
         let project = Project {
             platform: self,
@@ -119,6 +203,21 @@ impl Platform {
             &format!("<system board=\"{}\">\n{body}\n</system>\n", self.board),
         );
         project
+    }
+
+    fn renumber(self, body: &str) -> String {
+        const ATTRIBUTE: &str = "cpus=\"";
+        let mut pieces = body.split(ATTRIBUTE);
+        let start = pieces.next().unwrap_or_default().to_owned();
+        let shift = |c: char| {
+            c.to_digit(10)
+                .map_or(c.into(), |n| self.core(n).to_string())
+        };
+        pieces.fold(start, |text, piece| {
+            let (list, rest) = piece.split_once('"').expect("the attribute does not end");
+            let list: String = list.chars().map(shift).collect();
+            format!("{text}{ATTRIBUTE}{list}\"{rest}")
+        })
     }
 
     /// Boots the system whose `<system>` element holds `body`.

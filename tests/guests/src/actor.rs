@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `say WORD` | prints the word |
 //! | `key` | waits for a key, and prints it |
-//! | `describe` | prints its cores, RAM, PSCI version, own address and shared memories |
+//! | `describe` | prints its cores, RAM, PSCI or SBI version, own address and shared memories |
 //! | `property NODE NAME` | prints a string from the device tree |
 //! | `load ADDRESS`, `store ADDRESS`, `jump ADDRESS` | makes that access |
 //! | `read NAME OFFSET`, `write NAME OFFSET VALUE` | accesses a word of shared memory |
@@ -15,11 +15,10 @@
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use core::time::Duration;
 
-use septum_guest::gic::{Bits, Gic, Interrupt};
 use septum_guest::mmio::Mmio;
 use septum_guest::shared::{Doorbell, SharedMemory};
 use septum_guest::tree::Tree;
-use septum_guest::{console, interrupt, println, psci, timer};
+use septum_guest::{Controller, Interrupt, console, interrupt, power, println, timer};
 
 const SHORT_TIME: Duration = Duration::from_millis(300);
 const MOMENT: Duration = Duration::from_millis(5);
@@ -30,7 +29,7 @@ fn number(text: &str) -> usize {
 
 struct Actor {
     tree: Tree,
-    gic: Gic,
+    controller: Controller,
 }
 
 impl Actor {
@@ -49,9 +48,9 @@ impl Actor {
 
     /// Takes the doorbell's interrupt if it is pending. No other may be.
     fn take(&self, line: u32) -> Option<()> {
-        let interrupt = self.gic.acknowledge()?;
+        let interrupt = self.controller.acknowledge()?;
         assert_eq!(interrupt, Interrupt(line));
-        self.gic.end(interrupt);
+        self.controller.end(interrupt);
         Some(())
     }
 
@@ -63,11 +62,11 @@ impl Actor {
             }
             timer::set(timer::now() + timer::ticks(Duration::from_millis(5)));
             while self
-                .gic
+                .controller
                 .acknowledge()
                 .inspect(|&tick| {
                     timer::stop();
-                    self.gic.end(tick);
+                    self.controller.end(tick);
                 })
                 .is_none()
             {
@@ -79,19 +78,20 @@ impl Actor {
     /// Runs `body` with the doorbell's line let through. It stays pending at other times.
     fn with_doorbell<T>(&self, name: &str, body: impl FnOnce(u32) -> T) -> T {
         let line = self.doorbell(name).line;
-        self.gic.enable(line, 0x80);
+        self.controller.enable(line, 0x80);
         let result = body(line);
-        self.gic.strobe(Bits::ClearEnable, line);
+        self.controller.disable(line);
         result
     }
 
     fn describe(&self) {
         let ram = self.tree.node("memory").and_then(|node| node.range(0));
         let (base, size) = ram.expect("no memory node");
-        let (major, minor) = psci::version();
+        let (major, minor) = power::version();
         println!(
-            "cpus {}, ram {base:#x} + {size:#x}, psci {major}.{minor}",
-            self.tree.cpus()
+            "cpus {}, ram {base:#x} + {size:#x}, {} {major}.{minor}",
+            self.tree.cpus(),
+            power::NAME
         );
         println!(
             "running in the MiB at {:#x}",
@@ -130,7 +130,7 @@ impl Actor {
             ["store", address, ..] => raw(address).write(0, 0xbad),
             ["jump", address, ..] => {
                 // SAFETY: nothing comes back from there to rely on any state.
-                unsafe { core::arch::asm!("br {}", in(reg) number(address), options(noreturn)) }
+                unsafe { core::mem::transmute::<usize, extern "C" fn() -> !>(number(address))() }
             }
             ["read", name, offset, _] => {
                 println!("read {:#x}", self.word(name, offset).load(SeqCst))
@@ -163,10 +163,11 @@ impl Actor {
 
 /// Acts out the command line, and prints `done`.
 pub fn main(tree: Tree) {
-    let gic = Gic::for_this_cpu(tree).expect("no GIC");
-    gic.distribute(true);
-    gic.enable(timer::LINE, 0x80);
-    let actor = Actor { tree, gic };
+    let controller = Controller::for_this_cpu(tree).expect("no interrupt controller");
+    timer::stop();
+    controller.distribute(true);
+    controller.enable(timer::LINE, 0x80);
+    let actor = Actor { tree, controller };
     tree.arguments().split(';').for_each(|step| actor.act(step));
     println!("done");
 }

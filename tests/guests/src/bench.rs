@@ -1,14 +1,16 @@
 //! What the guests that count their interrupts have in common. They run with interrupts masked,
-//! and ask the CPU interface, so that each one is accounted for where it is expected.
+//! and ask the controller, so that each one is accounted for where it is expected.
 
 use core::time::Duration;
 
-use septum_guest::gic::{Gic, Interrupt};
 use septum_guest::mmio::Mmio;
 use septum_guest::rtc::Rtc;
 use septum_guest::shared::SharedMemory;
 use septum_guest::tree::Tree;
-use septum_guest::{interrupt, timer};
+use septum_guest::uart::{Uart, ns16550};
+use septum_guest::{Controller, Interrupt, interrupt, timer};
+
+pub use crate::signals::word;
 
 /// It only ends a hang.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -22,10 +24,12 @@ const GPIORIS: usize = 0x414;
 /// A real device whose line is high or low at will.
 #[derive(Clone, Copy)]
 pub enum Source {
-    /// The PL031, with an alarm that has gone off.
+    /// The real-time clock, with an alarm that has gone off.
     Rtc(Rtc),
     /// The PL061 and its line, with a pin that always asks for an interrupt because it is low.
     Gpio(Mmio, u32),
+    /// A 16550, whose idle transmitter asks for an interrupt.
+    Uart(Uart),
     /// This core's timer.
     Timer,
 }
@@ -51,21 +55,38 @@ impl Source {
         (Self::Gpio(gpio, node.line().expect("no line")), edge)
     }
 
-    /// Sets the PL031 up.
+    /// Sets the real-time clock up.
     pub fn rtc(tree: Tree) -> Self {
-        let rtc = Rtc::find(tree).expect("no PL031");
-        // An alarm for the present second is missed if that second ends meanwhile.
-        while !rtc.has_gone_off() {
+        let rtc = Rtc::find(tree).expect("no real-time clock");
+        // A PL031's alarm for the present second is missed if that second ends meanwhile.
+        loop {
             rtc.set_alarm(0);
+            if rtc.has_gone_off() {
+                return Self::Rtc(rtc);
+            }
         }
-        Self::Rtc(rtc)
     }
 
-    /// Its INTID.
+    /// The real-time clock, or on a RISC-V board without one the last UART.
+    pub fn device(tree: Tree) -> Self {
+        let uart = tree.nodes().filter_map(Uart::new).last();
+        match Rtc::find(tree) {
+            Some(_) => Self::rtc(tree),
+            None => Self::Uart(uart.expect("no UART")),
+        }
+    }
+
+    /// The first UART of a RISC-V board.
+    pub fn console(tree: Tree) -> Self {
+        Self::Uart(tree.nodes().find_map(Uart::new).expect("no UART"))
+    }
+
+    /// Its line.
     pub fn line(self) -> u32 {
         match self {
             Self::Rtc(rtc) => rtc.line,
             Self::Gpio(_, line) => line,
+            Self::Uart(uart) => uart.line.expect("no line"),
             Self::Timer => timer::LINE,
         }
     }
@@ -75,6 +96,7 @@ impl Source {
         match self {
             Self::Rtc(rtc) => rtc.let_through(high),
             Self::Gpio(gpio, _) => gpio.write(GPIOIE, high.into()),
+            Self::Uart(uart) => uart.write(ns16550::IER, u32::from(high) * ns16550::IER_ETBEI),
             Self::Timer if high => timer::set(0),
             Self::Timer => timer::stop(),
         }
@@ -83,8 +105,8 @@ impl Source {
 
 /// Takes the next interrupt, which must be of `line`.
 #[track_caller]
-pub fn take(gic: Gic, line: u32) -> Interrupt {
-    let Some(interrupt) = timer::poll(PATIENCE, || gic.acknowledge()) else {
+pub fn take(controller: Controller, line: u32) -> Interrupt {
+    let Some(interrupt) = timer::poll(PATIENCE, || controller.acknowledge()) else {
         panic!("line {line} was lost");
     };
     assert_eq!(interrupt.line(), line, "the wrong line came");
@@ -93,16 +115,30 @@ pub fn take(gic: Gic, line: u32) -> Interrupt {
 
 /// Sleeps for a time, on one interrupt of the timer. No other may come.
 #[track_caller]
-pub fn sleep(gic: Gic, time: Duration) {
+pub fn sleep(controller: Controller, time: Duration) {
     let due = timer::now() + timer::ticks(time);
     timer::set(due);
-    while gic.peek().is_none() {
+    while !controller.has_pending() {
         interrupt::wait();
     }
-    let tick = take(gic, timer::LINE);
+    let tick = take(controller, timer::LINE);
     assert!(timer::now() >= due, "the timer's line came unraised");
     timer::stop();
-    gic.end(tick);
+    controller.end(tick);
+}
+
+/// Sleeps, and looks after each `interval`, until something `is_so`.
+#[track_caller]
+pub fn doze_until(controller: Controller, interval: Duration, mut is_so: impl FnMut() -> bool) {
+    let deadline = timer::now() + timer::ticks(PATIENCE);
+    loop {
+        let expired = timer::now() >= deadline;
+        if is_so() {
+            return;
+        }
+        assert!(!expired, "it never happened");
+        sleep(controller, interval);
+    }
 }
 
 /// The RAM that neither the image nor the tree is in, and its size.
@@ -112,16 +148,6 @@ pub fn spare_ram(tree: Tree) -> (Mmio, usize) {
     let (base, size) = ram.expect("no memory node");
     // SAFETY: the tree is at the start of RAM, and the image with its stacks in the third MiB.
     (unsafe { Mmio::new(base + USED) }, size - USED)
-}
-
-/// The words of the memory that a guest under test shares with the `bystander`.
-pub mod word {
-    /// Set by the bystander once it is counting.
-    pub const READY: usize = 0;
-    /// Set to have it stop and report.
-    pub const FINISH: usize = 1;
-    /// The number of times that the `phoenix` has started.
-    pub const LIVES: usize = 2;
 }
 
 /// Waits until the bystander is counting, and returns the memory shared with it, if there is one.

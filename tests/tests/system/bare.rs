@@ -5,8 +5,11 @@ use septum_tests::{Platform, Session, builtin, on_platforms, test_guest};
 use crate::{await_alarms, figure};
 
 fn control_loop_follows_its_clock(platform: Platform) {
-    let mut session = Session::start(&mut platform.bare(&builtin("control-loop.elf")));
-    session.expect(&format!("started at 1 kHz on a GICv{}", platform.gic));
+    let mut session = Session::start(&mut platform.bare(&platform.builtin("control-loop.elf")));
+    session.expect(&match platform.gic {
+        0 => "started at 1 kHz on a PLIC".into(),
+        gic => format!("started at 1 kHz on a GICv{gic}"),
+    });
     await_alarms(&mut session);
     session.send("q");
     session.finish(0);
@@ -52,10 +55,10 @@ fn actor_acts(platform: Platform) {
 
 on_platforms!(
     [gicv2, gicv3]:
-    control_loop_follows_its_clock,
     probe_keeps_its_yardstick,
     actor_acts
 );
+on_platforms!([gicv2, gicv3, riscv]: control_loop_follows_its_clock);
 
 #[test]
 fn linux_runs_its_command_and_a_shell() {

@@ -1,6 +1,6 @@
-//! A periodic loop that proves itself undisturbed. It takes interrupts of the timer and of the
-//! real-time clock; a lost, repeated or foreign one panics, as does changed memory.
-//! It ends at a key, or when its neighbour says so.
+//! A periodic loop that proves itself undisturbed. It takes interrupts of the timer and of a
+//! device; a lost, repeated or foreign one panics, as does changed memory.
+//! It ends at a key, or when its neighbour says so. A number on its command line is for the `burglar`.
 
 #![no_std]
 #![no_main]
@@ -8,14 +8,15 @@
 use core::sync::atomic::Ordering::SeqCst;
 use core::time::Duration;
 
-use septum_guest::gic::Gic;
 use septum_guest::mmio::Mmio;
 use septum_guest::shared::SharedMemory;
 use septum_guest::tree::Tree;
-use septum_guest::{console, println, timer};
+use septum_guest::{Controller, console, power, println, timer};
 use septum_test_guests::bench::{NORMAL, Source, sleep, spare_ram, take, word};
 
 const PERIOD: Duration = Duration::from_millis(2);
+/// The burglar waits as long for each restart.
+const LONG_PERIOD: Duration = Duration::from_millis(250);
 const URGENT: u8 = 0x40;
 const PERIODS_PER_KEY: u64 = 16;
 
@@ -38,29 +39,35 @@ fn digest_of_image(tree: Tree) -> u64 {
 }
 
 fn main(tree: Tree) {
-    let gic = Gic::for_this_cpu(tree).expect("no GIC");
-    let (rtc, shared) = (Source::rtc(tree), SharedMemory::all(tree).next());
-    gic.distribute(true);
-    gic.enable(timer::LINE, URGENT);
-    gic.enable(rtc.line(), NORMAL);
+    let controller = Controller::for_this_cpu(tree).expect("no interrupt controller");
+    let (device, shared) = (Source::device(tree), SharedMemory::all(tree).next());
+    let orders = tree.arguments().parse().ok();
+    let period = orders.map_or(PERIOD, |_| LONG_PERIOD);
+    timer::stop();
+    controller.distribute(true);
+    #[cfg(target_arch = "riscv64")]
+    controller.enable(septum_guest::plic::SOFTWARE, NORMAL);
+    controller.enable(timer::LINE, URGENT);
+    controller.enable(device.line(), NORMAL);
     let (ram, size) = spare_ram(tree);
     let offsets = || (0..size).step_by(8);
     offsets().for_each(|at| ram.write64(at, pattern(at)));
     println!("counting");
     let digest = digest_of_image(tree);
     if let Some(shared) = shared {
+        shared.words[word::ORDERS].store(orders.unwrap_or(0), SeqCst);
         shared.words[word::READY].store(1, SeqCst);
     }
 
     let mut periods = 0u64;
     loop {
         // The line is active in one period and idle in the next, so meddling meets both states.
-        rtc.drive(true);
-        let interrupt = take(gic, rtc.line());
-        sleep(gic, PERIOD);
-        rtc.drive(false);
-        gic.end(interrupt);
-        sleep(gic, PERIOD);
+        device.drive(true);
+        let interrupt = take(controller, device.line());
+        sleep(controller, period);
+        device.drive(false);
+        controller.end(interrupt);
+        sleep(controller, period);
         periods += 2;
         if shared.is_some_and(|shared| shared.words[word::FINISH].load(SeqCst) != 0)
             || (periods.is_multiple_of(PERIODS_PER_KEY) && console::key().is_some())
@@ -68,11 +75,20 @@ fn main(tree: Tree) {
             break;
         }
     }
-    assert_eq!(gic.acknowledge(), None, "an interrupt is left over");
+    assert_eq!(controller.acknowledge(), None, "an interrupt is left over");
     assert!(
         offsets().all(|at| ram.read64(at) == pattern(at)) && digest == digest_of_image(tree),
         "memory has changed"
     );
+    assert!(
+        tree.cpus() == 1 || power::is_off(1),
+        "a core has been started"
+    );
+    if let Some(shared) = shared.filter(|_| orders.is_some()) {
+        let [allowed, breaches] =
+            [word::ALLOWED, word::BREACHES].map(|at| shared.words[at].load(SeqCst));
+        println!("allowed {allowed}, breaches {breaches}");
+    }
     let interrupts = periods + periods / 2;
     println!("undisturbed: {interrupts} interrupts, each once; memory unchanged");
 }

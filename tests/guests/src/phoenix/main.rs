@@ -6,20 +6,22 @@
 #![no_std]
 #![no_main]
 
+#[cfg_attr(target_arch = "aarch64", path = "arm.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv.rs")]
+mod arch;
+
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use core::time::Duration;
 
-use septum_guest::gic::{Bits, Gic, IPRIORITYR};
 use septum_guest::mmio::Mmio;
 use septum_guest::tree::Tree;
-use septum_guest::{interrupt, println, psci, start, timer};
+use septum_guest::{Controller, interrupt, power, println, start, timer, watchdog};
 use septum_test_guests::bench::{
-    GPIOIE, NORMAL, PATIENCE, Source, meet_bystander, sleep, spare_ram, take, word,
+    NORMAL, PATIENCE, Source, meet_bystander, sleep, spare_ram, take, word,
 };
 
 const PRISTINE: u64 = 0x5eed;
 const NOWHERE: usize = 0x5000_0000;
-const SGI: u32 = 3;
 const URGENT: u8 = 0x40;
 
 static IMAGE: AtomicU64 = AtomicU64::new(PRISTINE);
@@ -35,42 +37,26 @@ fn stray() {
     unsafe { Mmio::new(NOWHERE) }.write(0, 0);
 }
 
-#[track_caller]
-fn assert_reset(gic: Gic, line: u32) {
-    // A GICv2's SGIs are always enabled.
-    let enabled = gic.bit(Bits::SetEnable, line) && line != SGI;
-    let state = [Bits::SetPending, Bits::SetActive].map(|bits| gic.bit(bits, line));
-    let priority = gic.block(line).read8(IPRIORITYR + line as usize);
-    assert_eq!((enabled, state, priority), (false, [false; 2], 0), "{line}");
-}
-
 /// Checks this core's own state, and that its lines work.
-fn check_core(tree: Tree) -> Gic {
-    let control: u64;
-    // SAFETY: reading the timer's control register changes nothing.
-    unsafe { core::arch::asm!("mrs {}, cntv_ctl_el0", out(reg) control) };
-    assert_eq!(control & 1, 0, "the timer is on");
-    let gic = Gic::for_this_cpu(tree).expect("no GIC");
-    assert_eq!(gic.running_priority(), 0xff, "a handler is running");
-    assert_reset(gic, timer::LINE);
-    assert_reset(gic, SGI);
-    gic.distribute(true);
-    gic.enable(timer::LINE, URGENT);
-    gic.enable(SGI, NORMAL);
-    sleep(gic, Duration::ZERO);
+fn check_core(tree: Tree) -> Controller {
+    let controller = arch::fresh_core(tree);
+    controller.distribute(true);
+    controller.enable(timer::LINE, URGENT);
+    controller.enable(arch::SELF, NORMAL);
+    sleep(controller, Duration::ZERO);
     assert_eq!(
-        gic.acknowledge(),
+        controller.acknowledge(),
         None,
         "an interrupt has outlived its guest"
     );
-    gic
+    controller
 }
 
-/// Leaves this core inside the timer's handler, with the line still high and an SGI pending.
-fn spoil_core(gic: Gic) {
+/// Leaves this core inside the timer's handler, with the line still high and an IPI pending.
+fn spoil_core(controller: Controller) {
     Source::Timer.drive(true);
-    take(gic, timer::LINE);
-    gic.send(SGI, 1 << start::this_cpu());
+    take(controller, timer::LINE);
+    arch::spoil(controller);
 }
 
 extern "C" fn second() {
@@ -98,23 +84,21 @@ fn live(tree: Tree, deaths: u64) {
         assert_eq!(ram.read64(at), 0, "RAM is not zero");
         ram.write64(at, !life);
     }
-    let mask = Source::gpio_registers(tree).read(GPIOIE);
-    assert_eq!(mask, 0, "the device is not at rest");
-    let gic = check_core(tree);
-    let (device, _) = Source::gpio(tree);
-    assert_reset(gic, device.line());
+    let device = arch::fresh_device(tree);
+    let controller = check_core(tree);
+    arch::assert_reset(controller, device.line());
     if tree.cpus() > 1 {
-        assert!(psci::is_off(1), "the second core is on");
+        assert!(power::is_off(1), "the second core is on");
         TREE.store(&raw const tree as u64, SeqCst);
-        assert_eq!(start::cpu(1, second), psci::SUCCESS);
+        assert_eq!(start::cpu(1, second), power::SUCCESS);
         timer::poll(PATIENCE, || {
             (SECOND_IS_SPOILT.load(SeqCst) != 0).then_some(())
         })
         .expect("the second core has not come up");
     }
-    gic.enable(device.line(), NORMAL);
+    controller.enable(device.line(), NORMAL);
     device.drive(true);
-    let interrupt = take(gic, device.line());
+    let interrupt = take(controller, device.line());
     println!("life {life} is clean");
     if life == deaths {
         return shared.words[word::FINISH].store(1, SeqCst);
@@ -122,12 +106,12 @@ fn live(tree: Tree, deaths: u64) {
 
     // It dies two handlers deep, or with the device's line pending again.
     if life.is_multiple_of(2) {
-        spoil_core(gic);
+        spoil_core(controller);
     } else {
-        gic.end(interrupt);
+        controller.end(interrupt);
     }
     match life % 3 {
-        1 => psci::reset(),
+        1 => power::reset(),
         2 if tree.cpus() > 1 => SECOND_MUST_DIE.store(1, SeqCst),
         _ => stray(),
     }
@@ -137,19 +121,18 @@ fn live(tree: Tree, deaths: u64) {
 }
 
 fn feed(tree: Tree) -> ! {
-    let watchdog = tree.find("arm,sbsa-gwdt");
-    let refresh = watchdog.and_then(|node| node.registers(1));
-    let (refresh, gic) = (refresh.expect("no watchdog"), check_core(tree));
+    let refresh = watchdog::refresh_frame(tree);
+    let (refresh, controller) = (refresh.expect("no watchdog"), check_core(tree));
     for _ in 0..50 {
         refresh.write(0, 0);
-        sleep(gic, Duration::from_millis(100));
+        sleep(controller, Duration::from_millis(100));
     }
     println!("fed for 5 s");
     loop {
         // Only the refresh register counts.
         refresh.read(0);
         refresh.write(4, 0);
-        sleep(gic, Duration::from_millis(100));
+        sleep(controller, Duration::from_millis(100));
     }
 }
 

@@ -1,0 +1,54 @@
+//! A RISC-V guest that checks what runs under it. Its command line is a list of scenarios, separated
+//! by `;`, each with hexadecimal arguments. A scenario panics, or prints `NAME: ok`.
+//!
+//! All but `time_denied` and the hostile ones hold on bare QEMU under OpenSBI too. They never spin, so that they are
+//! quick where QEMU runs the harts in turn.
+
+#![no_std]
+#![no_main]
+
+mod completion;
+mod emulation;
+mod intruder;
+mod paging;
+mod plic;
+mod sbi;
+mod second;
+mod trap;
+
+use septum_guest::tree::Tree;
+use septum_guest::{Controller, println, timer};
+
+fn main(tree: Tree) {
+    let plic = Controller::for_this_cpu(tree).expect("no PLIC");
+    plic.enable(timer::LINE, 0);
+    timer::stop();
+    for step in tree.arguments().split(';') {
+        let mut words = step.split_whitespace();
+        let name = words.next().expect("no scenario");
+        let number = |word| usize::from_str_radix(word, 16).expect("not a hexadecimal number");
+        let [a, b, c, d] = [(); 4].map(|()| words.next().map_or(0, number));
+        match name {
+            "base" => sbi::base(),
+            "timer" => sbi::timer(plic),
+            "harts" => sbi::harts(plic),
+            "fences" => sbi::fences(plic),
+            "debug_console" => sbi::debug_console(tree, plic),
+            "registers" => plic::registers(tree, plic),
+            "paged" => plic::paged(tree, plic),
+            "delivery" => plic::delivery(tree, plic),
+            "routing" => plic::routing(tree, plic),
+            "time" => emulation::time(),
+            "time_denied" => emulation::time_denied(),
+            "exceptions" => emulation::exceptions(),
+            "floats" => emulation::floats(plic),
+            "intrude" => intruder::intrude(tree, plic, [a, b, c, d]),
+            "hold" => completion::hold(tree, plic),
+            "complete" => completion::complete(tree, plic, a as u32),
+            _ => panic!("unknown scenario: {name}"),
+        }
+        println!("{name}: ok");
+    }
+}
+
+septum_guest::entry!(main);

@@ -1,0 +1,37 @@
+//! SBI, the PLIC and emulation, as one guest sees them.
+
+use septum_tests::{Platform, Session};
+
+const SCENARIOS: [&str; 12] = [
+    "base",
+    "timer",
+    "harts",
+    "fences",
+    "registers",
+    "paged",
+    "delivery",
+    "routing",
+    "time",
+    "exceptions",
+    "floats",
+    "debug_console",
+];
+
+fn survey(mut session: Session) -> String {
+    for scenario in &SCENARIOS[..SCENARIOS.len() - 1] {
+        session.expect(&format!("{scenario}: ok\n"));
+    }
+    session.expect("written at once!\n");
+    session.send("keys");
+    session.expect("read keys\n");
+    session.expect("debug_console: ok\n");
+    session.finish(0)
+}
+
+/// The scenarios ask for nothing that Debian's OpenSBI does not give.
+#[test]
+fn bare() {
+    let mut qemu = Platform::RISCV.bare(&Platform::RISCV.test_guests().join("surveyor.elf"));
+    qemu.args(["-smp", "2", "-append", &SCENARIOS.join(";")]);
+    survey(Session::start(&mut qemu));
+}
