@@ -84,7 +84,7 @@ linux:
 	$(install) "$$stock/u-boot.bin" $(LIB)/guests/u-boot.bin
 
 riscv: opensbi
-	$(MAKE) --no-print-directory ARCH=riscv64 guests linux
+	$(MAKE) --no-print-directory ARCH=riscv64 kernel pds guests linux
 
 # The OpenSBI that comes with QEMU.
 opensbi:
@@ -113,6 +113,7 @@ lint:
 		--features bare-metal -- -D warnings
 	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings
+	$(riscv_board) clippy -p septum-kernel $(PDS:%=-p septum-%) --features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-test-guests -p septum-control-loop -p septum-linux -p septum-probe \
 		$(addprefix --bin ,$(RISCV_TEST_GUESTS) control-loop septum-shm probe-plic) \
 		--features riscv,plic,bare-metal -- -D warnings

@@ -18,6 +18,7 @@ pub mod extra {
     pub const TIMER: u32 = 1 << 2;
     pub const METERED: u32 = 1 << 3;
     /// A vCPU that is lent its core's interrupt controller.
+    #[cfg(target_arch = "aarch64")]
     pub const DIRECT: u32 = 1 << 4;
 }
 

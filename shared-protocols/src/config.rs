@@ -198,6 +198,8 @@ pub struct Broker {
     pub attest: u64,
     /// The devices that the guest may attach.
     pub attachable: [Attachable; MAX_ATTACHABLE],
+    /// On RISC-V, what takes the place of the GIC.
+    pub plic: crate::riscv::Plic,
 }
 
 /// A VMM's table.

@@ -14,6 +14,7 @@ pub mod extension;
 pub mod firmware;
 pub mod log;
 pub mod psci;
+pub mod riscv;
 pub mod sel4;
 pub mod status;
 pub mod syndrome;

@@ -291,7 +291,7 @@ impl Job {
             kernel_faults: Some(image.status),
             bytes: image.bytes,
             load_addr: image.load_addr,
-            has_header: true,
+            has_header: machine.riscv().is_none(),
             spins: false,
         })
     }
@@ -348,11 +348,7 @@ fn machine(model: &Model) -> Machine {
             distributor: distributor.range(),
             redistributors: redistributors.range(),
         },
-        // The linker has no PLIC, and refuses every RISC-V program by name.
-        InterruptController::Plic { registers, .. } => Gic::V3 {
-            distributor: registers.range(),
-            redistributors: 0..0,
-        },
+        InterruptController::Plic { .. } => Gic::Plic(plan::riscv::machine(board)),
     };
     let console = model.console.as_ref().unwrap_or(board.default_uart());
     let uart = console.regs[0];

@@ -9,6 +9,7 @@ mod devices;
 mod exits;
 mod life;
 mod requests;
+pub mod riscv;
 
 use core::sync::atomic::Ordering::{Relaxed, Release};
 

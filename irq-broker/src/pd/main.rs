@@ -4,11 +4,15 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
+#[cfg(target_arch = "aarch64")]
 mod blind;
 mod guest;
+#[cfg_attr(target_arch = "riscv64", path = "riscv.rs")]
 mod kernel;
+#[cfg(target_arch = "aarch64")]
 mod restart;
 mod services;
+#[cfg(target_arch = "aarch64")]
 mod sleep;
 
 use septum_irq_broker::broker::{Broker, Pages};
@@ -24,7 +28,7 @@ fn main() -> ! {
     let config: &config::Broker = memory::config();
     septum_runtime::configure(config.kernel);
     // One copy of the loop for each kind of kernel keeps the question out of the hot path.
-    if septum_runtime::has_extensions() {
+    if cfg!(target_arch = "riscv64") || septum_runtime::has_extensions() {
         serve::<true>(config)
     } else {
         serve::<false>(config)
@@ -39,7 +43,10 @@ fn serve<const EXTENSIONS: bool>(config: &'static config::Broker) -> ! {
         from_vmm: memory::shared(wiring::FROM_VMM),
         status: memory::shared(wiring::STATUS),
     };
+    #[cfg(target_arch = "aarch64")]
     let mut broker = Broker::new(Kernel::<EXTENSIONS>::new(config), pages);
+    #[cfg(target_arch = "riscv64")]
+    let mut broker = Broker::for_riscv(Kernel::new(config), pages);
     broker.begin();
     loop {
         broker.settle();

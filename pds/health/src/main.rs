@@ -87,7 +87,7 @@ impl Handler for Health {
     /// A broker or the console has crashed, which no guest should be able to bring about.
     fn fault(&mut self, child: Child, message: Message) -> Option<Message> {
         let pc = if message.label() == fault::UNKNOWN_SYSCALL {
-            message.word(8)
+            message.word(fault::UNKNOWN_SYSCALL_PC)
         } else {
             message.word(0)
         };

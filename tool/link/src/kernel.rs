@@ -33,12 +33,7 @@ impl Kernel {
         let elf = match Elf::parse(bytes, Arch::Aarch64).and_then(validate) {
             Ok(elf) => elf,
             Err(cause) => {
-                report
-                    .error(
-                        None,
-                        format!("cannot use the embedded kernel's ELF file: {cause}"),
-                    )
-                    .help("rebuild it with `make build`");
+                unusable(&cause, report);
                 return None;
             }
         };
@@ -108,6 +103,37 @@ impl Kernel {
             write_headers(machine, cores, copy, memory);
         }
         Ok(status)
+    }
+}
+
+pub(crate) fn unusable(cause: &str, report: &mut Diagnostics) {
+    report
+        .error(
+            None,
+            format!("cannot use the embedded kernel's ELF file: {cause}"),
+        )
+        .help("rebuild it with `make build`");
+}
+
+/// All of the [`BootInfo`] but the addresses of devices.
+pub(crate) fn common_info(
+    machine: &Machine,
+    config: Config,
+    threads: &Threads,
+    memory: &Memory,
+) -> BootInfo {
+    BootInfo {
+        threads: threads.specs.len() as u32,
+        loads: memory.loads().len() as u32,
+        debug: (config == Config::Debug).into(),
+        labels: if config == Config::Debug {
+            Labels::DEBUG
+        } else {
+            Labels::RELEASE
+        },
+        uart_kind: machine.uart_kind.into(),
+        lines: threads.lines,
+        ..FromZeros::new_zeroed()
     }
 }
 
@@ -216,19 +242,7 @@ impl KernelSpace<'_> {
         config: Config,
         threads: &Threads,
     ) -> Result<(), Full> {
-        let mut info = BootInfo {
-            threads: threads.specs.len() as u32,
-            loads: self.memory.loads().len() as u32,
-            debug: (config == Config::Debug).into(),
-            labels: if config == Config::Debug {
-                Labels::DEBUG
-            } else {
-                Labels::RELEASE
-            },
-            uart_kind: machine.uart_kind.into(),
-            lines: threads.lines,
-            ..FromZeros::new_zeroed()
-        };
+        let mut info = common_info(machine, config, threads, self.memory);
         match &machine.gic {
             Gic::V2 {
                 distributor,
@@ -247,6 +261,7 @@ impl KernelSpace<'_> {
                 info.gicd = self.device(distributor)?;
                 info.gicr = self.device(redistributors)?;
             }
+            Gic::Plic(_) => {}
         }
         if let Some(uart) = machine.uart {
             info.uart = self.device(&(uart..uart + 1))?;

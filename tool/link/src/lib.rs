@@ -14,6 +14,7 @@ mod kernel;
 mod machine;
 mod memory;
 mod regions;
+mod riscv;
 mod spaces;
 mod support;
 mod tables;
@@ -29,11 +30,13 @@ pub use colors::{Coloring, Colors};
 pub use frames::Frames;
 pub use free::share_out;
 pub use machine::{Gic, Machine};
+pub use riscv::Riscv;
 
 use kernel::Kernel;
 use memory::Memory;
 
-/// A bootable arm64 `Image`, for QEMU's `-kernel` or U-Boot's `booti`.
+/// A bootable arm64 `Image`, for QEMU's `-kernel` or U-Boot's `booti`. On RISC-V, a flat binary
+/// that every hart enters in M-mode.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
     /// The file's contents.
@@ -86,7 +89,10 @@ pub fn link(
     report.stage(|report| support::check(system, machine, report))?;
 
     let mut memory = empty_memory(system, machine, report)?;
-    let kernel = Kernel::place(kernel_elf, &mut memory, report)?;
+    let kernel = match machine.riscv() {
+        Some(_) => riscv::place(kernel_elf, system, &mut memory, report).map(|()| None)?,
+        None => Some(Kernel::place(kernel_elf, &mut memory, report)?),
+    };
     let coloring = &additions.coloring;
     let regions = regions::place(system, coloring, machine, &mut memory, report)?;
     let spaces = spaces::build(
@@ -98,9 +104,13 @@ pub fn link(
         &mut memory,
         report,
     )?;
-    let threads = threads::describe(system, &additions.candidates, &spaces);
-    let status = kernel.finish(machine, config, &threads, coloring, &mut memory);
-    let status = memory::fits(status, "the kernel's tables", system.span, report)?;
+    let threads = threads::describe(system, &additions.candidates, &spaces, &machine.target());
+    let status = if let Some(kernel) = kernel {
+        let status = kernel.finish(machine, config, &threads, coloring, &mut memory);
+        memory::fits(status, "the kernel's tables", system.span, report)?
+    } else {
+        riscv::finish(system, machine, config, &threads, &mut memory, report)?
+    };
     Some(Image {
         load_addr: memory.load_addr(),
         bytes: memory.into_image(),
@@ -115,7 +125,11 @@ fn empty_memory(system: &System, machine: &Machine, report: &mut Diagnostics) ->
         Some(region.phys_addr?..region.phys_addr?.saturating_add(region.size))
     });
     memory::fits(
-        Memory::new(&machine.ram, fixed.collect()),
+        Memory::new(
+            &machine.ram,
+            fixed.collect(),
+            machine.riscv().map(|_| riscv::ample_room(system)),
+        ),
         "the kernel",
         system.span,
         report,

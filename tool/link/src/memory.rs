@@ -5,6 +5,7 @@
 //! and the kernel fills it at boot from a list of [`Load`]s. Coloured pages leave holes in the
 //! image, which stay free for other colours.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use septum_microkit::{LARGE_PAGE, PAGE};
@@ -59,17 +60,24 @@ pub(crate) struct Memory {
 
 impl Memory {
     /// All of `ram` but `fixed`, with an empty image at the foot of the first bank's largest gap.
-    pub fn new(ram: &[Range<u64>], fixed: Vec<Range<u64>>) -> Result<Self, Full> {
+    /// An image that boots with no loader takes the lowest gap instead, of those that have `ample`.
+    pub fn new(
+        ram: &[Range<u64>],
+        fixed: Vec<Range<u64>>,
+        ample: Option<u64>,
+    ) -> Result<Self, Full> {
         let mut free = Free::new(ram.iter().cloned());
         fixed.iter().for_each(|range| free.remove(range));
 
         // Loaders keep the start of RAM for themselves until they jump to the image.
         let first = ram.first().cloned().unwrap_or_default();
+        let lowest = first.start + u64::from(ample.is_none());
         let rooms = free
             .within(&first)
-            .map(|gap| gap.start.max(first.start + 1).next_multiple_of(LARGE_PAGE)..gap.end)
+            .map(|gap| gap.start.max(lowest).next_multiple_of(LARGE_PAGE)..gap.end)
             .filter(|room| !room.is_empty());
-        let room = rooms.max_by_key(|room| room.end - room.start).ok_or(Full {
+        let size = |room: &Range<u64>| (room.end - room.start).min(ample.unwrap_or(u64::MAX));
+        let room = rooms.min_by_key(|room| Reverse(size(room))).ok_or(Full {
             wanted: LARGE_PAGE,
             free: 0,
             colored: false,

@@ -7,7 +7,7 @@ use septum_source::Diagnostics;
 use crate::candidates::Descriptors;
 use crate::memory::{Full, Memory, fits};
 use crate::regions::Placement;
-use crate::tables::{Attributes, MemoryType, Tables};
+use crate::tables::{MemoryType, Tables};
 use crate::{Additions, Colors, Machine};
 
 /// What the kernel must know of one PD's memory. Addresses but `entry` are physical.
@@ -85,7 +85,9 @@ impl Builder<'_> {
             Perms::RW,
         )?;
         let ipc_buffer = self.private(tables, target.ipc_buffer(), PAGE, &[], Perms::RW)?;
-        let guest = pd.vm.as_ref().map(|vm| self.tables(&vm.maps, colors));
+        // On RISC-V a guest has PMP entries instead.
+        let guest = pd.vm.as_ref().filter(|_| self.machine.riscv().is_none());
+        let guest = guest.map(|vm| self.tables(&vm.maps, colors));
         let guest = guest.transpose()?;
         let mut attachable = Vec::new();
         for (index, candidate) in self.additions.candidates.iter().enumerate() {
@@ -104,7 +106,10 @@ impl Builder<'_> {
 
     /// New tables that hold `maps` and nothing else.
     fn tables(&mut self, maps: &[Map], colors: Colors) -> Result<Tables, Full> {
-        let tables = Tables::stage2(colors, self.memory)?;
+        let tables = match self.machine.riscv() {
+            Some(_) => Tables::sv39(colors, self.memory)?,
+            None => Tables::stage2(colors, self.memory)?,
+        };
         for map in maps {
             let frames = &self.regions[&map.mr];
             let is_ram = frames.runs().iter().all(|run| self.machine.is_ram(run));
@@ -116,7 +121,7 @@ impl Builder<'_> {
             tables.map_all(
                 map.vaddr,
                 frames,
-                Attributes::stage2(map.perms, kind),
+                tables.attributes(map.perms, kind),
                 self.memory,
             )?;
         }
@@ -136,7 +141,7 @@ impl Builder<'_> {
         tables.map_all(
             address,
             &frames,
-            Attributes::stage2(perms, MemoryType::WriteBack),
+            tables.attributes(perms, MemoryType::WriteBack),
             self.memory,
         )?;
         Ok(frames.start())

@@ -1,7 +1,8 @@
 //! Armv8-A translation tables with a 4 KiB granule, built inside the image.
 //!
 //! Formats are those of the Arm ARM's section "Translation table descriptor formats". Both kinds
-//! of table start at level 1, so a root that spans 40 bits is two tables side by side.
+//! of table start at level 1, so a root that spans 40 bits is two tables side by side. RISC-V's
+//! Sv39 tables have the same shape, and other descriptors.
 
 use std::ops::Range;
 
@@ -26,6 +27,15 @@ const AP_RES1: u64 = 1 << 6;
 const AP_READ_ONLY: u64 = 1 << 7;
 const S2AP_READ: u64 = 1 << 6;
 const S2AP_WRITE: u64 = 1 << 7;
+
+/// Bits of an Sv39 entry. One with no right to read or execute leads to a table.
+mod sv39 {
+    pub const R: u64 = 1 << 1;
+    pub const W: u64 = 1 << 2;
+    pub const X: u64 = 1 << 3;
+    pub const U: u64 = 1 << 4;
+    pub const ACCESSED_AND_DIRTY: u64 = 3 << 6;
+}
 
 const INDEX_BITS: u32 = 9;
 /// What an entry at level 1 spans, as a power of two.
@@ -72,6 +82,7 @@ fn when(condition: bool, bits: u64) -> u64 {
 pub(crate) struct Tables {
     pub root: u64,
     bits: u32,
+    sv39: bool,
     /// Those of the tables themselves.
     pub colors: Colors,
 }
@@ -87,11 +98,44 @@ impl Tables {
         Self::new(40, colors, memory)
     }
 
+    /// An empty address space for a PD on RISC-V.
+    pub fn sv39(colors: Colors, memory: &mut Memory) -> Result<Self, Full> {
+        Self::new(39, colors, memory).map(|tables| Self {
+            sv39: true,
+            ..tables
+        })
+    }
+
+    /// What a PD or a guest gets here. On RISC-V the address alone decides on the kind of memory.
+    pub fn attributes(self, perms: Perms, kind: MemoryType) -> Attributes {
+        if !self.sv39 {
+            return Attributes::stage2(perms, kind);
+        }
+        let rights = match (perms.read, perms.execute) {
+            // Without `U` it grants nothing, and is still no table.
+            (false, false) => sv39::R,
+            (false, true) => sv39::U | sv39::X,
+            (true, _) => {
+                sv39::U | sv39::R | when(perms.write, sv39::W) | when(perms.execute, sv39::X)
+            }
+        };
+        Attributes(sv39::ACCESSED_AND_DIRTY | rights)
+    }
+
+    /// An entry's address, and on Arm its kind.
+    fn pointer(self, address: u64, is_table_or_page: bool) -> u64 {
+        match self.sv39 {
+            true => address >> 2,
+            false => address | when(is_table_or_page, TABLE_OR_PAGE),
+        }
+    }
+
     fn new(bits: u32, colors: Colors, memory: &mut Memory) -> Result<Self, Full> {
         let size = 8 << (bits - ROOT_SHIFT);
         Ok(Self {
             root: memory.table(colors, size)?,
             bits,
+            sv39: false,
             colors,
         })
     }
@@ -145,11 +189,11 @@ impl Tables {
                 || frames.end - frames.start < 1 << shift
             {
                 shift -= INDEX_BITS;
-                entry = next_table(entry, self.colors, memory)?
-                    + 8 * ((address >> shift) % (1 << INDEX_BITS));
+                entry =
+                    next_table(self, entry, memory)? + 8 * ((address >> shift) % (1 << INDEX_BITS));
             }
             assert_eq!(memory.word(entry), 0, "{address:#x} is mapped twice");
-            let descriptor = frames.start | attributes.0 | when(1 << shift == PAGE, TABLE_OR_PAGE);
+            let descriptor = self.pointer(frames.start, 1 << shift == PAGE) | attributes.0;
             memory.write(entry, &descriptor.to_le_bytes());
             entries.push(entry);
             address += 1 << shift;
@@ -160,12 +204,17 @@ impl Tables {
 }
 
 /// The table that `entry` points at, made now if need be.
-fn next_table(entry: u64, colors: Colors, memory: &mut Memory) -> Result<u64, Full> {
+fn next_table(tables: Tables, entry: u64, memory: &mut Memory) -> Result<u64, Full> {
     if memory.word(entry) == 0 {
-        let table = memory.page(colors)?;
-        memory.write(entry, &(table | TABLE_OR_PAGE | VALID).to_le_bytes());
+        let table = memory.page(tables.colors)?;
+        memory.write(entry, &(tables.pointer(table, true) | VALID).to_le_bytes());
     }
     let descriptor = memory.word(entry);
-    assert!(descriptor & TABLE_OR_PAGE != 0, "a block is mapped twice");
-    Ok(descriptor & ADDRESS)
+    let table = (descriptor << if tables.sv39 { 2 } else { 0 }) & ADDRESS;
+    assert_eq!(
+        descriptor,
+        tables.pointer(table, true) | VALID,
+        "a block is mapped twice"
+    );
+    Ok(table)
 }

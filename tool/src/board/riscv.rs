@@ -53,7 +53,6 @@ pub enum Mmu {
 #[serde(deny_unknown_fields)]
 pub struct PowerOff {
     pub address: u64,
-    #[expect(dead_code, reason = "the linker has no RISC-V machine")]
     pub value: u32,
 }
 

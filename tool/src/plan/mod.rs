@@ -8,6 +8,7 @@ mod direct;
 mod doorbells;
 mod header;
 mod partition;
+pub mod riscv;
 mod supervisors;
 
 use septum_link::{Additions, Candidate};
@@ -74,6 +75,7 @@ pub fn expand(
     }
     report.stage(|report| {
         brokers.iter().for_each(|broker| broker.check(report));
+        plan.check_riscv(report);
         plan.check_direct(report);
         let attachable = model.partitions.iter().flat_map(|p| p.attachable());
         for owned in attachable.filter(|_| !setting.extensions) {

@@ -157,6 +157,7 @@ impl Plan<'_> {
 
         let ram = Region {
             zeroed: false,
+            phys_addr: board.riscv.as_ref().map(|_| view.ram.base),
             ..Region::new(format!("{name}_ram"), view.ram.size)
         };
         let ram = self.region(ram, partition.memory.map(|memory| memory.span));
@@ -219,6 +220,7 @@ impl Plan<'_> {
             quiesce: table(&quiesce),
             attest: attest.map_or(0, |channel| 1 << channel),
             attachable: table(&attachable),
+            plic: self.plic(index, &mut pd),
         };
         self.configure(&mut pd, &table);
         if self.setting.sel4 {

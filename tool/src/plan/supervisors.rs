@@ -21,7 +21,7 @@ impl Plan<'_> {
             smc: true,
             stack_size: health::STACK_SIZE,
             irqs: vec![Irq::new(
-                health::TIMER_LINE.into(),
+                self.timer_line(),
                 health::TIMER as u64,
                 Trigger::Level,
             )],
@@ -191,6 +191,7 @@ impl Plan<'_> {
             )
         };
         (0..self.model.board.cpus.ids.len())
+            .filter(|&core| self.has_mmu(core))
             .min_by_key(harm)
             .unwrap_or_default()
     }

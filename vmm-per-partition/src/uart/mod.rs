@@ -52,6 +52,16 @@ impl<'a> Uart<'a> {
         core::mem::take(&mut self.wire.news)
     }
 
+    /// Takes a byte of input, past the registers.
+    pub fn take_byte(&mut self) -> Option<u8> {
+        self.wire.has_input().then(|| self.wire.receive())
+    }
+
+    /// Sends a byte, past the registers. The result is that of [`Self::write`].
+    pub fn send_byte(&mut self, byte: u8) -> bool {
+        self.wire.transmit(byte)
+    }
+
     pub fn read(&mut self, offset: u64) -> u32 {
         match &mut self.model {
             Model::Pl011(uart) => uart.read(&mut self.wire, offset),
