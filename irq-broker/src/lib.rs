@@ -2,6 +2,7 @@
 //!
 //! - [`record`]: what waits for a vCPU, and the checks on each injection that a VMM requests.
 //! - [`vgic`]: the virtual GIC, which feeds the record and manages the list registers.
+//! - [`vplic`] and [`paging`]: on RISC-V, the guest's share of the PLIC, and its page tables.
 //! - [`broker`]: one partition: its exits, its VMM's requests, its life.
 //! - [`machine`]: the effects, which the PD supplies from the kernel and tests from a model.
 
@@ -10,5 +11,7 @@
 
 pub mod broker;
 pub mod machine;
+pub mod paging;
 pub mod record;
 pub mod vgic;
+pub mod vplic;

@@ -26,8 +26,10 @@ pub struct Shared {
     /// See [`boot::STATUS`].
     pub faults: AtomicU32,
     /// Held for three register accesses, while a guest changes a line's trigger.
+    #[cfg(target_arch = "aarch64")]
     pub triggers: spin::mutex::TicketMutex<()>,
     /// Who has each attachable device.
+    #[cfg(target_arch = "aarch64")]
     pub owners: arch::Owners,
 }
 

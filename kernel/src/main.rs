@@ -7,6 +7,7 @@
 #![no_std]
 #![no_main]
 
+#[cfg(target_arch = "aarch64")]
 mod arm;
 mod boot;
 mod budget;
@@ -14,8 +15,13 @@ mod cpu;
 mod invoke;
 mod ipc;
 mod report;
+#[cfg(target_arch = "riscv64")]
+mod riscv;
 mod syscall;
 mod thread;
 mod travel;
 
+#[cfg(target_arch = "aarch64")]
 use arm as arch;
+#[cfg(target_arch = "riscv64")]
+use riscv as arch;

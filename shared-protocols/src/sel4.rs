@@ -2,10 +2,16 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-/// The address of a PD's IPC buffer.
-pub const IPC_BUFFER: u64 = 0xff_ffff_f000;
+const RISCV: bool = cfg!(all(target_os = "none", target_arch = "riscv64"));
+
+/// The address of a PD's IPC buffer, on the architecture that this is built for.
+pub const IPC_BUFFER: u64 = if RISCV {
+    0x3f_ffff_e000
+} else {
+    0xff_ffff_f000
+};
 /// The address above a PD's stack.
-pub const STACK_TOP: u64 = 0xff_ffff_e000;
+pub const STACK_TOP: u64 = IPC_BUFFER - crate::PAGE;
 /// The number of words that a message may hold.
 pub const MESSAGE_WORDS: usize = 120;
 /// The number of a message's words that travel in registers.
@@ -57,6 +63,8 @@ pub mod fault {
     pub const CAP: u64 = 1;
     /// An unknown system call: x0 to x7, pc, sp, x30, spsr, number.
     pub const UNKNOWN_SYSCALL: u64 = 2;
+    /// The word that holds its pc. RISC-V has pc, sp, ra, a0 to a6, number.
+    pub const UNKNOWN_SYSCALL_PC: usize = if super::RISCV { 0 } else { 8 };
     /// An undefined instruction or the like: pc, sp, spsr, syndrome, 0.
     pub const USER_EXCEPTION: u64 = 3;
     /// A memory fault: pc, address, whether it was a fetch, syndrome.

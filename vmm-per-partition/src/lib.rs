@@ -11,6 +11,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use septum_protocols::config;
 use septum_protocols::console::Terminal;
+use septum_protocols::riscv::sbi::CONSOLE_ADDRESS;
 use septum_protocols::uart::Kind;
 use septum_protocols::vmm::{Exit, FromVmm, Mailbox, Request, ToVmm, request};
 use septum_protocols::wiring::MAX_VCPUS;
@@ -104,6 +105,13 @@ impl<'a> Vmm<'a> {
     fn answer(&mut self, exit: Exit) -> Option<u64> {
         let offset = |address| self.config.uart.offset(address).unwrap_or(u64::MAX);
         match exit {
+            Exit::Read {
+                address: CONSOLE_ADDRESS,
+            } => Some(self.uart.take_byte().map_or(u64::MAX, u64::from)),
+            Exit::Write {
+                address: CONSOLE_ADDRESS,
+                value,
+            } => self.uart.send_byte(value as u8).then_some(0),
             Exit::Read { address } => Some(self.uart.read(offset(address)).into()),
             Exit::Write { address, value } => {
                 self.uart.write(offset(address), value as u32).then_some(0)

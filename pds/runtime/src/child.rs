@@ -1,10 +1,12 @@
 //! The threads that a PD controls: those of its child PDs and of its vCPUs.
 
+use septum_protocols::extension::label;
 use septum_protocols::sel4::{STACK_TOP, context, slot};
 
 use crate::{Message, kernel, syscall};
 
-/// A thread's registers, in the order of [`septum_protocols::sel4::context`].
+/// A thread's registers, in the order of [`septum_protocols::sel4::context`], or on RISC-V
+/// of [`septum_protocols::riscv::context`].
 pub type Context = [u64; context::WORDS];
 
 /// A child PD, or a vCPU's thread.
@@ -45,7 +47,20 @@ impl Child {
     /// Starts a PD again at `entry`, with an empty stack. Its other memory stays as it is.
     pub fn restart(self, entry: u64) {
         self.stop();
-        self.write_registers(&[entry, STACK_TOP], true);
+        if cfg!(target_arch = "riscv64") {
+            self.write_registers(&[entry, 0, STACK_TOP], true);
+        } else {
+            self.write_registers(&[entry, STACK_TOP], true);
+        }
+    }
+
+    /// Finishes the instruction at which a vCPU has stopped, and lets it go on. Needs the kernel's
+    /// extensions.
+    pub fn complete(self, register: u8, value: u64) {
+        syscall::call(
+            self.slot,
+            Message::new(label::COMPLETE, &[register.into(), value]),
+        );
     }
 
     /// Reads the first `into.len()` registers of its [`Context`].

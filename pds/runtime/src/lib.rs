@@ -21,6 +21,9 @@
 #![no_std]
 #![cfg(target_os = "none")]
 
+#[cfg_attr(target_arch = "aarch64", path = "arm.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv.rs")]
+mod arch;
 mod channel;
 mod child;
 mod handler;

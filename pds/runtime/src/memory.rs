@@ -3,17 +3,16 @@
 //! They must lie from [`FIRST`] up, and below the stack. Nothing that Rust owns is there, so a
 //! wrong address is a fault and never corruption.
 
-use core::arch::asm;
-
 use septum_protocols::sel4::STACK_TOP;
 use septum_protocols::wiring::CONFIG;
 use zerocopy::{FromBytes, Immutable};
+
+use crate::arch;
 
 /// The lowest address of a region.
 pub const FIRST: u64 = CONFIG;
 /// Microkit's largest stack lies above this.
 const LAST: u64 = STACK_TOP - 0x100_0000;
-const CACHE_LINE: u64 = 64;
 
 #[inline(always)]
 fn check(address: u64, size: u64, align: usize) {
@@ -101,23 +100,9 @@ impl ByteRegister {
 pub fn zero(address: u64, size: u64) {
     check(address, size, 4096);
     assert!(size.is_multiple_of(4096));
-    if size == 0 {
-        return;
-    }
-    let dczid: u64;
-    // SAFETY: the range is apart from Rust's memory, and a whole number of rounds of either loop.
-    unsafe {
-        asm!("mrs {}, dczid_el0", out(reg) dczid, options(nomem, nostack));
-        // The value 4 says that `DC ZVA` is allowed, and zeroes 64 bytes.
-        if dczid == 4 {
-            asm!("0:", ".rept 64", "dc zva, {at}", "dc civac, {at}", "add {at}, {at}, #64", ".endr",
-                "cmp {at}, {end}", "b.lo 0b", "dsb sy",
-                at = inout(reg) address => _, end = in(reg) address + size, options(nostack));
-        } else {
-            asm!("0:", ".irp offset, 0, 16, 32, 48", "stp xzr, xzr, [{at}, #\\offset]", ".endr",
-                "dc civac, {at}", "add {at}, {at}, #64", "cmp {at}, {end}", "b.lo 0b", "dsb sy",
-                at = inout(reg) address => _, end = in(reg) address + size, options(nostack));
-        }
+    if size != 0 {
+        // SAFETY: the range has been checked.
+        unsafe { arch::zero(address, size) }
     }
 }
 
@@ -126,31 +111,13 @@ pub fn copy(from: u64, to: u64, size: u64) {
     check(from, size, 1);
     check(to, size, 1);
     assert!(from.abs_diff(to) >= size);
-    let bulk = size / CACHE_LINE * CACHE_LINE;
-    // SAFETY: both ranges are apart from Rust's memory and from each other. Normal memory takes
-    // unaligned accesses.
-    unsafe {
-        if bulk != 0 {
-            asm!("0:", ".rept 4", "ldp {a}, {b}, [{from}], #16", "stp {a}, {b}, [{to}], #16", ".endr",
-                "cmp {to}, {end}", "b.lo 0b", from = inout(reg) from => _, to = inout(reg) to => _,
-                end = in(reg) to + bulk, a = out(reg) _, b = out(reg) _, options(nostack));
-        }
-        for at in bulk..size {
-            ((to + at) as *mut u8).write_volatile(((from + at) as *const u8).read_volatile());
-        }
-    }
+    // SAFETY: the ranges have been checked.
+    unsafe { arch::copy(from, to, size) }
     write_back(to, size);
 }
 
 /// Writes cached data out to memory, and drops it from the caches.
 pub fn write_back(address: u64, size: u64) {
     check(address, size, 1);
-    let first = address / CACHE_LINE * CACHE_LINE;
-    // SAFETY: cache maintenance changes no data.
-    unsafe {
-        for line in (first..address + size).step_by(CACHE_LINE as usize) {
-            asm!("dc civac, {}", in(reg) line, options(nostack));
-        }
-        asm!("dsb sy", options(nostack));
-    }
+    arch::write_back(address, size);
 }

@@ -63,7 +63,6 @@ fn panic(_info: &core::panic::PanicInfo) -> ! {
     #[cfg(feature = "debug")]
     crate::debug_println!("{}: {_info}", name());
     loop {
-        // SAFETY: the instruction only traps.
-        unsafe { core::arch::asm!("udf #0", options(nomem, nostack)) }
+        crate::arch::trap();
     }
 }

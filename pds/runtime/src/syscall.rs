@@ -1,29 +1,17 @@
 //! The system-call instruction, and the IPC buffer.
 
-use core::arch::asm;
+use septum_protocols::sel4::{IPC_BUFFER, MESSAGE_WORDS, MessageInfo, syscall};
 
-use septum_protocols::sel4::{IPC_BUFFER, MESSAGE_WORDS, MessageInfo, slot, syscall};
+use crate::{Message, arch};
 
-use crate::Message;
-
-/// Makes a system call that may receive. Returns the badge, the message, and x6.
+/// Makes a system call that may receive. Returns the badge, the message, and x6 or a6.
 #[inline(always)]
 pub fn enter(number: i64, slot: u64, message: Message, second_slot: u64) -> (u64, Message, u64) {
-    let [mut a, mut b, mut c, mut d] = message.words;
-    let (badge, info, operand);
-    // SAFETY: the kernel changes only these registers and the IPC buffer, which is reached through
-    // volatile accesses alone.
-    unsafe {
-        asm!("svc #0", inout("x0") slot => badge, inout("x1") message.info.0 => info,
-            inout("x2") a, inout("x3") b, inout("x4") c, inout("x5") d,
-            inout("x6") slot::REPLY as u64 => operand, in("x7") number, in("x8") second_slot,
-            options(nostack, preserves_flags));
-    }
-    let message = Message {
-        info: MessageInfo(info),
-        words: [a, b, c, d],
-    };
-    (badge, message, operand)
+    let [a, b, c, d] = message.words;
+    let registers = [slot, message.info.0, a, b, c, d];
+    let ([badge, info, words @ ..], operand) = arch::system_call(number, registers, second_slot);
+    let info = MessageInfo(info);
+    (badge, Message { info, words }, operand)
 }
 
 /// Invokes a capability, and returns the reply.

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use septum_microkit::{Arch, Target};
 
+use crate::Riscv;
+
 /// A board, as the embedded kernel sees it. Addresses are physical.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {
@@ -19,7 +21,7 @@ pub struct Machine {
     pub uart_kind: u32,
 }
 
-/// The frames of a GIC.
+/// The interrupt controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gic {
     /// Version 2.
@@ -40,12 +42,27 @@ pub enum Gic {
         /// Every core's GICR.
         redistributors: Range<u64>,
     },
+    /// A PLIC, and so a RISC-V board.
+    Plic(Riscv),
 }
 
 impl Machine {
     /// What to check a system against before linking it for this machine.
     pub fn target(&self) -> Target {
-        Target::new(Arch::Aarch64, self.cpus.len() as u32)
+        let arch = self.riscv().map_or(Arch::Aarch64, |_| Arch::Riscv64);
+        Target {
+            hypervisor: true,
+            smc: true,
+            ..Target::new(arch, self.cpus.len() as u32)
+        }
+    }
+
+    /// The rest of the board, if it is a RISC-V one.
+    pub fn riscv(&self) -> Option<&Riscv> {
+        match &self.gic {
+            Gic::Plic(board) => Some(board),
+            _ => None,
+        }
     }
 
     pub(crate) fn is_ram(&self, range: &Range<u64>) -> bool {
@@ -78,6 +95,10 @@ impl Gic {
                 ("distributor", distributor),
                 ("redistributors", redistributors),
             ],
+            Self::Plic(board) => {
+                let aliases = board.aliases.iter().map(|alias| ("alias of RAM", alias));
+                aliases.chain([("CLINT", &board.clint)]).collect()
+            }
         }
     }
 }

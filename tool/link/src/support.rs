@@ -8,7 +8,7 @@ use septum_protocols::boot::{DEVICES, KERNEL, MAX_CORES, MAX_THREADS, MAX_THREAD
 use septum_protocols::sel4::slot;
 use septum_source::{Diagnostics, Span};
 
-use crate::{Gic, Machine};
+use crate::{Gic, Machine, riscv};
 
 /// Stage-2 tables give physical addresses of 40 bits.
 const PHYSICAL_LIMIT: u64 = 1 << 40;
@@ -39,9 +39,12 @@ pub(crate) fn check(system: &System, machine: &Machine, report: &mut Diagnostics
     {
         check_region(region, machine, report);
     }
+    if let Some(board) = machine.riscv() {
+        riscv::check(system, board, report);
+    }
     let mut vcpus = BTreeMap::new();
     for pd in system.all_pds() {
-        check_pd(pd, report);
+        check_pd(pd, machine, report);
         for vcpu in pd.vcpus() {
             let (core, span) = (vcpu.cpu.unwrap_or(pd.cpu), vcpu.span.or(pd.span));
             if let Some(other) = vcpus.insert(core, span) {
@@ -64,7 +67,7 @@ fn lacks(feature: &str, span: Option<Span>, report: &mut Diagnostics) {
         .help("seL4 does: use `--kernel sel4`");
 }
 
-fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+pub(crate) fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
@@ -103,7 +106,7 @@ fn check_machine(machine: &Machine) -> Result<(), String> {
     {
         if frame.is_empty()
             || frame.end > PHYSICAL_LIMIT
-            || frame.end - frame.start > largest
+            || (machine.riscv().is_none() && frame.end - frame.start > largest)
             || ram.iter().any(|bank| overlap(bank, frame))
         {
             return Err(format!(
@@ -155,9 +158,10 @@ fn check_region(region: &Region, machine: &Machine, report: &mut Diagnostics) {
         .iter()
         .find(|(_, frame)| overlap(frame, &range))
     {
+        let whose = machine.riscv().map_or("GIC's", |_| "board's");
         report.error(
             *span,
-            format!("{place} covers the GIC's {frame}, which only the kernel may use"),
+            format!("{place} covers the {whose} {frame}, which only the kernel may use"),
         );
     } else if range.end > PHYSICAL_LIMIT {
         report.error(
@@ -175,7 +179,7 @@ fn check_region(region: &Region, machine: &Machine, report: &mut Diagnostics) {
     }
 }
 
-fn check_pd(pd: &Pd, report: &mut Diagnostics) {
+fn check_pd(pd: &Pd, machine: &Machine, report: &mut Diagnostics) {
     if let Some(cap) = pd.caps.first() {
         lacks("capabilities in a <cspace>", cap.span.or(pd.span), report);
     }
@@ -189,7 +193,10 @@ fn check_pd(pd: &Pd, report: &mut Diagnostics) {
         );
     }
     for irq in &pd.irqs {
-        check_irq(irq, report);
+        match machine.riscv() {
+            Some(board) => riscv::check_irq(irq, board, report),
+            None => check_irq(irq, report),
+        }
     }
     check_schedule(&pd.name, pd.schedule, pd.span, report);
     if let Some(vm) = &pd.vm {

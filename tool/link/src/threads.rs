@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use septum_microkit::{Pd, Schedule, System, Trigger, Vcpu};
+use septum_microkit::{Arch, Pd, Schedule, System, Target, Trigger, Vcpu};
 use septum_protocols::boot::{self, Cap, LINES, LineSpec, NO_PARENT, ThreadSpec, cap, flag};
-use septum_protocols::sel4::{STACK_TOP, slot};
+use septum_protocols::riscv::TIMER_LINE;
+use septum_protocols::sel4::slot;
 use zerocopy::FromZeros;
 
 use crate::Candidate;
@@ -12,6 +13,7 @@ use crate::spaces::Space;
 
 /// The interrupt of the EL1 physical timer.
 const PHYSICAL_TIMER: u64 = 30;
+const SATP_SV39: u64 = 8 << 60;
 const VMID_SHIFT: u32 = 48;
 /// The slot in which Microkit gives a PD its own address space.
 const VSPACE_SLOT: usize = 3;
@@ -43,7 +45,12 @@ impl Thread<'_> {
 }
 
 /// `spaces` is in the order of [`System::all_pds`].
-pub(crate) fn describe(system: &System, candidates: &[Candidate], spaces: &[Space]) -> Threads {
+pub(crate) fn describe(
+    system: &System,
+    candidates: &[Candidate],
+    spaces: &[Space],
+    target: &Target,
+) -> Threads {
     let mut order = Order(Vec::new());
     for (number, pd) in system.all_pds().into_iter().enumerate() {
         let vcpus = pd.vcpus().iter().map(Some);
@@ -72,7 +79,7 @@ pub(crate) fn describe(system: &System, candidates: &[Candidate], spaces: &[Spac
         match thread.vcpu {
             Some(vcpu) => order.describe_vcpu(thread.pd, vcpu, &mut spec),
             None => {
-                order.describe_pd(thread.pd, space, &mut spec);
+                order.describe_pd(thread.pd, space, target, &mut spec);
                 order.grant(system, thread.pd, &mut spec.caps);
                 for &(at, descriptors) in &space.attachable {
                     let candidate = &candidates[at];
@@ -169,18 +176,19 @@ impl Order<'_> {
         spec.knock = vcpu.knock.unwrap_or(0).into();
     }
 
-    fn describe_pd(&self, pd: &Pd, space: &Space, spec: &mut ThreadSpec) {
+    fn describe_pd(&self, pd: &Pd, space: &Space, target: &Target, spec: &mut ThreadSpec) {
+        let mut timer = PHYSICAL_TIMER;
+        if target.arch == Arch::Riscv64 {
+            (timer, spec.vttbr) = (TIMER_LINE.into(), SATP_SV39 | space.root >> 12);
+        }
         spec.entry = space.entry;
-        spec.stack_top = STACK_TOP;
+        spec.stack_top = target.stack_top();
         spec.core = pd.cpu;
         spec.flags = flags(&[
             (pd.fpu, flag::FPU),
             (pd.passive, flag::PASSIVE),
             (pd.extensions, flag::EXTENSIONS),
-            (
-                pd.irqs.iter().any(|irq| irq.irq == PHYSICAL_TIMER),
-                flag::TIMER,
-            ),
+            (pd.irqs.iter().any(|irq| irq.irq == timer), flag::TIMER),
         ]);
         let parent = self
             .0

@@ -1,0 +1,115 @@
+//! A hart's vCPU. There is at most one, so most of S-mode's CSRs never leave the hardware.
+
+use core::cell::Cell;
+use core::sync::atomic::AtomicU64;
+
+use septum_gic::plic::Register;
+use septum_protocols::extension::label;
+use septum_protocols::riscv::SIGNAL;
+use septum_protocols::riscv::image::pmp;
+use septum_protocols::sel4::error;
+
+use super::system::{pending, status};
+use super::{interrupt, layout, sbi, switch, timer};
+use crate::cpu::Cpu;
+use crate::invoke::{Invocation, Outcome};
+use crate::thread::Thread;
+
+/// The exceptions that go straight to a guest: misaligned fetches, breakpoints, calls from U-mode
+/// and page faults.
+const DELEGATED: u64 = 1 << 0 | 1 << 3 | 1 << 8 | 1 << 12 | 1 << 13 | 1 << 15;
+/// The setting of PMP entry 0 while the guest may reach its PLIC context.
+const CONTEXT_OPEN: u64 = (pmp::NAPOT | pmp::R | pmp::W) as u64;
+
+/// What a switch loads for the vCPU. Change it only while that is not loaded.
+pub struct Vcpu {
+    pub satp: Cell<u64>,
+    pub mie: Cell<u64>,
+    pub medeleg: Cell<u64>,
+    pub scounteren: Cell<u64>,
+    pub pmp_settings: Cell<[u64; 2]>,
+    /// After a change, call [`switch::load_resident_pmp`].
+    pub pmp: [Cell<u64>; pmp::ENTRIES],
+    /// The harts that have yet to make the fence that it has asked for, as bits.
+    pub fencing: AtomicU64,
+}
+
+impl Vcpu {
+    /// Whatever a parent must hear of is a fault at once.
+    #[inline(always)]
+    pub fn has_events(&self) -> bool {
+        false
+    }
+}
+
+pub fn report_event(cpu: &'static Cpu, _: &'static Thread) -> ! {
+    cpu.run_again()
+}
+
+/// The hardware delivers a guest's interrupts, so there are no routes.
+pub struct Routes;
+
+/// Nor are there list registers.
+#[inline(always)]
+pub fn list_for_parent(_: &Cpu, _: &Thread, _: u64) {}
+
+/// Every request for a vCPU is carried out before its caller goes on.
+pub fn post(_: &Cpu, _: &Cpu, _: &Invocation) -> bool {
+    false
+}
+
+pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome {
+    cpu.unload();
+    match request.label {
+        SIGNAL => signal(cpu, request.arguments()?),
+        label::RESET => reset(cpu, thread),
+        _ => return Err(error::ILLEGAL_OPERATION),
+    }
+    Ok(0)
+}
+
+/// See [`SIGNAL`]. Only this hart writes the threshold directly, so it cannot change meanwhile.
+fn signal(cpu: &Cpu, [open, priority]: [u64; 2]) {
+    let settings = &cpu.arch.vcpu.pmp_settings;
+    let [low, high] = settings.get();
+    let entry = if open != 0 { CONTEXT_OPEN } else { 0 };
+    settings.set([low & !0xff | entry, high]);
+    let context = layout::platform().supervisor_contexts[cpu.number.get() as usize];
+    if priority
+        > interrupt::plic(Register::Threshold { context })
+            .read::<u32>()
+            .into()
+    {
+        csr!(csrs mip, pending::SEIP);
+    } else {
+        csr!(csrc mip, pending::SEIP);
+    }
+}
+
+/// Leaves nothing of what the stopped vCPU ran before, apart from what [`signal`] has set.
+pub fn reset(cpu: &Cpu, thread: &Thread) {
+    let (vcpu, granted) = (&cpu.arch.vcpu, &layout::spec(thread.address()).pmp);
+    vcpu.satp.set(0);
+    vcpu.mie.set(pending::MACHINE);
+    vcpu.medeleg.set(DELEGATED);
+    vcpu.scounteren.set(u32::MAX.into());
+    let [low, high] = granted.settings;
+    let context = vcpu.pmp_settings.get()[0] & 0xff;
+    vcpu.pmp_settings.set([low | context, high]);
+    for (entry, address) in vcpu.pmp.iter().zip(granted.addresses) {
+        entry.set(address);
+    }
+    switch::load_resident_pmp(vcpu);
+    // The thread is stopped, and its parent waits for this call, so no other hart is using it.
+    let mode = status::RV64 | status::MPP_S | status::FS_INITIAL;
+    thread.frame.status.set(mode);
+    csr!(csrw stvec, 0);
+    csr!(csrw sscratch, 0);
+    csr!(csrw sepc, 0);
+    csr!(csrw scause, 0);
+    csr!(csrw stval, 0);
+    csr!(csrc mip, pending::SSIP);
+    cpu.arch.timer.set_for_guest(timer::NEVER);
+    switch::discard_fpu(cpu, thread);
+    sbi::fence();
+}

@@ -1,0 +1,79 @@
+//! The instructions that a PD needs on RISC-V.
+
+use core::arch::asm;
+
+use septum_protocols::riscv::{ALARM, TIMEBASE};
+use septum_protocols::sel4::{IPC_BUFFER, slot};
+
+/// Makes a system call with a0 to a5, and returns those and a6.
+#[inline(always)]
+pub fn system_call(number: i64, mut a: [u64; 6], second_slot: u64) -> ([u64; 6], u64) {
+    let operand;
+    // SAFETY: the kernel changes only these registers and the IPC buffer, which is reached through
+    // volatile accesses alone.
+    unsafe {
+        asm!("ecall", inout("a0") a[0], inout("a1") a[1], inout("a2") a[2], inout("a3") a[3],
+            inout("a4") a[4], inout("a5") a[5], inout("a6") slot::REPLY as u64 => operand,
+            in("a7") number, in("t0") second_slot, options(nostack));
+    }
+    (a, operand)
+}
+
+/// Faults.
+pub fn trap() {
+    // SAFETY: the instruction only traps.
+    unsafe { asm!("unimp", options(nomem, nostack)) }
+}
+
+/// The counter, in ticks since power-on.
+pub fn now() -> u64 {
+    let ticks;
+    // SAFETY: reading the counter has no effect.
+    unsafe { asm!("rdtime {}", out(reg) ticks, options(nomem, nostack)) };
+    ticks
+}
+
+pub fn frequency() -> u64 {
+    // SAFETY: the kernel maps the IPC buffer there, and no message reaches its last word.
+    unsafe { ((IPC_BUFFER + TIMEBASE) as *const u64).read() }
+}
+
+/// Asks for the timer's interrupt at `time`. Only the PD that receives it may call this.
+pub fn set_alarm(time: u64) {
+    system_call(ALARM, [time, 0, 0, 0, 0, 0], 0);
+}
+
+/// Marks a turn of a loop that waits for another core.
+pub fn pause() {
+    core::hint::spin_loop();
+}
+
+/// Zeroes at least one whole page.
+///
+/// # Safety
+///
+/// The range must be apart from Rust's memory.
+pub unsafe fn zero(address: u64, size: u64) {
+    // SAFETY: the range is a whole number of rounds, and the rest is the caller's promise.
+    unsafe {
+        asm!("0:", ".set offset, 0", ".rept 128", "sd zero, offset({at})", ".set offset, offset + 8",
+            ".endr", "addi {at}, {at}, 1024", "bltu {at}, {end}, 0b",
+            at = inout(reg) address => _, end = in(reg) address + size, options(nostack));
+    }
+}
+
+/// Copies. The library's routine aligns its accesses, which some harts would trap otherwise.
+///
+/// # Safety
+///
+/// The ranges must be apart from Rust's memory and from each other.
+pub unsafe fn copy(from: u64, to: u64, size: u64) {
+    // SAFETY: that is the caller's promise.
+    unsafe { core::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, size as usize) }
+}
+
+/// The caches are coherent, so it is enough to order the writes.
+pub fn write_back(_address: u64, _size: u64) {
+    // SAFETY: a fence changes no data.
+    unsafe { asm!("fence", options(nostack)) }
+}

@@ -1,0 +1,98 @@
+//! The image for RISC-V, which takes the place of the address space in [`crate::boot`].
+//!
+//! M-mode has no translation, so the kernel finds everything at fixed offsets from its own first
+//! instruction. All harts enter there. The tool applies the kernel's relocations. In the
+//! [`crate::boot::Header`], a nonzero `page_table` only marks a hart that has threads.
+//!
+//! A PD runs in U-mode behind Sv39 tables, whose `satp` is its [`crate::boot::ThreadSpec::vttbr`],
+//! and behind [`Platform::pd_pmp`]. A guest has its own `satp`, and [`Thread::pmp`] alone holds it.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::boot::MAX_CORES;
+
+/// Four bytes that mark the kernel.
+pub const MAGIC: [u8; 4] = *b"SEPT";
+/// The offset of [`MAGIC`].
+pub const MAGIC_OFFSET: usize = 4;
+/// The offset of two words: the offsets at which the kernel's `Elf64_Rela` entries start and end.
+pub const RELOCATIONS: u64 = 8;
+/// The offset of the page of [`crate::boot::STATUS`]. The kernel's code ends below it.
+pub const STATUS: u64 = 0x1_0000;
+/// The offset of the [`Platform`].
+pub const PLATFORM: u64 = 0x1_1000;
+/// The offset of the [`crate::boot::BootInfo`] and its loads.
+pub const BOOT_INFO: u64 = 0x1_2000;
+/// The offset of the first hart's memory: its state, and then its stack.
+pub const CORES: u64 = 0x2_0000;
+/// The size of a hart's memory.
+pub const CORE_STRIDE: u64 = 0x4000;
+/// The offset of the first thread's two pages: its state, and its specification.
+pub const THREADS: u64 = CORES + MAX_CORES as u64 * CORE_STRIDE;
+/// The size of a thread's memory.
+pub const THREAD_STRIDE: u64 = 0x2000;
+/// The offset of the [`Thread`] in a thread's memory.
+pub const THREAD: u64 = crate::boot::THREAD_SPEC + 0xc00;
+
+const _: () = assert!(crate::boot::THREAD_SPEC + SPEC_SIZE <= THREAD);
+const SPEC_SIZE: u64 = size_of::<crate::boot::ThreadSpec>() as u64;
+
+/// The board. Addresses are physical.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Platform {
+    /// The CLINT.
+    pub clint: u64,
+    /// The counter's frequency.
+    pub timebase: u64,
+    /// The PLIC.
+    pub plic: u64,
+    /// One more than its highest source.
+    pub sources: u64,
+    /// By hart: its M-mode context.
+    pub machine_contexts: [u32; MAX_CORES],
+    /// By hart: its S-mode context.
+    pub supervisor_contexts: [u32; MAX_CORES],
+    /// The 32-bit register that switches the board off, or 0.
+    pub power_off_address: u64,
+    /// What to write there.
+    pub power_off_value: u64,
+    /// What holds every PD. It uses only the entries from [`pmp::FIRST_FOR_PDS`].
+    pub pd_pmp: Pmp,
+}
+
+/// The rest of a thread's specification.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Thread {
+    /// A PD's IPC buffer.
+    pub ipc_buffer: u64,
+    /// The harts of a vCPU's guest, as bits.
+    pub harts: u64,
+    /// All that a vCPU may reach. Entry 0 is its PLIC context, which is left to the kernel to turn on.
+    pub pmp: Pmp,
+}
+
+/// The values of a hart's PMP registers.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Pmp {
+    /// `pmpaddr0` to `pmpaddr15`.
+    pub addresses: [u64; pmp::ENTRIES],
+    /// `pmpcfg0` and `pmpcfg2`: a byte for each entry.
+    pub settings: [u64; 2],
+}
+
+/// The PMP's entries, and the bits of their settings.
+#[allow(missing_docs, reason = "the names are the architecture's")]
+pub mod pmp {
+    pub const ENTRIES: usize = 16;
+    /// The entries from this one on are rewritten between a guest and a PD.
+    pub const FIRST_FOR_PDS: usize = 12;
+
+    pub const R: u8 = 1 << 0;
+    pub const W: u8 = 1 << 1;
+    pub const X: u8 = 1 << 2;
+    pub const TOR: u8 = 1 << 3;
+    pub const NAPOT: u8 = 3 << 3;
+}

@@ -1,0 +1,89 @@
+//! What RISC-V adds to the contracts between the tool, the kernel and a broker. Names of
+//! registers and causes are those of the privileged specification.
+
+pub mod image;
+pub mod instruction;
+pub mod sbi;
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::config::Window;
+use crate::wiring::MAX_VCPUS;
+
+/// No PLIC has a source 0. The PD that owns this line has [`ALARM`].
+pub const TIMER_LINE: u16 = 0;
+/// A system call: notifies the owner of [`TIMER_LINE`] once, at the time in a0.
+pub const ALARM: i64 = -96;
+/// The offset in a PD's IPC buffer at which the tool leaves the counter's frequency.
+pub const TIMEBASE: u64 = crate::PAGE - 8;
+
+/// An invocation of a vCPU. With a nonzero first word the guest reaches its PLIC context directly.
+/// The second is the priority of its most urgent virtual source, which interrupts if that is above
+/// the context's threshold.
+pub const SIGNAL: u64 = 0x140;
+
+/// The faults of a vCPU.
+pub mod fault {
+    /// An access that the PMP refused: pc, virtual address, the cause below the instruction (in
+    /// the upper half), `satp`. Its operand is the register that it stores.
+    pub const ACCESS: u64 = 0x30;
+    /// An SBI call that the kernel does not answer: the extension above the function (in the lower
+    /// half), a0, a1, a2. It is completed with its value, or with an error, which is negative.
+    pub const SBI: u64 = 0x31;
+}
+
+/// Values of `mcause`.
+#[allow(missing_docs, reason = "the names are the architecture's")]
+pub mod cause {
+    pub const INSTRUCTION_ACCESS: u64 = 1;
+    pub const ILLEGAL_INSTRUCTION: u64 = 2;
+    pub const LOAD_MISALIGNED: u64 = 4;
+    pub const LOAD_ACCESS: u64 = 5;
+    pub const STORE_MISALIGNED: u64 = 6;
+    pub const STORE_ACCESS: u64 = 7;
+    pub const USER_ECALL: u64 = 8;
+    pub const SUPERVISOR_ECALL: u64 = 9;
+    pub const INSTRUCTION_PAGE: u64 = 12;
+    pub const LOAD_PAGE: u64 = 13;
+    pub const STORE_PAGE: u64 = 15;
+    pub const INTERRUPT: u64 = 1 << 63;
+    pub const MACHINE_SOFTWARE: u64 = INTERRUPT | 3;
+    pub const MACHINE_TIMER: u64 = INTERRUPT | 7;
+    pub const MACHINE_EXTERNAL: u64 = INTERRUPT | 11;
+}
+
+/// The order in which seL4's `ReadRegisters` and `WriteRegisters` list a thread's registers.
+pub mod context {
+    /// The position of a0, which a1 to a7 follow.
+    pub const A0: usize = 16;
+    /// By position: the register's number, or 0 for the program counter.
+    pub const NUMBERS: [u8; 32] = [
+        0, 1, 2, 3, 8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 10, 11, 12, 13, 14, 15, 16, 17,
+        5, 6, 7, 28, 29, 30, 31, 4,
+    ];
+}
+
+/// The part of a broker's table that describes the PLIC.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Plic {
+    /// Its registers. The broker maps the shared ones and its harts' from [`PLIC_WINDOW`] up.
+    pub window: Window,
+    /// Whether the guest claims and completes without a trap.
+    pub direct: u64,
+    /// By vCPU.
+    pub harts: [Hart; MAX_VCPUS],
+}
+
+/// Where a broker sees the PLIC's first register.
+pub const PLIC_WINDOW: u64 = 0x1400_0000;
+
+/// The hart under a vCPU.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Hart {
+    /// Its `mhartid`, by which the guest knows it too.
+    pub id: u32,
+    /// Its S-mode context in the PLIC.
+    pub context: u32,
+}

@@ -1,0 +1,67 @@
+//! The Supervisor Binary Interface, version 2.0, as guests call it.
+
+#![allow(missing_docs, reason = "the names are the specification's")]
+
+pub const VERSION: u64 = 2 << 24;
+
+pub const BASE: u64 = 0x10;
+pub const TIME: u64 = 0x5449_4d45;
+pub const IPI: u64 = 0x0073_5049;
+pub const RFENCE: u64 = 0x5246_4e43;
+pub const HSM: u64 = 0x0048_534d;
+pub const SRST: u64 = 0x5352_5354;
+pub const DBCN: u64 = 0x4442_434e;
+/// Septum's own, among the firmware-specific ones. A function's number is the low 16 bits of that
+/// in [`crate::calls`].
+pub const SEPTUM: u64 = 0x0a53_4550;
+/// What `sbi_get_impl_id` returns. The low bits of a firmware-specific extension are this.
+pub const IMPLEMENTATION: u64 = SEPTUM & 0xff_ffff;
+
+pub const HART_START: u64 = 0;
+pub const HART_STOP: u64 = 1;
+pub const HART_GET_STATUS: u64 = 2;
+pub const HART_SUSPEND: u64 = 3;
+pub const STARTED: u64 = 0;
+pub const STOPPED: u64 = 1;
+
+pub const CONSOLE_WRITE: u64 = 0;
+pub const CONSOLE_READ: u64 = 1;
+pub const CONSOLE_WRITE_BYTE: u64 = 2;
+/// The address at which a VMM sees the debug console. A store sends a byte. A load takes one, or
+/// gives a value above 255 if there is none.
+pub const CONSOLE_ADDRESS: u64 = u64::MAX;
+
+// A call's outcome is one word: its value, or one of these.
+pub const SUCCESS: u64 = 0;
+pub const NOT_SUPPORTED: u64 = -2i64 as u64;
+pub const INVALID_PARAM: u64 = -3i64 as u64;
+pub const INVALID_ADDRESS: u64 = -5i64 as u64;
+pub const ALREADY_AVAILABLE: u64 = -6i64 as u64;
+
+/// The harts that a call's mask and base name, as bits, if all of them are among `own`.
+#[inline(always)]
+pub fn harts(mask: u64, base: u64, own: u64) -> Option<u64> {
+    match base {
+        u64::MAX => Some(own),
+        ..64 => (mask & !(own >> base) == 0).then(|| mask << base),
+        _ => (mask == 0).then_some(0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::harts;
+
+    #[test]
+    fn a_mask_names_own_harts_or_nothing() {
+        let own = 0b0110;
+        assert_eq!(harts(0b11, 1, own), Some(own));
+        assert_eq!(harts(0b100, 0, own), Some(0b100));
+        assert_eq!(harts(0, u64::MAX, own), Some(own));
+        // Among them are bits that a shift would lose, and bases that it would wrap.
+        let foreign = [(0b111, 0), (0b111, 1), (1 << 63 | 1, 1), (1, 65), (8, !1)];
+        for (mask, base) in foreign {
+            assert_eq!(harts(mask, base, own), None, "{mask:#x} from {base}");
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Linking for RISC-V. [`septum_protocols::riscv::image`] is the contract.
+
+mod kernel;
+mod pmp;
+mod support;
+
+use std::ops::Range;
+
+use septum_microkit::{LARGE_PAGE, System};
+
+pub(crate) use kernel::{finish, place};
+pub(crate) use support::{check, check_irq};
+
+/// A RISC-V board, apart from its RAM and UART.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Riscv {
+    /// The PLIC's registers.
+    pub plic: Range<u64>,
+    /// One more than its highest source.
+    pub sources: u32,
+    /// By hart: its M-mode context, and its S-mode context if it has that mode.
+    pub contexts: Vec<(u32, Option<u32>)>,
+    /// The CLINT's registers.
+    pub clint: Range<u64>,
+    /// The counter's frequency.
+    pub timebase: u64,
+    /// The register that switches the board off, and the value that does so.
+    pub power_off: Option<(u64, u32)>,
+    /// The other addresses at which RAM answers.
+    pub aliases: Vec<Range<u64>>,
+}
+
+/// A gap of this size is all but sure to hold the image.
+pub(crate) fn ample_room(system: &System) -> u64 {
+    let floating = system.regions.iter().filter(|r| r.phys_addr.is_none());
+    let stored = floating.filter_map(|region| region.prefill.as_ref()?.length());
+    let programs = (system.all_pds().len() as u64 + 2) * LARGE_PAGE;
+    stored.fold(programs, |sum, size| {
+        sum.saturating_add(size.saturating_mul(2))
+    })
+}
