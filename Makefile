@@ -11,9 +11,9 @@ CONTROLLER := $(if $(filter riscv64,$(ARCH)),plic,gicv2)
 SEPTUM := target/release/septum
 LIB := target/lib/septum/$(ARCH)
 
-PDS := irq-broker vmm health console attest
-TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller bystander phoenix witness hostile-vmm
-RISCV_TEST_GUESTS := actor caller bystander phoenix surveyor burglar
+PDS := irq-broker vmm health console attest iommu
+TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller courier bystander phoenix witness hostile-vmm
+RISCV_TEST_GUESTS := actor caller courier bystander phoenix surveyor burglar
 # Packages whose bare-metal code is built once for each GIC.
 PER_GIC := -p septum-kernel -p septum-probe
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/linux/root/rc

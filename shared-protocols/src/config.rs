@@ -144,6 +144,8 @@ pub struct Attachable {
     pub lines: [Spi; MAX_FUNCTIONS],
     /// What resets it between owners.
     pub reset: [QuiesceWrite; MAX_RESET_WRITES],
+    /// Its name in an [`crate::iommu::call`], or 0 if it does no DMA.
+    pub dma: u64,
 }
 
 /// A broker's table. Addresses are the guest's, unless stated.
@@ -159,7 +161,7 @@ pub struct Broker {
     /// Whether the timer's and the SGIs' delivery is `fast`.
     pub fast: u32,
     /// Whether to start at once, without an order from health: true for a `critical` partition,
-    /// and for all if none is critical.
+    /// and for all if none is critical, unless it has a device that does DMA.
     pub starts_first: u32,
     /// Whether every line's delivery is `direct`.
     pub direct: u64,
@@ -198,6 +200,8 @@ pub struct Broker {
     pub attest: u64,
     /// The devices that the guest may attach.
     pub attachable: [Attachable; MAX_ATTACHABLE],
+    /// The channel to the `iommu` PD, or 0 if no device of the partition does DMA.
+    pub iommu: u64,
     /// On RISC-V, what takes the place of the GIC.
     pub plic: crate::riscv::Plic,
 }
@@ -216,6 +220,8 @@ pub struct Vmm {
     pub vcpus: u64,
     /// The UART's [`crate::uart::Kind`].
     pub uart_kind: u64,
+    /// The emulated configuration space of PCI, if there is one.
+    pub pci: Window,
 }
 
 /// One partition, as health sees it.
@@ -226,8 +232,10 @@ pub struct Supervised {
     pub name: [u8; NAME_SIZE],
     /// The watchdog's time in microseconds, or 0.
     pub watchdog: u64,
-    /// The same as its broker's [`Broker::starts_first`].
-    pub starts_first: u32,
+    /// Whether it starts without waiting for the critical partitions.
+    pub starts_first: u16,
+    /// Whether each start must wait for [`crate::status::Dma::ready`].
+    pub has_dma: u16,
     /// `on_fault="restart"`.
     pub restart_on_fault: u16,
     /// `on_reset="restart"`.

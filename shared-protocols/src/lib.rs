@@ -12,6 +12,7 @@ pub mod console;
 pub mod enclave;
 pub mod extension;
 pub mod firmware;
+pub mod iommu;
 pub mod log;
 pub mod psci;
 pub mod riscv;

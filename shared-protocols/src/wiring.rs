@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! health ─┬─ console
+//!         ├─ iommu                             with a device that does DMA: see `crate::iommu`
 //!         └─ NAME_broker ─┬─ NAME_vmm          a PD is the parent of those to its right
 //!                         └─ VM NAME
 //! NAME_attest                                  with `measure="true"`
@@ -38,6 +39,8 @@ pub mod health {
     pub const BROKERS: usize = 0;
     /// Its channel to the console, which may call it, and the console's number as its child.
     pub const CONSOLE: usize = 32;
+    /// Its channel to the `iommu` PD, and that PD's number as its child.
+    pub const IOMMU: usize = 34;
     /// The channel of [`TIMER_LINE`].
     pub const TIMER: usize = 33;
     /// The EL1 physical timer's interrupt: level-triggered.

@@ -1,5 +1,6 @@
 //! Board files: the trusted map of a platform. `docs/boards.md` describes the format.
 
+pub mod dma;
 pub mod riscv;
 
 use std::collections::BTreeMap;
@@ -49,6 +50,8 @@ pub struct Board {
     pub riscv: Option<riscv::Platform>,
     pub cache: Cache,
     pub interrupt_controller: InterruptController,
+    pub iommu: Option<dma::Iommu>,
+    pub pci: Option<dma::Pci>,
     pub spare: Spare,
     /// Fixed clocks, in hertz.
     #[serde(default)]
@@ -239,6 +242,11 @@ pub struct Device {
     /// What puts it to rest when its partition stops.
     #[serde(default)]
     pub quiesce: Vec<RegisterWrite>,
+    pub dma: Option<dma::Master>,
+    pub pci: Option<dma::Function>,
+    /// What QEMU needs to model a device that does DMA.
+    #[serde(default)]
+    pub qemu: Vec<String>,
 }
 
 /// A write to a 32-bit register in a device's first frame.
@@ -376,6 +384,7 @@ impl Board {
         );
         let reserved = self.riscv.iter().flat_map(riscv::Platform::reserved);
         map.extend(reserved.map(|(key, _, place)| (key, place)));
+        map.extend(self.dma_controls());
         for (name, extent) in &map {
             ensure!(
                 extent.is_valid() && extent.pages() == *extent,
@@ -415,6 +424,7 @@ impl Board {
                 bail!("`{name}` uses the clock `{clock}`, which `clocks` lacks");
             }
         }
+        dma::check(self)?;
         let names = self
             .devices
             .values()

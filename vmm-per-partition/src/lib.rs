@@ -4,6 +4,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod pci;
 mod psci;
 mod uart;
 
@@ -11,11 +12,13 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use septum_protocols::config;
 use septum_protocols::console::Terminal;
+use septum_protocols::iommu::Headers;
 use septum_protocols::riscv::sbi::CONSOLE_ADDRESS;
 use septum_protocols::uart::Kind;
 use septum_protocols::vmm::{Exit, FromVmm, Mailbox, Request, ToVmm, request};
 use septum_protocols::wiring::MAX_VCPUS;
 
+use crate::pci::Pci;
 use crate::uart::Uart;
 
 // A round has, for each vCPU, an injection, an answer and a change of the UART's line, and one more.
@@ -36,6 +39,7 @@ pub struct Vmm<'a> {
     mailboxes: &'a [Mailbox],
     answered: [Answered; MAX_VCPUS],
     uart: Uart<'a>,
+    pci: Option<Pci<'a>>,
     /// The level of the UART's line, as the broker last heard it.
     uart_line: bool,
     /// Set when there are new requests for the broker. The caller clears it.
@@ -56,9 +60,15 @@ impl<'a> Vmm<'a> {
             mailboxes: &to_vmm.vcpus[..(config.vcpus as usize).min(MAX_VCPUS)],
             answered: Default::default(),
             uart: Uart::new(Kind::from_code(config.uart_kind), terminal),
+            pci: None,
             uart_line: false,
             has_requests: false,
         }
+    }
+
+    /// Shows the guest these PCI functions.
+    pub fn plug_in(&mut self, headers: &'a Headers) {
+        self.pci = Some(Pci::new(headers));
     }
 
     /// Asks for every injection on offer: to wait would gain nothing. Says whether any vCPU also
@@ -103,6 +113,9 @@ impl<'a> Vmm<'a> {
 
     /// `None` leaves the guest waiting, until the console has made room.
     fn answer(&mut self, exit: Exit) -> Option<u64> {
+        if let Some(value) = (self.pci.as_mut()).and_then(|pci| pci.answer(self.config.pci, exit)) {
+            return Some(value);
+        }
         let offset = |address| self.config.uart.offset(address).unwrap_or(u64::MAX);
         match exit {
             Exit::Read {

@@ -4,8 +4,8 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
-use septum_protocols::config;
 use septum_protocols::wiring::vmm as wiring;
+use septum_protocols::{config, iommu};
 use septum_runtime::{Channel, ChannelSet, Handler, memory, protection_domain};
 use septum_vmm::Vmm;
 
@@ -23,7 +23,11 @@ fn init() -> Pd {
         memory::shared(wiring::TO_VMM),
         memory::shared(wiring::FROM_VMM),
     );
-    Pd(Vmm::new(config, to_vmm, from_vmm, terminal))
+    let mut vmm = Vmm::new(config, to_vmm, from_vmm, terminal);
+    if config.pci.size != 0 {
+        vmm.plug_in(memory::shared(iommu::wiring::HEADERS));
+    }
+    Pd(vmm)
 }
 
 impl Handler for Pd {

@@ -4,7 +4,9 @@ use septum_protocols::config::{self, QuiesceWrite};
 use septum_protocols::wiring::broker as wiring;
 use septum_runtime::memory::{self, Register};
 
-/// Zeroes the guest's RAM, and copies its images in.
+use crate::dma;
+
+/// Zeroes the guest's RAM, copies its images in, and only then lets its devices reach it.
 pub fn load(config: &config::Broker) {
     memory::zero(wiring::GUEST_RAM, config.ram.size);
     for segment in config.segments.iter().filter(|segment| segment.size != 0) {
@@ -14,6 +16,14 @@ pub fn load(config: &config::Broker) {
         );
         memory::copy(from, to, segment.size);
     }
+    // If that fails, health hears of it and stops the guest.
+    dma::call(dma::OPEN, dma::FIXED);
+}
+
+/// Puts the devices that the guest has for good to rest, and cuts them off.
+pub fn quiesce(config: &config::Broker) {
+    write_all(&config.quiesce);
+    dma::call(dma::CLOSE, dma::FIXED);
 }
 
 /// Makes the writes that put devices to rest.

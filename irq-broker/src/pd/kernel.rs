@@ -338,7 +338,7 @@ impl<const EXTENSIONS: bool> Host for Kernel<EXTENSIONS> {
     }
 
     fn quiesce(&mut self) {
-        guest::write_all(&self.config.quiesce);
+        guest::quiesce(self.config);
         if !EXTENSIONS {
             self.blind.clear(self.config.vcpus as usize);
         }

@@ -6,6 +6,7 @@
 
 #[cfg(target_arch = "aarch64")]
 mod blind;
+mod dma;
 mod guest;
 #[cfg_attr(target_arch = "riscv64", path = "riscv.rs")]
 mod kernel;

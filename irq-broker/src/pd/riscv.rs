@@ -124,7 +124,7 @@ impl Host for Kernel {
     }
 
     fn quiesce(&mut self) {
-        guest::write_all(&self.config.quiesce);
+        guest::quiesce(self.config);
     }
 
     fn restart_vmm(&mut self) {

@@ -10,8 +10,8 @@ use septum_runtime::memory;
 use septum_runtime::{Channel, Message};
 use sha2::{Digest, Sha256};
 
-use crate::guest;
 use crate::kernel::Kernel;
+use crate::{dma, guest};
 
 fn invoke(device: &Attachable, label: u64) -> bool {
     let reply = Channel::new(device.channel as usize).pp_call(Message::new(label, &[]));
@@ -20,13 +20,17 @@ fn invoke(device: &Attachable, label: u64) -> bool {
 
 impl<const EXTENSIONS: bool> Services for Kernel<EXTENSIONS> {
     fn attach(&mut self, device: &Attachable) -> bool {
-        invoke(device, device::ATTACH)
+        // An owner closes a device after releasing it, so one that opens is free.
+        (device.dma == 0 || dma::call(dma::OPEN, device.dma)) && invoke(device, device::ATTACH)
     }
 
     fn detach(&mut self, device: &Attachable) {
         if invoke(device, device::WITHDRAW) {
             guest::write_all(&device.reset);
             invoke(device, device::RELEASE);
+        }
+        if device.dma != 0 {
+            dma::call(dma::CLOSE, device.dma);
         }
     }
 

@@ -6,6 +6,7 @@ mod calls;
 mod console;
 mod demo;
 mod direct;
+mod dma;
 mod expand;
 mod gic;
 mod health;

@@ -10,6 +10,7 @@ mod candidates;
 mod colors;
 mod frames;
 mod free;
+mod io;
 mod kernel;
 mod machine;
 mod memory;
@@ -29,6 +30,7 @@ pub use candidates::Candidate;
 pub use colors::{Coloring, Colors};
 pub use frames::Frames;
 pub use free::share_out;
+pub use io::IoSpaces;
 pub use machine::{Gic, Machine};
 pub use riscv::Riscv;
 
@@ -56,6 +58,8 @@ pub struct Additions {
     pub candidates: Vec<Candidate>,
     /// Who has which sets of the cache.
     pub coloring: Coloring,
+    /// What devices see through the IOMMU.
+    pub io: Option<IoSpaces>,
 }
 
 /// Reports what the embedded kernel cannot do on `machine`, without reading any file.

@@ -52,11 +52,11 @@ pub(crate) fn build(
     spaces.into_iter().collect()
 }
 
-struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     additions: &'a Additions,
     machine: &'a Machine,
     regions: &'a Placement,
-    memory: &'a mut Memory,
+    pub memory: &'a mut Memory,
 }
 
 impl Builder<'_> {
@@ -85,6 +85,9 @@ impl Builder<'_> {
             Perms::RW,
         )?;
         let ipc_buffer = self.private(tables, target.ipc_buffer(), PAGE, &[], Perms::RW)?;
+        if let Some(io) = self.additions.io.as_ref().filter(|io| io.pd == pd.name) {
+            self.io_spaces(io, tables)?;
+        }
         // On RISC-V a guest has PMP entries instead.
         let guest = pd.vm.as_ref().filter(|_| self.machine.riscv().is_none());
         let guest = guest.map(|vm| self.tables(&vm.maps, colors));
@@ -105,7 +108,7 @@ impl Builder<'_> {
     }
 
     /// New tables that hold `maps` and nothing else.
-    fn tables(&mut self, maps: &[Map], colors: Colors) -> Result<Tables, Full> {
+    pub fn tables(&mut self, maps: &[Map], colors: Colors) -> Result<Tables, Full> {
         let tables = match self.machine.riscv() {
             Some(_) => Tables::sv39(colors, self.memory)?,
             None => Tables::stage2(colors, self.memory)?,
@@ -129,7 +132,7 @@ impl Builder<'_> {
     }
 
     /// Maps fresh memory that no other space has, and gives its physical address.
-    fn private(
+    pub fn private(
         &mut self,
         tables: Tables,
         address: u64,

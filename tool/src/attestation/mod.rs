@@ -43,6 +43,7 @@ fn declare(planned: &Planned, search: &SearchPath) -> Result<Vec<Declared>> {
     let mut layout = Sha256::new();
     layout.update(septum_microkit::to_xml(&without_paths(system)));
     layout.update(table(system, "health")?);
+    layout.update(table(system, "iommu").unwrap_or_default());
     // The XML has no words for who may attach what.
     for candidate in &planned.additions.candidates {
         layout.update(format!("{} {}\n", candidate.pd, candidate.device));

@@ -82,7 +82,7 @@ impl Guest {
         let (base, blamed) = match (partition.ram_base, &image, &partition.kernel) {
             (Some(base), ..) => (base.value, base.span),
             // `place` found no room, and has said so.
-            _ if board.riscv.is_some() => return None,
+            _ if partition.is_physical(board) => return None,
             (None, Some(Image::Elf { segments, .. }), Some(kernel)) => (
                 base_of(hull(segments), Extent::new(board.memory.base, memory.value)),
                 kernel.path.span,

@@ -1,5 +1,5 @@
-//! Where RAM is on RISC-V. With no second stage of translation a guest's addresses are physical, so
-//! they must be settled for the whole system before any one guest is laid out.
+//! Where RAM is for the guests whose addresses are physical: all on RISC-V, and any with unprotected
+//! DMA. That must be settled for the whole system before any one guest is laid out.
 
 use septum_source::{Diagnostics, Span, Spanned};
 
@@ -8,17 +8,18 @@ use crate::board::Board;
 use crate::extent::{Extent, LARGE_PAGE, PAGE, Size};
 use crate::files;
 use crate::install::Finder;
-use crate::model::{Model, Partition, SharedMemory, Who};
+use crate::model::{Model, Partition, SharedMemory};
 
 /// Where Debian's U-Boot expects RAM to start. It is a flat binary, which cannot say so itself.
 const U_BOOT_RAM: u64 = 0x8000_0000;
 
-/// Gives every partition its `ram_base`, and every shared memory its `phys_addr`.
+/// Gives each such partition its `ram_base`, and its shared memories their `phys_addr`.
 pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
     let board = &model.board;
-    if board.riscv.is_none() {
-        return;
-    }
+    let is_physical = |shared: &SharedMemory| {
+        board.riscv.is_some() || shared.physical_members(&model.partitions, board).count() > 0
+    };
+    let physical: Vec<_> = model.shared.iter().map(is_physical).collect();
     let mut map = Map {
         board,
         taken: Vec::new(),
@@ -32,7 +33,7 @@ pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
     for shared in &mut model.shared {
         let name = format!("shared memory `{}`", shared.name.value);
         let given = shared.phys_addr;
-        shared.phys_addr = agreed_address(shared, report);
+        shared.phys_addr = agreed_address(shared, &model.partitions, board, report);
         if let Some(base) = shared.phys_addr {
             let place = Extent::new(base.value, shared.size.value);
             if given.is_none() {
@@ -45,7 +46,7 @@ pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
 
     let mut floating = Vec::new();
     for partition in &mut model.partitions {
-        let Some(size) = partition.memory else {
+        let Some(size) = partition.memory.filter(|_| partition.is_physical(board)) else {
             continue;
         };
         let name = format!("the RAM of `{}`", partition.name.value);
@@ -56,7 +57,8 @@ pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
             None => floating.push((size, name, &mut partition.ram_base)),
         }
     }
-    for shared in model.shared.iter_mut().filter(|s| s.phys_addr.is_none()) {
+    let all = model.shared.iter_mut().zip(physical);
+    for (shared, _) in all.filter(|(shared, physical)| *physical && shared.phys_addr.is_none()) {
         let name = format!("shared memory `{}`", shared.name.value);
         floating.push((shared.size, name, &mut shared.phys_addr));
     }
@@ -67,14 +69,29 @@ pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
     }
 }
 
+fn why(board: &Board) -> &'static str {
+    match board.riscv {
+        Some(_) => "on RISC-V",
+        None => "with unprotected DMA",
+    }
+}
+
 /// The one address that a shared memory's `phys_addr` and its guests' `vaddr` give, if any does.
-fn agreed_address(shared: &SharedMemory, report: &mut Diagnostics) -> Option<Spanned<u64>> {
-    let guests = (shared.members.iter()).filter(|m| matches!(m.who.value, Who::Partition { .. }));
+fn agreed_address(
+    shared: &SharedMemory,
+    partitions: &[Partition],
+    board: &Board,
+    report: &mut Diagnostics,
+) -> Option<Spanned<u64>> {
+    let guests = shared.physical_members(partitions, board);
     let mut given = (shared.phys_addr.into_iter()).chain(guests.filter_map(|member| member.vaddr));
     let first = given.next()?;
     for other in given.filter(|other| other.value != first.value) {
         report
-            .error(other.span, "on RISC-V a guest's `vaddr` is physical")
+            .error(
+                other.span,
+                format!("{} a guest's `vaddr` is physical", why(board)),
+            )
             .also(first.span, format!("the memory is at {:#x}", first.value))
             .help("remove `vaddr`, or give the same address");
     }
@@ -119,16 +136,17 @@ struct Map<'a> {
 
 impl Map<'_> {
     fn fix(&mut self, place: Extent, name: String, span: Span, report: &mut Diagnostics) {
-        const HELP: &str = "on RISC-V these addresses are physical: move it, relinking its program";
+        let why = why(self.board);
+        let help = format!("{why} these addresses are physical: move it, relinking its program");
         let ram = self.board.memory;
         if !ram.contains(place) {
             let message = format!("{name} at {place} is outside the board's RAM, {ram}");
-            report.error(span, message).help(HELP);
+            report.error(span, message).help(help);
         } else if let Some((at, other, there)) = self.taken.iter().find(|t| t.0.overlaps(place)) {
             report
                 .error(span, format!("{name} at {place} overlaps {other} at {at}"))
                 .also(*there, "that is placed here")
-                .help(HELP);
+                .help(help);
         }
         self.taken.push((place, name, Some(span)));
     }

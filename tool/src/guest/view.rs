@@ -108,13 +108,17 @@ impl View {
                 space.lines.push((uart.irqs[0].irq, what.into(), None));
             }
         }
-        if board.riscv.is_none() {
+        if let Some(bus) = partition.pci_bus(board) {
+            space.places.push((bus, "the PCI bus".into(), None));
+        }
+        let is_physical = partition.is_physical(board);
+        if !is_physical {
             space.fix(ram, "the guest's RAM", ram_span, report);
         }
         for (shared, member, irq) in &memberships {
             let what = format!("`{}`", shared.name.value);
-            // On RISC-V the address is physical, and has been checked against all the others.
-            if let Some(vaddr) = member.vaddr.filter(|_| board.riscv.is_none()) {
+            // A physical address has been checked against all the others.
+            if let Some(vaddr) = member.vaddr.filter(|_| !is_physical) {
                 space.fix(
                     Extent::new(vaddr.value, shared.size.value),
                     &what,
@@ -144,10 +148,10 @@ impl View {
         let mut spare = lent.map_or_else(all, |lent| lent.doorbells).into_iter();
         for (shared, member, irq) in memberships {
             let (size, span) = (shared.size.value, member.who.span);
-            let base = match (&board.riscv, member.vaddr) {
-                (Some(_), _) => shared.phys_addr?.value,
-                (None, Some(vaddr)) => vaddr.value,
-                (None, None) => space.take(size, span, report)?,
+            let base = match (is_physical, member.vaddr) {
+                (true, _) => shared.phys_addr?.value,
+                (false, Some(vaddr)) => vaddr.value,
+                (false, None) => space.take(size, span, report)?,
             };
             let free = || spare.find(|line| space.lines.iter().all(|(taken, ..)| taken != line));
             let Some(line) = irq.map(|irq| irq.value).or_else(free) else {

@@ -39,6 +39,18 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
             report,
         );
     }
+    let own = |what: &str| Claim {
+        owner: "the `iommu` PD".into(),
+        what: what.into(),
+        span: None,
+    };
+    if let Some(iommu) = model.iommu() {
+        claims.memory(iommu.regs, &own("the IOMMU"), report);
+        claims.line(iommu.irq.irq.into(), &own("the IOMMU"), report);
+    }
+    if let Some(pci) = model.pci() {
+        claims.memory(pci.config, &own("PCI's configuration space"), report);
+    }
     if let Some(uart) = &model.console {
         let claim = Claim {
             owner: "the console".into(),

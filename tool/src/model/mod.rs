@@ -7,6 +7,7 @@ mod claims;
 mod colors;
 mod device;
 mod direct;
+mod dma;
 mod partition;
 mod shared;
 mod system;
@@ -17,6 +18,7 @@ use septum_source::{Diagnostics, Element, Span, Spanned};
 
 use crate::board::{Board, Device, Irq};
 
+pub use dma::UNPROTECTED_HELP;
 pub use system::read;
 
 /// A whole system.
@@ -104,6 +106,8 @@ pub struct OwnedDevice {
     pub delivery: Delivery,
     /// Where the file says that the guest attaches it at run time.
     pub attachable: Option<Span>,
+    /// Where it says that nothing confines the device's DMA.
+    pub unprotected: Option<Span>,
     /// Where the file gives the registers.
     pub regs_span: Span,
     /// Where the file gives each of the device's lines.

@@ -6,7 +6,7 @@ use septum_microkit::{Dialect, SearchPath};
 use septum_protocols::wiring::{MAX_PARTITIONS, MAX_USER_PRIORITY};
 use septum_source::{Diagnostics, Element, Span, nearest, suggest, value};
 
-use super::{Model, claims, device, direct, partition, shared};
+use super::{Model, claims, device, direct, dma, partition, shared};
 use crate::board::{BUILT_IN, Board, Device};
 use crate::extent::{Extent, Size};
 
@@ -117,6 +117,8 @@ pub fn read(
     for partition in &model.partitions {
         device::check_attachable(partition, report);
     }
+    dma::check(&model, report);
+    dma::plug_in(&mut model);
     direct::check(&model, all("partition"), report);
     claims::check(&model, console_span, report);
     check_ram(&model, report);

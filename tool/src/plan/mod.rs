@@ -5,6 +5,7 @@ mod attest;
 pub mod colors;
 mod devices;
 mod direct;
+mod dma;
 mod doorbells;
 mod header;
 mod partition;
@@ -75,6 +76,7 @@ pub fn expand(
     }
     report.stage(|report| {
         brokers.iter().for_each(|broker| broker.check(report));
+        plan.check_dma(report);
         plan.check_riscv(report);
         plan.check_direct(report);
         let attachable = model.partitions.iter().flat_map(|p| p.attachable());
@@ -98,17 +100,20 @@ pub fn expand(
         }
         Some(())
     })?;
+    let mut io = None;
     if !brokers.is_empty() {
         let brokers = brokers
             .into_iter()
             .map(|broker| plan.finish(broker))
             .collect();
-        let health = plan.health(brokers);
+        let mut health = plan.health(brokers);
+        io = plan.iommu(&mut health);
         plan.system.pds.insert(0, health);
     }
     let additions = Additions {
         coloring: colors::coloring(model, &plan.system, report),
         candidates: plan.candidates,
+        io,
     };
     Some((plan.system, additions))
 }

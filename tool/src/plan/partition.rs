@@ -28,6 +28,8 @@ pub struct Broker {
     pub attachable: Vec<Attachable>,
     /// The channel to its attestation PD.
     pub attest: Option<usize>,
+    /// The channel to the `iommu` PD, or 0.
+    pub iommu: usize,
     /// The number of channels in use.
     channels: usize,
 }
@@ -61,7 +63,7 @@ impl Broker {
                     format!("this partition needs {used} channels; the most is {most}"),
                 )
                 .help("each device line takes one, as does each other member of a shared memory")
-                .help("so does each attachable device, and attestation");
+                .help("so does each attachable device, attestation, and DMA");
         }
         if self.quiesce.len() > MAX_QUIESCE_WRITES {
             let message =
@@ -122,6 +124,7 @@ impl Plan<'_> {
             quiesce: Vec::new(),
             attachable: Vec::new(),
             attest: None,
+            iommu: 0,
             channels: broker::FIRST_FREE,
         };
         if self.model.is_direct(index) {
@@ -131,6 +134,7 @@ impl Plan<'_> {
         }
         self.devices(&mut broker);
         self.attachable(&mut broker);
+        self.dma_channel(&mut broker);
         if self.model.measure {
             self.attest(&mut broker);
         }
@@ -148,6 +152,7 @@ impl Plan<'_> {
             quiesce,
             attachable,
             attest,
+            iommu,
             ..
         } = broker;
         let (partition, guest) = (&self.model.partitions[index], &self.guests[index]);
@@ -157,7 +162,7 @@ impl Plan<'_> {
 
         let ram = Region {
             zeroed: false,
-            phys_addr: board.riscv.as_ref().map(|_| view.ram.base),
+            phys_addr: partition.is_physical(board).then_some(view.ram.base),
             ..Region::new(format!("{name}_ram"), view.ram.size)
         };
         let ram = self.region(ram, partition.memory.map(|memory| memory.span));
@@ -187,6 +192,7 @@ impl Plan<'_> {
             has_console: self.has_terminal(index).into(),
             vcpus: vm.vcpus.len() as u64,
             uart_kind: board.default_uart().uart_code().into(),
+            pci: partition.pci_bus(board).map(window).unwrap_or_default(),
         };
         let to_vmm = self.region_for::<ToVmm>(format!("{name}_to_vmm"), span);
         let terminal = self.vmm(&mut pd, index, &vmm_table, &to_vmm);
@@ -199,7 +205,7 @@ impl Plan<'_> {
             gic_version: gic.version().into(),
             fast: fast.into(),
             direct: self.model.is_direct(index).into(),
-            starts_first: self.starts_first(index).into(),
+            starts_first: (self.starts_first(index) && !self.has_dma(index)).into(),
             gic_lines: gic.lines().into(),
             distributor,
             cpu_frames,
@@ -207,7 +213,7 @@ impl Plan<'_> {
                 .watchdog
                 .map(|base| window(Extent::new(base, 2 * PAGE)))
                 .unwrap_or_default(),
-            emulated: table(&[vmm_table.uart]),
+            emulated: table(&[vmm_table.uart, vmm_table.pci]),
             ram: window(view.ram),
             entry: guest.entry,
             device_tree: guest.tree.place.base,
@@ -220,6 +226,7 @@ impl Plan<'_> {
             quiesce: table(&quiesce),
             attest: attest.map_or(0, |channel| 1 << channel),
             attachable: table(&attachable),
+            iommu: iommu as u64,
             plic: self.plic(index, &mut pd),
         };
         self.configure(&mut pd, &table);

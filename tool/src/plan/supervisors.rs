@@ -45,6 +45,7 @@ impl Plan<'_> {
                     .watchdog
                     .map_or(0, |time| time.value.as_micros() as u64),
                 starts_first: self.starts_first(index).into(),
+                has_dma: self.has_dma(index).into(),
                 restart_on_fault: (partition.on_fault == Response::Restart).into(),
                 restart_on_reset: (partition.on_reset == Response::Restart).into(),
                 first_symbol: symbols.len() as u32,

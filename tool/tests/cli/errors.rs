@@ -173,7 +173,7 @@ fn missing_features_are_refused_by_name() {
             .check(&partition("a", "0", attribute, ""))
             .fails_with(&[&format!("`{name}"), "not supported"]);
     }
-    for name in ["dma", "stream_id", "clocks", "resets"] {
+    for name in ["clocks", "resets"] {
         let device = format!("<device name='rtc0' {name}='true'/>");
         project
             .check(&pair(&device, ""))

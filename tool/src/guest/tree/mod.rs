@@ -1,6 +1,7 @@
 //! A guest's device tree.
 
 mod arm;
+mod pci;
 mod riscv;
 
 use anyhow::{Result, bail};
@@ -77,6 +78,7 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
         }
         labels.set(&name.replace('-', "_"), path);
     }
+    pci::host_bridge(root, board, partition, cells)?;
     root.add_child(labels);
     Ok(tree)
 }
