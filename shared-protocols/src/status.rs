@@ -1,6 +1,6 @@
-//! Between a broker and health. Each writes its own fields, then notifies the other.
+//! Between health, a broker and the `iommu` PD. Each writes its own fields, then notifies the other.
 
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use zerocopy::{FromBytes, KnownLayout};
 
@@ -57,6 +57,23 @@ worded! {
     }
 }
 
+worded! {
+    /// What the `iommu` PD has found wrong with a device.
+    Trouble {
+        StrayRead => "stray DMA read",
+        StrayWrite => "stray DMA write",
+        NoIommu => "the IOMMU is absent, unsuitable or stuck",
+        NoDevice => "PCI has no such device as the board file describes",
+    }
+}
+
+impl Trouble {
+    /// Whether a restart would not help.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::NoIommu | Self::NoDevice)
+    }
+}
+
 /// What health can ask of a broker.
 pub mod order {
     /// Load a guest that is stopped, and start it.
@@ -89,6 +106,24 @@ pub struct Status {
     pub stop: Stop,
     /// As of the last order or stop, over all of the guest's lives.
     pub counts: Counts,
+    /// Its devices that do DMA.
+    pub dma: Dma,
+}
+
+/// Between the `iommu` PD and health.
+#[derive(Debug, FromBytes, KnownLayout)]
+#[repr(C)]
+pub struct Dma {
+    /// Whether the devices that the partition has for good are all cut off and idle.
+    pub ready: AtomicU32,
+    /// Set by health when the broker has crashed, and so cannot have them cut off.
+    pub abandoned: AtomicU32,
+    /// A [`Trouble`], counted from 1. Health clears it when it has read what follows.
+    pub trouble: AtomicU32,
+    /// The device's name.
+    pub device: [AtomicU8; crate::config::NAME_SIZE],
+    /// The address that it gave.
+    pub address: AtomicU64,
 }
 
 /// Where and why a guest stopped.

@@ -21,6 +21,7 @@ use septum_runtime::{
 use crate::partition::Partition;
 
 const CONSOLE: Channel = Channel::new(wiring::CONSOLE);
+const IOMMU: Channel = Channel::new(wiring::IOMMU);
 const TIMER: Channel = Channel::new(wiring::TIMER);
 /// In microseconds: how often VMMs are looked at, and how long the console's tick is.
 const POLL: u64 = 250_000;
@@ -84,7 +85,7 @@ impl Handler for Health {
         Message::default()
     }
 
-    /// A broker or the console has crashed, which no guest should be able to bring about.
+    /// A broker, the console or the `iommu` PD has crashed, which no guest should be able to bring about.
     fn fault(&mut self, child: Child, message: Message) -> Option<Message> {
         let pc = if message.label() == fault::UNKNOWN_SYSCALL {
             message.word(fault::UNKNOWN_SYSCALL_PC)
@@ -97,6 +98,7 @@ impl Handler for Health {
             .and_then(Option::as_mut)
         {
             Some(partition) => partition.broker_crashed(pc),
+            None if child.index() == wiring::IOMMU => report_fault!("iommu", "crashed, pc {pc:#x}"),
             None => {
                 self.has_console = false;
                 report_fault!("console", "crashed, pc {pc:#x}");

@@ -5,16 +5,19 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use septum_health::{Backoff, Debt, locate};
 use septum_protocols::config::{Supervised, Symbol};
-use septum_protocols::status::{Cause, Refusal, Status, order};
+use septum_protocols::status::{Cause, Refusal, Status, Trouble, order};
 use septum_protocols::vmm::ToVmm;
 use septum_protocols::wiring::{MAX_VCPUS, STRIDE, health as wiring};
 use septum_runtime::{Channel, memory, time};
 
-use crate::NEVER;
+use crate::{IOMMU, NEVER};
+
+/// The microseconds between looks at devices that are still busy.
+const DRAIN_POLL: u64 = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
-    /// It waits for the critical partitions to start.
+    /// It waits for the critical partitions to start, or for the `iommu` PD.
     Queued,
     /// Its broker is loading it.
     Starting,
@@ -37,6 +40,7 @@ enum Reason {
     PowerOff,
     Watchdog,
     VmmStalled,
+    StrayDma,
 }
 
 pub struct Partition {
@@ -54,6 +58,8 @@ pub struct Partition {
     /// The order that the broker has yet to carry out.
     order: Option<u32>,
     wants_counts: bool,
+    /// Whether its next start has had to wait for its devices.
+    is_draining: bool,
     /// Whether it is never to start again: the board is powering off, or its broker has crashed.
     retired: bool,
 }
@@ -64,7 +70,7 @@ impl Partition {
             index,
             config,
             status: memory::shared(wiring::STATUS + index as u64 * STRIDE),
-            state: if config.starts_first != 0 {
+            state: if config.starts_first != 0 && config.has_dma == 0 {
                 State::Starting
             } else {
                 State::Queued
@@ -76,6 +82,7 @@ impl Partition {
             debts: Default::default(),
             order: None,
             wants_counts: false,
+            is_draining: false,
             retired: false,
         }
     }
@@ -128,6 +135,10 @@ impl Partition {
     pub fn broker_crashed(&mut self, pc: u64) {
         report_fault!(self.name(), "broker crashed, pc {pc:#x}");
         (self.state, self.order, self.retired) = (State::Over, None, true);
+        if self.config.has_dma != 0 {
+            self.status.dma.abandoned.store(1, Relaxed);
+            IOMMU.notify();
+        }
     }
 
     /// Looks at what the VMM owes.
@@ -154,6 +165,9 @@ impl Partition {
                 self.state = State::Running;
             }
         }
+        if self.config.has_dma != 0 {
+            self.hear_of_devices();
+        }
         if core::mem::replace(&mut self.stops, stops) != stops {
             self.stopped(now);
         }
@@ -162,14 +176,18 @@ impl Partition {
         }
 
         let watchdog = time::ticks(self.config.watchdog);
-        let due = match self.state {
-            State::Queued if may_start => 0,
+        let mut due = match self.state {
+            State::Queued if may_start || self.config.starts_first != 0 => 0,
             State::Resting(until) => until,
             State::Running if watchdog != 0 => status.fed_at.load(Relaxed).saturating_add(watchdog),
             _ => NEVER,
         };
         if due <= now && self.state == State::Running {
             self.state = State::Stopping(Reason::Watchdog);
+        }
+        if self.config.has_dma != 0 && due <= now && self.state != State::Stopping(Reason::Watchdog)
+        {
+            due = self.await_devices(now);
         }
         if self.order.is_none() {
             if matches!(self.state, State::Stopping(_)) {
@@ -184,6 +202,44 @@ impl Partition {
         // What is due and must wait for the broker comes up again when that notifies.
         self.ring_alarm(now)
             .min(if due <= now { NEVER } else { due })
+    }
+
+    /// Takes what the `iommu` PD has to report.
+    #[inline(never)]
+    fn hear_of_devices(&mut self) {
+        let dma = &self.status.dma;
+        let code = dma.trouble.load(Acquire) as usize;
+        let Some(&trouble) = Trouble::ALL.get(code.wrapping_sub(1)) else {
+            return;
+        };
+        let device = dma.device.each_ref().map(|byte| byte.load(Relaxed));
+        let (device, address) = (septum_protocols::name(&device), dma.address.load(Relaxed));
+        dma.trouble.store(0, Release);
+        let words = trouble.words();
+        if trouble.is_final() {
+            report_fault!(self.name(), "cannot have {device}: {words}");
+            return self.retire();
+        }
+        report_fault!(self.name(), "{words} at {address:#x} by {device}");
+        if matches!(self.state, State::Starting | State::Running) {
+            self.state = State::Stopping(Reason::StrayDma);
+        }
+    }
+
+    /// When a start that is due can be: now, or at a later look if its devices are not idle.
+    #[inline(never)]
+    fn await_devices(&mut self, now: u64) -> u64 {
+        let is_busy = self.status.dma.ready.load(Acquire) == 0;
+        let was_busy = core::mem::replace(&mut self.is_draining, is_busy);
+        if !is_busy {
+            return now;
+        }
+        if !was_busy && self.starts != 0 {
+            report!(self.name(), "waiting for its devices to come to rest");
+        }
+        // That PD has no timer. It notifies only with news, so the two cannot keep each other up.
+        IOMMU.notify();
+        now + time::ticks(DRAIN_POLL)
     }
 
     /// Keeps time for the broker. Returns when its alarm is due.
@@ -224,6 +280,7 @@ impl Partition {
             (Cause::Ordered, Some(Reason::VmmStalled)) => {
                 report_fault!(name, "VMM stalled, {place}")
             }
+            (Cause::Ordered, Some(Reason::StrayDma)) => report!(name, "{words}, {place}"),
             (Cause::Ordered | Cause::PoweredOff | Cause::Reset, _) => {
                 report!(name, "{words}");
                 restart = cause == Cause::Reset && self.config.restart_on_reset != 0;

@@ -3,7 +3,7 @@
 use septum_protocols::config::{MAX_ATTACHABLE, MAX_FUNCTIONS, MAX_RESET_WRITES};
 use septum_source::{Diagnostics, Element, Span, suggest, value};
 
-use super::{Delivery, OwnedDevice, Partition, partition};
+use super::{Delivery, OwnedDevice, Partition, dma, partition};
 use crate::board::{Board, Device, Irq, Trigger};
 use crate::extent::Extent;
 
@@ -18,9 +18,7 @@ const ATTRIBUTES: [&str; 9] = [
     "clocks",
     "resets",
 ];
-const UNSUPPORTED: [(&str, &str); 4] = [
-    ("dma", "support for devices that do DMA"),
-    ("stream_id", "IOMMU support"),
+const UNSUPPORTED: [(&str, &str); 2] = [
     ("clocks", "control of clocks"),
     ("resets", "control of resets"),
 ];
@@ -36,6 +34,7 @@ pub fn read(
     let delivery = partition::delivery(element, board, default, report);
     let attachable = element.optional("attachable", value::boolean, report);
     let attachable = attachable.filter(|flag| flag.value).map(|flag| flag.span);
+    let dma = dma::Stated::read(element, board, report);
     let irq_elements = element.children(&["irq"], report);
     let (irqs, irq_spans) = irq_elements
         .iter()
@@ -48,12 +47,14 @@ pub fn read(
         .find_map(|name| element.attribute(name));
     let described = described
         .map(|a| a.span)
-        .or(irq_elements.first().map(|irq| irq.span()));
+        .or(irq_elements.first().map(|irq| irq.span()))
+        .or(element.attribute("stream_id").map(|a| a.span));
     match (board.devices.get(&name.value), described) {
         (Some(device), None) => Some(OwnedDevice {
             device: device.clone(),
             delivery,
             attachable,
+            unprotected: dma.unprotected,
             regs_span: name.span,
             irq_spans: vec![name.span; device.irqs.len()],
             name,
@@ -96,6 +97,7 @@ pub fn read(
                 node: name.value.clone(),
                 regs: vec![regs],
                 irqs,
+                dma: dma.master(),
                 ..Device::default()
             };
             Some(OwnedDevice {
@@ -103,6 +105,7 @@ pub fn read(
                 device,
                 delivery,
                 attachable,
+                unprotected: dma.unprotected,
                 regs_span: base.span,
                 irq_spans,
             })

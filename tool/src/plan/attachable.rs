@@ -39,6 +39,7 @@ impl Plan<'_> {
             broker.attachable.push(Attachable {
                 channel: id,
                 lines: table(&lines),
+                dma: self.dma_name(owned),
                 reset: table(&reset.collect::<Vec<_>>()),
             });
             self.candidates.push(Candidate {

@@ -1,0 +1,79 @@
+//! What every kind of IOMMU can do.
+
+/// The PD's address space, as [`septum_protocols::iommu::wiring`] lays it out. Accesses reach the
+/// hardware in order, whether they are to registers or to memory.
+pub trait Bus {
+    /// Reads a word.
+    fn read(&mut self, address: u64) -> u32;
+    /// Writes a word.
+    fn write(&mut self, address: u64, value: u32);
+
+    /// Reads two words, the lower first.
+    fn read_pair(&mut self, address: u64) -> u64 {
+        u64::from(self.read(address)) | u64::from(self.read(address + 4)) << 32
+    }
+
+    /// Writes two words, the upper first: the bit that enables is always in the lower.
+    fn write_pair(&mut self, address: u64, value: u64) {
+        self.write(address + 4, (value >> 32) as u32);
+        self.write(address, value as u32);
+    }
+
+    /// Waits until the bits in `mask` of a register are `value`. Counting reads, and not time,
+    /// forgives a board that was halted in a debugger.
+    fn until(&mut self, address: u64, mask: u32, value: u32) -> Result<(), Failed> {
+        const PATIENCE: u32 = 1_000_000;
+        let came = (0..PATIENCE).any(|_| self.read(address) & mask == value);
+        came.then_some(()).ok_or(Failed)
+    }
+}
+
+/// The hardware is absent, lacks a feature that is needed, or does not answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failed;
+
+/// What a stream can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Nothing, and its tries are not reported.
+    Blocked,
+    /// Everything, at physical addresses.
+    Bypass,
+    /// One partition's memory, at the guest's addresses.
+    Translated {
+        /// The partition's index.
+        partition: usize,
+        /// The physical address of its tables, which never change.
+        root: u64,
+    },
+}
+
+/// An access that the hardware has refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// Who made it.
+    pub stream: u32,
+    /// The address that the device gave.
+    pub address: u64,
+    /// Whether it was a write.
+    pub write: bool,
+}
+
+/// One kind of IOMMU.
+pub trait Driver {
+    /// Takes the hardware over, and leaves every stream blocked.
+    fn start(&mut self, bus: &mut dyn Bus) -> Result<(), Failed>;
+
+    /// Changes what `stream` can reach, from or to [`Access::Blocked`]. On return no access is
+    /// under way that only the old setting allowed. `device` is its position in the PD's table.
+    fn connect(
+        &mut self,
+        bus: &mut dyn Bus,
+        device: usize,
+        stream: u32,
+        access: Access,
+    ) -> Result<(), Failed>;
+
+    /// Takes the oldest fault from the hardware. After `None`, the next one interrupts.
+    fn fault(&mut self, bus: &mut dyn Bus) -> Option<Fault>;
+}

@@ -1,0 +1,96 @@
+//! The `iommu` PD: the only one that maps the IOMMU and PCI's configuration space.
+
+#![no_std]
+#![no_main]
+#![forbid(unsafe_code)]
+
+use septum_iommu::driver::{Bus, Driver};
+use septum_iommu::smmuv3::Smmuv3;
+use septum_iommu::warden::{Parts, Warden};
+use septum_protocols::iommu::{Placed, Table, call, kind, wiring};
+use septum_protocols::status::Status;
+use septum_protocols::wiring::STRIDE;
+use septum_runtime::memory::{self, Register};
+use septum_runtime::{Channel, ChannelSet, Handler, Message, protection_domain, time};
+
+const HEALTH: Channel = Channel::new(wiring::HEALTH);
+const IRQ: Channel = Channel::new(wiring::IRQ);
+
+protection_domain!(main = main);
+
+fn main() -> ! {
+    let table: &Table = memory::config();
+    septum_runtime::configure(table.kernel);
+    let placed: Placed = match table.kind {
+        0 => Placed::default(),
+        _ => *memory::shared(wiring::PLACED),
+    };
+    let driver: Option<&mut dyn Driver> = match table.kind {
+        kind::SMMUV3 => Some(&mut Smmuv3::new(placed.memory, table.stream_bits)),
+        _ => None,
+    };
+    let users = (table.devices.iter()).fold(0, |users, device| users | device.users);
+    let report = |partition: usize| {
+        let address = wiring::STATUS + partition as u64 * STRIDE;
+        (users >> partition & 1 != 0).then(|| &memory::shared::<Status>(address).dma)
+    };
+    septum_runtime::run(&mut Pd(Warden::new(Parts {
+        table,
+        placed,
+        reports: core::array::from_fn(report),
+        bus: &mut Hardware,
+        driver,
+    })))
+}
+
+struct Hardware;
+
+/// Waits for all earlier accesses. The IOMMU need not see the caches, so a word of its memory is
+/// dropped from them too.
+fn settle(address: u64) {
+    match address {
+        wiring::MEMORY..wiring::DEVICES => memory::write_back(address, 4),
+        _ => memory::write_back(wiring::MEMORY, 0),
+    }
+}
+
+impl Bus for Hardware {
+    fn read(&mut self, address: u64) -> u32 {
+        settle(address);
+        Register::at(address).read()
+    }
+
+    fn write(&mut self, address: u64, value: u32) {
+        settle(address);
+        Register::at(address).write(value);
+        settle(address);
+    }
+}
+
+fn milliseconds() -> u64 {
+    time::now() / time::ticks(1_000).max(1)
+}
+
+struct Pd<'a>(Warden<'a>);
+
+impl Handler for Pd<'_> {
+    fn notified(&mut self, channels: ChannelSet) {
+        self.0.tend(milliseconds());
+        if channels.contains(IRQ) {
+            IRQ.irq_ack();
+        }
+    }
+
+    fn protected(&mut self, broker: Channel, message: Message) -> Message {
+        let (partition, which, now) = (broker.index(), message.word(0), milliseconds());
+        if message.label() == call::OPEN {
+            return Message::new(0, &[self.0.open(partition, which, now).into()]);
+        }
+        self.0.close(partition, which, now);
+        Message::default()
+    }
+
+    fn take_deferred_notify(&mut self) -> Option<Channel> {
+        core::mem::take(&mut self.0.has_news).then_some(HEALTH)
+    }
+}

@@ -1,0 +1,266 @@
+//! The life of each device that does DMA.
+//!
+//! ```text
+//! Free ─open─► Open ─fault─► Cut
+//!  ▲            └───close─────┴─► Resetting ─► Draining ─┐
+//!  └─────────────────────────────────────────────────────┘
+//! ```
+//!
+//! A device reaches memory only while it is open. It is opened again only once it is idle, so that
+//! no transfer which one guest has started can land in the memory of the next.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use septum_protocols::Bits;
+use septum_protocols::iommu::{Device, Header, MAX_DEVICES, NONE, Placed, Table, call, wiring};
+use septum_protocols::status::{Dma, Trouble};
+use septum_protocols::wiring::{MAX_PARTITIONS, STRIDE};
+
+use crate::driver::{Access, Bus, Driver, Failed};
+use crate::pci::{self, Function};
+
+/// More faults than any queue holds. A stream is blocked at its first, so no more can come.
+const MOST_FAULTS: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    /// Blocked and idle.
+    Free,
+    /// This partition has it.
+    Open(usize),
+    /// This partition has it, but it has strayed and is blocked.
+    Cut(usize),
+    /// Blocked, and not to be touched until after this time.
+    Resetting(u64),
+    /// Blocked, and perhaps still busy.
+    Draining,
+    /// Never to be opened.
+    Broken,
+}
+
+/// What the PD works with.
+pub struct Parts<'a> {
+    /// Its table.
+    pub table: &'a Table,
+    /// Where the linker has put things.
+    pub placed: Placed,
+    /// What it shares with health, for each partition that lists a device.
+    pub reports: [Option<&'a Dma>; MAX_PARTITIONS],
+    /// Its address space.
+    pub bus: &'a mut dyn Bus,
+    /// The IOMMU, if there is one.
+    pub driver: Option<&'a mut dyn Driver>,
+}
+
+/// Keeps every device to its partition. Times are in milliseconds.
+pub struct Warden<'a> {
+    parts: Parts<'a>,
+    states: [State; MAX_DEVICES],
+    /// Set when health has something new to read. The caller clears it.
+    pub has_news: bool,
+}
+
+impl<'a> Warden<'a> {
+    /// Blocks every stream, and sets the devices up.
+    pub fn new(mut parts: Parts<'a>) -> Self {
+        parts
+            .driver
+            .take_if(|iommu| iommu.start(parts.bus).is_err());
+        let mut warden = Self {
+            parts,
+            states: [State::Broken; MAX_DEVICES],
+            has_news: false,
+        };
+        if warden.devices().any(|(_, device)| device.slot != NONE) {
+            pci::silence_all(warden.parts.bus);
+        }
+        for (index, device) in warden.devices() {
+            match warden.set_up(device) {
+                Ok(()) => warden.states[index] = State::Free,
+                Err(trouble) => Bits(device.users.into())
+                    .for_each(|partition| warden.report(partition, device, trouble, 0)),
+            }
+        }
+        warden.publish();
+        warden
+    }
+
+    fn devices(&self) -> impl Iterator<Item = (usize, &'a Device)> + use<'a> {
+        let all = self.parts.table.devices.iter().enumerate();
+        all.take_while(|(_, device)| device.users != 0)
+    }
+
+    /// The devices that a partition means by `which`.
+    fn named(
+        &self,
+        partition: usize,
+        which: u64,
+    ) -> impl Iterator<Item = (usize, &'a Device)> + use<'a> {
+        self.devices().filter(move |&(index, device)| {
+            let name = match device.attachable {
+                0 => call::FIXED,
+                _ => index as u64 + 1,
+            };
+            name == which && Bits(device.users.into()).any(|user| user == partition)
+        })
+    }
+
+    fn set_up(&mut self, device: &Device) -> Result<(), Trouble> {
+        if self.parts.driver.is_none() && device.unprotected != device.users {
+            return Err(Trouble::NoIommu);
+        }
+        if let Some(function) = Function::of(device) {
+            let masks = function.set_up(self.parts.bus);
+            let masks = masks.map_err(|Failed| Trouble::NoDevice)?;
+            if device.attachable == 0 {
+                let headers = wiring::HEADERS + u64::from(device.users.trailing_zeros()) * STRIDE;
+                let header = headers + u64::from(device.slot) * size_of::<Header>() as u64;
+                function.describe(self.parts.bus, masks, header);
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers [`call::OPEN`].
+    pub fn open(&mut self, partition: usize, which: u64, now: u64) -> bool {
+        let mut are_open = None;
+        for (index, device) in self.named(partition, which) {
+            self.drain(index, device, now);
+            let access = match device.unprotected >> partition & 1 {
+                0 => Access::Translated {
+                    partition,
+                    root: self.parts.placed.roots[partition],
+                },
+                _ => Access::Bypass,
+            };
+            let opens = self.states[index] == State::Free && self.connect(partition, index, access);
+            if opens {
+                self.states[index] = State::Open(partition);
+            }
+            are_open = Some(are_open.unwrap_or(true) && opens);
+        }
+        self.publish();
+        are_open == Some(true)
+    }
+
+    /// Answers [`call::CLOSE`].
+    pub fn close(&mut self, partition: usize, which: u64, now: u64) {
+        for (index, device) in self.named(partition, which) {
+            self.take_back(partition, index, device, now);
+        }
+        self.publish();
+    }
+
+    /// Catches up with the hardware, and with health.
+    pub fn tend(&mut self, now: u64) {
+        self.collect_faults();
+        for (index, device) in self.devices() {
+            for partition in Bits(device.users.into()) {
+                if self.parts.reports[partition].is_some_and(|r| r.abandoned.load(Relaxed) != 0) {
+                    self.take_back(partition, index, device, now);
+                }
+            }
+            self.drain(index, device, now);
+        }
+        self.publish();
+    }
+
+    fn take_back(&mut self, partition: usize, index: usize, device: &Device, now: u64) {
+        let owned = [State::Open(partition), State::Cut(partition)];
+        if !owned.contains(&self.states[index]) || !self.connect(partition, index, Access::Blocked)
+        {
+            return;
+        }
+        // What it has done so far must not be blamed on its next owner.
+        self.collect_faults();
+        if self.states[index] == State::Broken {
+            return;
+        }
+        self.states[index] = match Function::of(device) {
+            Some(function) if function.reset(self.parts.bus) => {
+                State::Resetting(now + pci::RESET_TIME)
+            }
+            _ => State::Draining,
+        };
+        self.drain(index, device, now);
+    }
+
+    fn drain(&mut self, index: usize, device: &Device, now: u64) {
+        let (state, bus) = (&mut self.states[index], &mut *self.parts.bus);
+        // A function may need longer, and then does not answer yet.
+        if matches!(*state, State::Resetting(until) if now > until)
+            && Function::of(device).is_some_and(|function| function.set_up(bus).is_ok())
+        {
+            *state = State::Draining;
+        }
+        if *state == State::Draining
+            && (device.busy == 0 || u64::from(bus.read(device.busy)) & device.busy_mask == 0)
+        {
+            // The end of its last transfer may have raised its interrupt.
+            for write in device.quiesce.iter().take_while(|write| write.address != 0) {
+                bus.write(write.address, write.value as u32);
+            }
+            *state = State::Free;
+        }
+    }
+
+    /// Changes what a device can reach, and says whether it could.
+    fn connect(&mut self, partition: usize, index: usize, access: Access) -> bool {
+        let device = &self.parts.table.devices[index];
+        let Parts { bus, driver, .. } = &mut self.parts;
+        let done = (driver.as_mut().filter(|_| device.stream != NONE))
+            .is_none_or(|iommu| iommu.connect(*bus, index, device.stream, access).is_ok());
+        if let Some(function) = Function::of(device) {
+            function.enable(*bus, done && access != Access::Blocked);
+        }
+        if !done {
+            self.states[index] = State::Broken;
+            self.report(partition, device, Trouble::NoIommu, 0);
+        }
+        done
+    }
+
+    fn collect_faults(&mut self) {
+        for _ in 0..MOST_FAULTS {
+            let Parts { bus, driver, .. } = &mut self.parts;
+            let Some(fault) = driver.as_mut().and_then(|iommu| iommu.fault(*bus)) else {
+                return;
+            };
+            let culprit = self.devices().find(|(_, d)| d.stream == fault.stream);
+            if let Some((index, device)) = culprit
+                && let State::Open(partition) = self.states[index]
+            {
+                self.states[index] = State::Cut(partition);
+                let trouble = match fault.write {
+                    true => Trouble::StrayWrite,
+                    false => Trouble::StrayRead,
+                };
+                self.report(partition, device, trouble, fault.address);
+                self.connect(partition, index, Access::Blocked);
+            }
+        }
+    }
+
+    /// One unread fault is enough to stop the partition, so a second is dropped.
+    fn report(&mut self, partition: usize, device: &Device, trouble: Trouble, address: u64) {
+        let has_room = |report: &&Dma| trouble.is_final() || report.trouble.load(Acquire) == 0;
+        if let Some(report) = self.parts.reports[partition].filter(has_room) {
+            for (to, &byte) in report.device.iter().zip(&device.name) {
+                to.store(byte, Relaxed);
+            }
+            report.address.store(address, Relaxed);
+            report.trouble.store(trouble as u32 + 1, Release);
+            self.has_news = true;
+        }
+    }
+
+    /// Tells health which partitions may start.
+    fn publish(&mut self) {
+        for (partition, report) in self.parts.reports.iter().enumerate() {
+            let Some(report) = report else { continue };
+            let mut fixed = self.named(partition, call::FIXED);
+            let ready = fixed.all(|(index, _)| self.states[index] == State::Free);
+            self.has_news |= report.ready.swap(ready.into(), Release) == 0 && ready;
+        }
+    }
+}
