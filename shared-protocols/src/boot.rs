@@ -88,6 +88,12 @@ pub const fn thread(index: usize) -> u64 {
     THREADS + index as u64 * THREAD_STRIDE
 }
 
+/// The offset of `GICC_DIR` in a GICv2 CPU interface of this size. For systems with 64 KiB pages, a
+/// frame of 128 KiB repeats each of its two pages 16 times.
+pub const fn gicc_stride(size: u64) -> u64 {
+    if size == 0x2_0000 { size / 2 } else { 0x1000 }
+}
+
 /// The offset of the [`Header`] in the image.
 pub const HEADER_OFFSET: usize = 64;
 

@@ -268,6 +268,8 @@ pub struct Health {
     pub count: u32,
     /// Whether there is a console PD.
     pub has_console: u32,
+    /// The rate of the TTC that stands in for the core's timer, or 0.
+    pub ttc_hertz: u64,
     /// The partitions, in the order of the system file.
     pub partitions: [Supervised; MAX_PARTITIONS],
 }

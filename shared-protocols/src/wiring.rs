@@ -45,6 +45,8 @@ pub mod health {
     pub const TIMER: usize = 33;
     /// The EL1 physical timer's interrupt: level-triggered.
     pub const TIMER_LINE: u32 = 30;
+    /// The registers of the TTC that it has instead, if its table says so.
+    pub const TTC: u64 = 0x1800_0000;
     /// The [`crate::log::Log`], writable.
     pub const LOG: u64 = 0x2000_0000;
     /// Partition `n`'s [`crate::status::Status`], writable, is at `STATUS + n * STRIDE`.

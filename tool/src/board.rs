@@ -1,6 +1,7 @@
 //! Board files: the trusted map of a platform. `docs/boards.md` describes the format.
 
 pub mod dma;
+pub mod ram;
 pub mod riscv;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use crate::extent::{Extent, PAGE};
 
 /// The boards that are built into the command, by name.
-pub const BUILT_IN: [(&str, &str); 4] = [
+pub const BUILT_IN: [(&str, &str); 5] = [
     (
         "qemu_virt_aarch64",
         include_str!("../../boards/qemu_virt_aarch64.toml"),
@@ -25,6 +26,7 @@ pub const BUILT_IN: [(&str, &str); 4] = [
         "qemu_virt_riscv64",
         include_str!("../../boards/qemu_virt_riscv64.toml"),
     ),
+    ("zcu102", include_str!("../../boards/zcu102.toml")),
     ("icicle", include_str!("../../boards/icicle.toml")),
 ];
 
@@ -45,7 +47,13 @@ pub struct Board {
     pub microkit: Option<Microkit>,
     /// The UART that the console takes by default, and in whose place guests see an emulated one.
     pub console: String,
+    pub loader: Option<crate::loader::Loader>,
+    /// The first bank of RAM.
     pub memory: Extent,
+    #[serde(default)]
+    pub more_memory: Vec<Extent>,
+    #[serde(default)]
+    pub reserved: Vec<ram::Reserved>,
     pub cpus: Cpus,
     pub riscv: Option<riscv::Platform>,
     pub cache: Cache,
@@ -85,6 +93,8 @@ pub struct Microkit {
     /// RAM that seL4 leaves free, for health's log. `septum run` must know where that is, and
     /// seL4 places other regions only as it boots.
     pub log: u64,
+    /// The TTC that health takes, if the SDK's kernel lets no PD use the core's physical timer.
+    pub timer: Option<String>,
 }
 
 /// The cores.
@@ -206,6 +216,12 @@ impl InterruptController {
     }
 }
 
+/// The parts of a GICv2 CPU interface, real or virtual: with the main registers, and with `GICC_DIR`.
+pub fn gic_pages(frame: Extent) -> [Extent; 2] {
+    let stride = septum_protocols::boot::gicc_stride(frame.size);
+    [0, stride].map(|offset| Extent::new(frame.base + offset, stride))
+}
+
 /// Guest addresses and interrupt numbers for the devices that Septum adds.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -296,8 +312,11 @@ pub struct Qemu {
     /// Machine options that Septum needs and a guest on bare QEMU does not.
     pub hypervisor: Option<String>,
     pub cpu: Option<String>,
-    /// How much RAM the machine has, if that is more than `memory`.
+    /// How much RAM the machine has, if that is more than the banks.
     pub ram: Option<u64>,
+    /// Whether `-kernel` fails without `-dtb`, since the machine makes no device tree.
+    #[serde(default)]
+    pub needs_tree: bool,
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default)]
@@ -369,6 +388,17 @@ impl Board {
                 || (64..=992).contains(&gic.lines()) && gic.lines().is_multiple_of(32),
             "`lines` must be a multiple of 32, from 64 to 992"
         );
+        if let InterruptController::Gicv2 {
+            cpu_interface,
+            virtual_cpu_interface,
+            ..
+        } = *gic
+        {
+            ensure!(
+                gic_pages(cpu_interface)[0].size == gic_pages(virtual_cpu_interface)[0].size,
+                "if one of the two CPU interfaces is an aliased frame of 128 KiB, both must be"
+            );
+        }
         let spis = gic.device_lines();
         let IrqRange { first, count } = self.spare.irqs;
         ensure!(
@@ -382,6 +412,7 @@ impl Board {
                 .into_iter()
                 .map(|frame| ("interrupt_controller", frame)),
         );
+        map.extend(self.more_memory.iter().map(|&bank| ("more_memory", bank)));
         let reserved = self.riscv.iter().flat_map(riscv::Platform::reserved);
         map.extend(reserved.map(|(key, _, place)| (key, place)));
         map.extend(self.dma_controls());
@@ -396,6 +427,7 @@ impl Board {
                 bail!("`{name}` overlaps `{other}`");
             }
         }
+        ram::check(self)?;
 
         for (name, device) in &self.devices {
             ensure!(!device.regs.is_empty(), "`{name}` has no `regs`");
@@ -423,6 +455,16 @@ impl Board {
             if let Some(clock) = device.clocks.iter().find(|c| !self.clocks.contains_key(*c)) {
                 bail!("`{name}` uses the clock `{clock}`, which `clocks` lacks");
             }
+        }
+        if let Some(timer) = self.microkit.as_ref().and_then(|m| m.timer.as_ref()) {
+            let ttc = self
+                .devices
+                .get(timer)
+                .filter(|ttc| !ttc.irqs.is_empty() && !ttc.clocks.is_empty());
+            ensure!(
+                ttc.is_some_and(|ttc| ttc.compatible.iter().any(|kind| kind == "cdns,ttc")),
+                "`microkit.timer` must name a `cdns,ttc` that has an interrupt and a clock"
+            );
         }
         dma::check(self)?;
         let names = self

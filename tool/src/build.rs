@@ -137,7 +137,8 @@ impl Job {
         self.reporting(|report| {
             let planned = self.plan_and_seal(Purpose::Image, report)?;
             let image = match &planned.sel4 {
-                Some(sel4) => self.build_with_sdk(&planned, sel4, report),
+                Some(sel4) => (self.build_with_sdk(&planned, sel4, report))
+                    .map(|image| crate::loader::with_header(image, &planned.model.board)),
                 None => self.link(&planned, report),
             };
             Some((planned.model, image?))
@@ -358,7 +359,8 @@ fn machine(model: &Model) -> Machine {
         .flat_map(|p| &p.devices)
         .flat_map(|owned| &owned.device.regs);
     Machine {
-        ram: vec![board.memory.range()],
+        ram: board.usable_ram().iter().map(|ram| ram.range()).collect(),
+        ram_start: board.memory.base,
         cpus: board.cpus.ids.clone(),
         gic,
         uart: (!owned.any(|regs| regs.pages().overlaps(uart))).then_some(uart.base),

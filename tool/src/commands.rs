@@ -89,12 +89,17 @@ pub fn boards(name: Option<&str>) -> Result<()> {
         board.cpus.ids.len() - 1,
         board.cpus.compatible
     )?;
-    writeln!(
-        out,
-        "memory    {} at {:#x}",
-        Size(board.memory.size),
-        board.memory.base
-    )?;
+    for bank in board.banks() {
+        writeln!(out, "memory    {} at {:#x}", Size(bank.size), bank.base)?;
+    }
+    for reserved in &board.reserved {
+        writeln!(
+            out,
+            "reserved  {} for {}",
+            reserved.place(),
+            reserved.holder
+        )?;
+    }
     writeln!(
         out,
         "cache     {}, {} ways, {}-byte lines",

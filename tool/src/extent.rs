@@ -56,6 +56,20 @@ impl Extent {
         Self::new(base, self.end().next_multiple_of(PAGE) - base)
     }
 
+    /// What `holes` leave of this range, lowest first.
+    pub fn less(self, holes: &[Self]) -> Vec<Self> {
+        let mut holes: Vec<_> = holes.iter().filter(|hole| hole.overlaps(self)).collect();
+        holes.sort_by_key(|hole| hole.base);
+        let (mut rest, mut from) = (Vec::new(), self.base);
+        for hole in holes.into_iter().chain([&Self::new(self.end(), 0)]) {
+            if from < hole.base {
+                rest.push(Self::new(from, hole.base - from));
+            }
+            from = from.max(hole.end());
+        }
+        rest
+    }
+
     /// The lowest `size` aligned bytes of this range that overlap nothing in `taken`.
     pub fn first_fit(self, size: u64, align: u64, taken: &[Self]) -> Option<Self> {
         let mut from = self.base;

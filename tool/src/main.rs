@@ -16,6 +16,7 @@ mod extent;
 mod files;
 mod guest;
 mod install;
+mod loader;
 mod model;
 mod plan;
 mod run;

@@ -1,5 +1,5 @@
-//! A real-time guest. The timer's interrupt runs a servo at 1 kHz, and the real-time clock's moves
-//! its set point. Printing is left to the idle loop, where it delays neither.
+//! A real-time guest. The timer's interrupt runs a servo at 1 kHz, and a real-time clock's or
+//! a TTC's moves its set point. Printing is left to the idle loop, where it delays neither.
 
 #![no_std]
 #![no_main]
@@ -13,6 +13,7 @@ use septum_guest::mmio::Mmio;
 use septum_guest::rtc::Rtc;
 use septum_guest::shared::{Doorbell, SharedMemory};
 use septum_guest::tree::Tree;
+use septum_guest::ttc::Ttc;
 use septum_guest::{Controller, console, interrupt, println, timer, watchdog};
 use septum_telemetry::{Record, Telemetry};
 
@@ -42,6 +43,7 @@ struct Mailbox {
 struct Control<'a> {
     controller: Controller,
     rtc: Option<Rtc>,
+    ttc: Option<Ttc>,
     uart_line: Option<u32>,
     watchdog: Option<Mmio>,
     shared: Option<&'a Record>,
@@ -63,6 +65,9 @@ impl Control<'_> {
             self.on_timer(now);
         } else if let Some(rtc) = self.rtc.filter(|rtc| rtc.line == line) {
             rtc.set_alarm(1);
+            self.alarms += 1;
+        } else if let Some(ttc) = self.ttc.filter(|ttc| ttc.line == line) {
+            ttc.acknowledge();
             self.alarms += 1;
         } else if self.uart_line == Some(line) {
             self.on_key();
@@ -154,6 +159,7 @@ fn main(tree: Tree) {
         rtc.let_through(true);
         controller.enable(rtc.line, RTC_PRIORITY);
     }
+    let ttc = Ttc::start(tree).inspect(|ttc| controller.enable(ttc.line, RTC_PRIORITY));
     if let Some(line) = uart_line {
         controller.enable(line, UART_PRIORITY);
     }
@@ -162,6 +168,7 @@ fn main(tree: Tree) {
     let mut control = Control {
         controller,
         rtc,
+        ttc,
         uart_line,
         watchdog,
         shared: memory.and_then(|memory| memory.words.first_chunk()),

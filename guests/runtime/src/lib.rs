@@ -20,6 +20,7 @@ pub mod shared;
 pub mod start;
 pub mod timer;
 pub mod tree;
+pub mod ttc;
 pub mod uart;
 pub mod watchdog;
 

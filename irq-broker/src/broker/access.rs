@@ -67,7 +67,8 @@ impl<M: Machine> Broker<'_, M> {
                 0
             }
             (Device::CpuInterface(offset), value) => {
-                if let (gicc::DIR, Some(value)) = (offset, value) {
+                // It starts its page, and each alias of that page.
+                if let (0, Some(value)) = (offset % gicc::DIR, value) {
                     self.deactivate(vcpu, value & 0x3ff);
                 }
                 0

@@ -6,6 +6,7 @@
 
 #[macro_use]
 mod report;
+mod alarm;
 mod partition;
 
 use core::sync::atomic::Ordering::Release;
@@ -142,7 +143,7 @@ impl Health {
             (self.announced, self.console_tick) = (written, NEVER);
             CONSOLE.notify();
         }
-        time::set_alarm(
+        alarm::set(
             self.next_poll
                 .min(self.console_tick)
                 .min(due.unwrap_or(NEVER)),

@@ -20,6 +20,7 @@ mod speed;
 mod stock_guests;
 mod stray_access;
 mod user_pd;
+mod zcu102;
 
 use std::time::Duration;
 

@@ -158,7 +158,7 @@ fn write_headers(
 ) {
     let load_address = memory.load_addr();
     for (field, value) in [
-        (TEXT_OFFSET, load_address - machine.ram[0].start),
+        (TEXT_OFFSET, load_address - machine.ram_start),
         (IMAGE_SIZE, memory.image_size()),
         (FLAGS, FLAGS_VALUE),
     ] {
@@ -251,7 +251,8 @@ impl KernelSpace<'_> {
                 ..
             } => {
                 info.gicd = self.device(distributor)?;
-                info.gicc = self.device(cpu_interface)?;
+                let stride = boot::gicc_stride(cpu_interface.end - cpu_interface.start);
+                info.gicc = self.device(cpu_interface)? + stride - PAGE;
                 info.gich = self.device(hypervisor)?;
             }
             Gic::V3 {

@@ -11,6 +11,8 @@ use crate::Riscv;
 pub struct Machine {
     /// The banks of RAM, lowest first. The image goes in the first.
     pub ram: Vec<Range<u64>>,
+    /// Where RAM starts, with what firmware keeps. Boot loaders count from there.
+    pub ram_start: u64,
     /// The affinity bits of each core's `MPIDR_EL1`, by core number.
     pub cpus: Vec<u64>,
     /// The interrupt controller.
@@ -28,7 +30,7 @@ pub enum Gic {
     V2 {
         /// GICD.
         distributor: Range<u64>,
-        /// GICC, with `GICC_DIR` 4 KiB above its start.
+        /// GICC, with any aliases of its two pages.
         cpu_interface: Range<u64>,
         /// GICH.
         hypervisor: Range<u64>,

@@ -311,7 +311,8 @@ impl Ram {
     ) -> Option<Segment> {
         let (ram, size) = (self.extent, bytes.len() as u64);
         let taken: Vec<Extent> = self.segments.iter().map(|segment| segment.place).collect();
-        let start = leads.then_some(Extent::new(ram.base, size.min(ram.size)));
+        // Guests take the address 0 to mean that there is nothing.
+        let start = (leads && ram.base != 0).then_some(Extent::new(ram.base, size.min(ram.size)));
         let upper_half = Extent::new(ram.base + ram.size / 2, ram.size / 2);
         let mut areas = start.into_iter().chain([upper_half, ram]);
         let place = areas.find_map(|area| area.first_fit(size, PAGE, &taken));

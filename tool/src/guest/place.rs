@@ -22,7 +22,9 @@ pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
     let physical: Vec<_> = model.shared.iter().map(is_physical).collect();
     let mut map = Map {
         board,
-        taken: Vec::new(),
+        taken: (board.reserved.iter())
+            .map(|kept| (kept.place(), format!("the RAM of {}", kept.holder), None))
+            .collect(),
     };
     // Clashes among these are reported with the other claims.
     for region in &model.plain.regions {

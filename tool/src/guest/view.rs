@@ -84,7 +84,7 @@ impl View {
                 .device
                 .regs
                 .iter()
-                .filter(|regs| !regs.overlaps(board.memory));
+                .filter(|regs| board.bank_at(**regs).is_none());
             space
                 .places
                 .extend(frames.map(|regs| (regs.pages(), what.clone(), span)));

@@ -39,6 +39,11 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
             report,
         );
     }
+    for reserved in &board.reserved {
+        let (owner, what) = (reserved.holder.clone(), "reserved RAM".into());
+        let span = None;
+        claims.memory(reserved.place(), &Claim { owner, what, span }, report);
+    }
     let own = |what: &str| Claim {
         owner: "the `iommu` PD".into(),
         what: what.into(),
@@ -108,11 +113,8 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
                     span: Some(owned.regs_span),
                     ..claim.clone()
                 };
-                if regs.overlaps(board.memory) {
-                    let message = format!(
-                        "{} at {regs} is in the board's RAM, {}",
-                        claim.what, board.memory
-                    );
+                if let Some(bank) = board.bank_at(regs) {
+                    let message = format!("{} at {regs} is in the board's RAM, {bank}", claim.what);
                     report
                         .error(claim.span, message)
                         .help("use <shared_memory> with `phys_addr` for RAM");

@@ -243,8 +243,8 @@ fn beside_partitions(root: Element, model: &Model, report: &mut Diagnostics) {
 /// Reports the element at which the board's RAM runs out. The kernel's own needs, which are
 /// small, are known only when the image is laid out.
 fn check_ram(model: &Model, report: &mut Diagnostics) {
-    let ram = model.board.memory;
-    let in_ram = |address: u64| ram.contains(Extent::new(address, 1));
+    let ram: u64 = model.board.usable_ram().iter().map(|bank| bank.size).sum();
+    let in_ram = |address: u64| model.board.bank_at(Extent::new(address, 1)).is_some();
     let shared = model
         .shared
         .iter()
@@ -257,11 +257,11 @@ fn check_ram(model: &Model, report: &mut Diagnostics) {
     let mut so_far = 0;
     let last = sizes.iter().find(|size| {
         so_far += size.value;
-        so_far >= ram.size
+        so_far >= ram
     });
     if let Some(last) = last {
         let total = Size(sizes.iter().map(|size| size.value).sum());
-        let (name, has) = (&model.board.name, Size(ram.size));
+        let (name, has) = (&model.board.name, Size(ram));
         report
             .error(
                 last.span,

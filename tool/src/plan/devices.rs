@@ -7,7 +7,7 @@ use septum_protocols::wiring::broker;
 use super::partition::Broker;
 use super::{Plan, device_map};
 use crate::board::{self, InterruptController, Trigger};
-use crate::extent::{Extent, LARGE_PAGE, PAGE};
+use crate::extent::{Extent, LARGE_PAGE};
 use crate::model::{Delivery, OwnedDevice};
 
 impl Plan<'_> {
@@ -26,19 +26,15 @@ impl Plan<'_> {
         } else {
             &["gicv", "gicv_dir"]
         };
-        for (&name, offset) in pages.iter().zip([0, PAGE]) {
+        let parts = board::gic_pages(virtual_cpu_interface)
+            .into_iter()
+            .zip(board::gic_pages(cpu_interface));
+        for (&name, (real, seen)) in pages.iter().zip(parts) {
             // The frame is banked by core, so all partitions map the same region.
             if self.system.regions.iter().all(|region| region.name != name) {
-                self.region_at(
-                    name.into(),
-                    Extent::new(virtual_cpu_interface.base + offset, PAGE),
-                    None,
-                );
+                self.region_at(name.into(), real, None);
             }
-            broker
-                .vm
-                .maps
-                .push(device_map(name, cpu_interface.base + offset, Perms::RW));
+            broker.vm.maps.push(device_map(name, seen.base, Perms::RW));
         }
         if !self.setting.extensions {
             broker

@@ -5,8 +5,7 @@ use septum_source::Diagnostics;
 
 use super::partition::Broker;
 use super::{Plan, device_map};
-use crate::board::InterruptController;
-use crate::extent::{Extent, PAGE};
+use crate::board::{self, InterruptController};
 
 const CPU_INTERFACE: &str = "gicc";
 
@@ -28,7 +27,7 @@ impl Plan<'_> {
         if let InterruptController::Gicv2 { cpu_interface, .. } = *controller {
             // The frame is banked by core. Its second page, with `GICC_DIR`, stays the broker's.
             if self.system.regions.iter().all(|r| r.name != CPU_INTERFACE) {
-                let page = Extent::new(cpu_interface.base, PAGE);
+                let [page, _] = board::gic_pages(cpu_interface);
                 self.region_at(CPU_INTERFACE.into(), page, None);
             }
             let map = device_map(CPU_INTERFACE, cpu_interface.base, Perms::RW);

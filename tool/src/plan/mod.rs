@@ -1,5 +1,6 @@
 //! Expands a checked model into a plain Microkit system, as [`septum_protocols::wiring`] describes.
 
+mod alarm;
 mod attachable;
 mod attest;
 pub mod colors;
@@ -76,6 +77,7 @@ pub fn expand(
     }
     report.stage(|report| {
         brokers.iter().for_each(|broker| broker.check(report));
+        plan.check_ttc(report);
         plan.check_dma(report);
         plan.check_riscv(report);
         plan.check_direct(report);

@@ -59,6 +59,7 @@ impl Plan<'_> {
         }
         let config = config::Health {
             kernel: self.kernel(false),
+            ttc_hertz: self.give_ttc(&mut pd),
             count: supervised.len() as u32,
             has_console: self.model.console.is_some().into(),
             partitions: table(&supervised),
@@ -172,7 +173,7 @@ impl Plan<'_> {
         let core = self.shared_core();
         let mut partitions = self.model.partitions.iter();
         let sharer = partitions.position(|partition| partition.cpus.value.contains(&core));
-        sharer.filter(|_| self.setting.sel4)
+        sharer.filter(|_| self.setting.sel4 && self.ttc().is_none())
     }
 
     /// The core where shared PDs disturb least: one with no partition, or else one of a partition

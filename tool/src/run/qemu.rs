@@ -30,7 +30,8 @@ struct Process(Child, Receiver<()>);
 impl Process {
     fn spawn(command: &mut Command) -> std::io::Result<Self> {
         /// What QEMU says of options that are meant.
-        const NOISE: [&str; 2] = [
+        const NOISE: [&str; 3] = [
+            "nic cadence_gem.",
             "icount sleep disabled and no active timers",
             "septum-metronome has no peer",
         ];
@@ -130,7 +131,8 @@ impl Qemu {
         if image.spins && (counting.is_some() || is_short_of_cores(board)) {
             take_turns(&mut command, counting.is_some());
         }
-        let (cores, ram) = (board.cpus.ids.len(), qemu.ram.unwrap_or(board.memory.size));
+        let banks = board.banks().map(|bank| bank.size).sum();
+        let (cores, ram) = (board.cpus.ids.len(), qemu.ram.unwrap_or(banks));
         command.args(["-smp", &cores.to_string()]);
         command.args(["-m", &format!("{}M", ram >> 20)]);
         // After a power-off QEMU must stay, so that the outcome can be read from its memory.
@@ -153,7 +155,12 @@ impl Qemu {
                 command.args(["-device", &start]);
             }
         }
+        let mut tree = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
         if image.has_header && !is_firmware {
+            if qemu.needs_tree {
+                tree.write_all(&crate::loader::empty_tree())?;
+                command.arg("-dtb").arg(tree.path());
+            }
             command.arg("-kernel").arg(file.path());
         } else {
             // A doubled comma is a comma in the value, and starts no other option.

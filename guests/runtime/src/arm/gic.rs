@@ -95,6 +95,12 @@ impl Gic {
                 .find("arm,cortex-a15-gic")
                 .or_else(|| tree.find("arm,gic-400"))?;
             let (distributor, gicc) = (node.registers(0)?, node.registers(1)?);
+            // A frame of 128 KiB repeats each page 16 times. The two in the middle are neighbours.
+            let gicc = gicc.at(if node.range(1)?.1 == 0x2_0000 {
+                0xf000
+            } else {
+                0
+            });
             gicc.write(GICC_BPR, 0);
             Self {
                 distributor,

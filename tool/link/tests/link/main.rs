@@ -26,6 +26,7 @@ fn machine() -> Machine {
     };
     Machine {
         ram: vec![RAM],
+        ram_start: RAM.start,
         cpus: vec![0, 1, 0x100, 0x101],
         gic,
         uart: Some(0x900_0000),
