@@ -1,0 +1,48 @@
+//! The form in which a board's boot loader takes an image. `docs/real-boards.md` has the steps.
+
+use dtoolkit::model::{DeviceTree, DeviceTreeProperty};
+use serde::Deserialize;
+
+use crate::board::Board;
+use crate::build::Image;
+use crate::extent::PAGE;
+
+/// What loads the image on the real board.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loader {
+    /// U-Boot's `booti`, which alone enters an image at EL2 on every board.
+    UBoot,
+}
+
+/// Puts an arm64 `Image` header before seL4's loader, if the board starts images with `booti`.
+pub fn with_header(image: Image, board: &Board) -> Image {
+    let offset = image.load_addr.checked_sub(board.memory.base + PAGE);
+    let Some(text_offset) = offset.filter(|_| board.loader == Some(Loader::UBoot)) else {
+        return image;
+    };
+    // Linux's Documentation/arch/arm64/booting.rst. The first word branches to the next page.
+    const BRANCH: u64 = 0x1400_0000 | (PAGE / 4);
+    const FLAGS_4K_PAGES: u64 = 1 << 1;
+    let size = PAGE + image.bytes.len() as u64;
+    let words = [BRANCH, text_offset, size, FLAGS_4K_PAGES, 0, 0, 0];
+    let mut bytes = words.map(u64::to_le_bytes).concat();
+    bytes.extend(b"ARM\x64");
+    bytes.resize(PAGE as usize, 0);
+    bytes.extend(image.bytes);
+    Image {
+        bytes,
+        load_addr: image.load_addr - PAGE,
+        has_header: true,
+        ..image
+    }
+}
+
+/// A device tree for loaders that insist on one. Neither kernel reads it.
+pub fn empty_tree() -> Vec<u8> {
+    let mut tree = DeviceTree::new();
+    for cells in ["#address-cells", "#size-cells"] {
+        (tree.root).add_property(DeviceTreeProperty::new_unchecked(cells, 2u32));
+    }
+    tree.to_dtb()
+}
