@@ -6,6 +6,7 @@ ARCH := aarch64
 TARGET_aarch64 := aarch64-unknown-none-softfloat
 TARGET_riscv64 := riscv64imac-unknown-none-elf
 BOARD := $(BUILD)/$(TARGET_$(ARCH))/board
+RISCV_BOARD := $(BUILD)/$(TARGET_riscv64)/board
 # Its interrupt controller, if no feature chooses another.
 CONTROLLER := $(if $(filter riscv64,$(ARCH)),plic,gicv2)
 SEPTUM := target/release/septum
@@ -22,7 +23,7 @@ board := BOARD_TARGET=$(TARGET_$(ARCH)) scripts/cargo-board
 riscv_board := BOARD_TARGET=$(TARGET_riscv64) scripts/cargo-board
 install := scripts/install-file
 
-.PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi riscv examples test-guests \
+.PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi firmware riscv examples test-guests \
 	unit-tests system-tests
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
@@ -83,23 +84,33 @@ linux:
 	$(install) "$$stock/Image" $(LIB)/guests/linux/Image && \
 	$(install) "$$stock/u-boot.bin" $(LIB)/guests/u-boot.bin
 
-riscv: opensbi
+riscv: opensbi firmware
 	$(MAKE) --no-print-directory ARCH=riscv64 kernel pds guests linux
 
 # The OpenSBI that comes with QEMU.
 opensbi:
 	@$(install) "$$(scripts/find-opensbi)" target/lib/septum/riscv64/firmware/opensbi.bin
 
+# The firmware monitor, and the firmware that is built here.
+firmware:
+	$(riscv_board) build -p septum-firmware-monitor -p septum-firmware --features bare-metal
+	@$(install) "$(RISCV_BOARD)/firmware-monitor" target/lib/septum/riscv64/firmware-monitor.elf
+	@for name in rustsbi rtos; do \
+		$(install) "$(RISCV_BOARD)/$$name" target/lib/septum/riscv64/firmware/$$name.elf || exit; done
+
 examples:
 	$(board) build -p septum-user-pd --features bare-metal
 	@$(install) "$(BOARD)/user-pd" target/examples/user-pd.elf
+	$(riscv_board) build -p septum-enclave-example --features bare-metal
+	@$(install) "$(RISCV_BOARD)/enclave" target/examples/enclave.elf
 
 test-guests:
 	$(board) build -p septum-test-guests -p septum-test-vmms -p septum-test-puppet --features bare-metal
 	@for guest in $(TEST_GUESTS); do \
 		$(install) "$(BOARD)/$$guest" target/test-guests/$$guest.elf || exit; done
 	$(riscv_board) build -p septum-test-guests $(RISCV_TEST_GUESTS:%=--bin %) --features riscv
-	@for guest in $(RISCV_TEST_GUESTS); do $(install) "$(BUILD)/$(TARGET_riscv64)/board/$$guest" \
+	$(riscv_board) build -p septum-test-firmware --features bare-metal
+	@for guest in $(RISCV_TEST_GUESTS) rogue warden greedy-monitor; do $(install) "$(RISCV_BOARD)/$$guest" \
 		target/test-guests/riscv64/$$guest.elf || exit; done
 
 lint:
@@ -113,7 +124,8 @@ lint:
 		--features bare-metal -- -D warnings
 	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings
-	$(riscv_board) clippy -p septum-kernel $(PDS:%=-p septum-%) --features bare-metal -- -D warnings
+	$(riscv_board) clippy -p septum-kernel $(PDS:%=-p septum-%) -p septum-firmware-monitor -p septum-firmware \
+		-p septum-test-firmware -p septum-enclave-example --features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-test-guests -p septum-control-loop -p septum-linux -p septum-probe \
 		$(addprefix --bin ,$(RISCV_TEST_GUESTS) control-loop septum-shm probe-plic) \
 		--features riscv,plic,bare-metal -- -D warnings

@@ -54,6 +54,10 @@ worded! {
         Undecodable => "device access that cannot be emulated",
         Trap => "unsupported instruction",
         VmmCrashed => "VMM crashed",
+        FirmwareCrashed => "firmware crashed",
+        FirmwarePmp => "firmware's PMP does not fit the hardware's",
+        FirmwareEntry => "firmware entered the guest unasked",
+        MonitorCrashed => "firmware monitor crashed",
     }
 }
 

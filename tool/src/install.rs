@@ -130,6 +130,29 @@ impl Finder {
             .ok()
     }
 
+    /// A partition's firmware, which may be built in.
+    pub fn firmware(&self, path: &Spanned<String>, report: &mut Diagnostics) -> Option<PathBuf> {
+        let file = match path.value.strip_prefix(BUILT_IN) {
+            None => return self.file(path, "firmware", report).map(|found| found.value),
+            Some("opensbi") => "firmware/opensbi.bin",
+            Some("rustsbi") => "firmware/rustsbi.elf",
+            Some("rtos") => "firmware/rtos.elf",
+            Some(name) => {
+                report
+                    .error(
+                        path.span,
+                        format!("there is no built-in firmware called `{name}`"),
+                    )
+                    .help(suggest(name, ["opensbi", "rustsbi", "rtos"]));
+                return None;
+            }
+        };
+        self.install
+            .require(file)
+            .map_err(|why| _ = report.error(path.span, why.to_string()))
+            .ok()
+    }
+
     /// A guest's initrd, if it has one. The built-in Linux brings its own.
     pub fn initrd(
         &self,

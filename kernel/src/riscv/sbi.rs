@@ -23,8 +23,9 @@ const EXTENSIONS: [u64; 8] = [BASE, TIME, IPI, RFENCE, HSM, SRST, DBCN, SEPTUM];
 pub fn answer(cpu: &Cpu, vcpu: &Thread) -> bool {
     let frame = &vcpu.frame;
     let (function, first) = (frame.a(6).get(), frame.a(0).get());
+    let has_firmware = || cpu.arch.vcpu.firmware.is_present();
     let outcome = match frame.a(7).get() {
-        BASE => return base(frame, function),
+        BASE if !has_firmware() => return base(frame, function),
         TIME if function == 0 => {
             cpu.arch.timer.set_for_guest(first);
             SUCCESS
@@ -36,7 +37,7 @@ pub fn answer(cpu: &Cpu, vcpu: &Thread) -> bool {
             None => INVALID_PARAM,
         },
         // The default retentive state is that of `wfi`.
-        HSM if function == HART_SUSPEND && first as u32 == 0 => {
+        HSM if function == HART_SUSPEND && first as u32 == 0 && !has_firmware() => {
             barrier!("wfi");
             SUCCESS
         }

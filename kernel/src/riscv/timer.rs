@@ -1,4 +1,4 @@
-//! A hart's one comparator, shared among the scheduler, a PD and the guest.
+//! A hart's one comparator, shared among the scheduler, a PD, the guest and its firmware.
 
 use core::cell::Cell;
 
@@ -16,6 +16,9 @@ pub struct Timer {
     comparator: Cell<Device>,
     scheduler: Cell<u64>,
     pd: Cell<u64>,
+    firmware: Cell<u64>,
+    /// The earliest of those three.
+    own: Cell<u64>,
     guest: Cell<u64>,
 }
 
@@ -23,16 +26,26 @@ impl Timer {
     pub fn init(&self, hart: usize) {
         let address = layout::platform().clint + MTIMECMP + 8 * hart as u64;
         self.comparator.set(Device(address));
-        for deadline in [&self.scheduler, &self.pd, &self.guest] {
+        for deadline in [&self.scheduler, &self.pd, &self.firmware, &self.guest] {
             deadline.set(NEVER);
         }
+        self.set(&self.pd, NEVER);
+    }
+
+    /// Sets a deadline other than the guest's.
+    #[inline(always)]
+    fn set(&self, deadline: &Cell<u64>, time: u64) {
+        deadline.set(time);
+        let others = self.pd.get().min(self.firmware.get());
+        self.own.set(self.scheduler.get().min(others));
         self.program();
     }
 
     #[inline(always)]
     fn program(&self) {
-        let own = self.scheduler.get().min(self.pd.get());
-        self.comparator.get().write(own.min(self.guest.get()));
+        self.comparator
+            .get()
+            .write(self.own.get().min(self.guest.get()));
     }
 
     #[inline(always)]
@@ -43,8 +56,14 @@ impl Timer {
     }
 
     pub fn set_for_pd(&self, time: u64) {
-        self.pd.set(time);
-        self.program();
+        self.set(&self.pd, time);
+    }
+
+    #[inline(always)]
+    pub fn set_for_firmware(&self, time: u64) {
+        if self.firmware.get() != time {
+            self.set(&self.firmware, time);
+        }
     }
 
     /// Interrupts the guest if its time has come, and says whether that is all there is to do.
@@ -56,13 +75,17 @@ impl Timer {
             self.guest.set(NEVER);
             self.program();
         }
-        now < self.scheduler.get().min(self.pd.get())
+        now < self.own.get()
     }
 
     pub fn serve_kernel(&self, cpu: &Cpu) {
         if self.pd.get() <= now() {
             self.pd.set(NEVER);
             interrupt::notify_owner(cpu, TIMER_LINE);
+        }
+        if self.firmware.get() <= now() {
+            self.firmware.set(NEVER);
+            cpu.arch.vcpu.firmware.kick();
         }
         // This sets the comparator again.
         cpu.clock.ring(cpu);
@@ -82,6 +105,5 @@ pub fn counter_frequency() -> u64 {
 #[inline(always)]
 pub fn set_alarm(time: u64) {
     let timer = &Cpu::get(csrr!(mhartid) as usize).arch.timer;
-    timer.scheduler.set(time);
-    timer.program();
+    timer.set(&timer.scheduler, time);
 }

@@ -7,7 +7,7 @@ use septum_protocols::sel4::fault;
 
 use super::emulate::{self, Exception};
 use super::frame::{SBI_CALL, SP};
-use super::{interrupt, read_context, sbi, write_context};
+use super::{firmware, interrupt, read_context, sbi, write_context};
 use crate::cpu::Cpu;
 use crate::thread::Thread;
 use crate::{ipc, syscall};
@@ -16,7 +16,9 @@ use crate::{ipc, syscall};
 /// registers that a function may change are in the frame.
 pub extern "C" fn quick(cpu: &'static Cpu, thread: &'static Thread) -> bool {
     match csrr!(mcause) {
-        cause::SUPERVISOR_ECALL => sbi::answer(cpu, thread),
+        cause::SUPERVISOR_ECALL => {
+            !cpu.arch.vcpu.firmware.takes_hot_calls() && sbi::answer(cpu, thread)
+        }
         cause @ cause::INTERRUPT.. => interrupt::serve_guest(cpu, cause),
         _ => false,
     }
@@ -26,6 +28,7 @@ pub extern "C" fn quick(cpu: &'static Cpu, thread: &'static Thread) -> bool {
 pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     let (cause, frame) = (csrr!(mcause), &thread.frame);
     if cause >= cause::INTERRUPT {
+        firmware::interrupted(cpu, cause);
         interrupt::serve_kernel(cpu, cause)
     } else if thread.has(flag::VCPU) {
         guest_trap(cpu, thread, cause)
@@ -40,6 +43,9 @@ pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread) -> ! {
 #[inline(never)]
 fn guest_trap(cpu: &'static Cpu, vcpu: &'static Thread, cause: u64) -> ! {
     let frame = &vcpu.frame;
+    if cpu.arch.vcpu.firmware.is_present() {
+        firmware::trap(cpu, vcpu, cause);
+    }
     if cause == cause::SUPERVISOR_ECALL {
         frame.step.set(SBI_CALL);
         sbi::finish(cpu, vcpu)
@@ -53,12 +59,31 @@ fn guest_trap(cpu: &'static Cpu, vcpu: &'static Thread, cause: u64) -> ! {
             frame.resume()
         }
     };
+    report_access(
+        cpu,
+        vcpu,
+        Exception { cause, value },
+        instruction,
+        csrr!(satp),
+    )
+}
+
+/// Tells the broker of an access that the PMP has refused.
+#[inline(always)]
+pub fn report_access(
+    cpu: &'static Cpu,
+    vcpu: &'static Thread,
+    fault: Exception,
+    instruction: u32,
+    satp: u64,
+) -> ! {
+    let (frame, Exception { cause, value }) = (&vcpu.frame, fault);
     if let Some(Transfer { access, .. }) = Transfer::decode(instruction) {
         vcpu.fault.operand.set(frame.register(access.register));
     }
     frame.step.set(instruction::length(instruction));
     let described = u64::from(instruction) << 32 | cause;
-    let words = [frame.pc(), value, described, csrr!(satp)];
+    let words = [frame.pc(), value, described, satp];
     ipc::fault(cpu, vcpu, riscv::fault::ACCESS, words);
     cpu.run()
 }
@@ -85,10 +110,11 @@ pub extern "C" fn on_kernel_fault() -> ! {
 
 /// A system call that the neutral kernel does not know.
 #[cold]
-pub fn unknown_syscall(cpu: &Cpu, thread: &'static Thread) {
+pub fn unknown_syscall(cpu: &'static Cpu, thread: &'static Thread) {
     if thread.frame.syscall() == riscv::ALARM && thread.has(flag::TIMER) {
         return cpu.arch.timer.set_for_pd(thread.frame.slot());
     }
+    firmware::run(cpu, thread);
     thread.frame.repeat_call();
     ipc::fault(cpu, thread, fault::UNKNOWN_SYSCALL, [0; 4]);
 }

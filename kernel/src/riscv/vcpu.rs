@@ -6,9 +6,10 @@ use core::sync::atomic::AtomicU64;
 use septum_gic::plic::Register;
 use septum_protocols::extension::label;
 use septum_protocols::riscv::SIGNAL;
-use septum_protocols::riscv::image::pmp;
+use septum_protocols::riscv::image::{Pmp, pmp};
 use septum_protocols::sel4::error;
 
+use super::firmware::{self, Firmware};
 use super::system::{pending, status};
 use super::{interrupt, layout, sbi, switch, timer};
 use crate::cpu::Cpu;
@@ -17,7 +18,7 @@ use crate::thread::Thread;
 
 /// The exceptions that go straight to a guest: misaligned fetches, breakpoints, calls from U-mode
 /// and page faults.
-const DELEGATED: u64 = 1 << 0 | 1 << 3 | 1 << 8 | 1 << 12 | 1 << 13 | 1 << 15;
+pub const DELEGATED: u64 = 1 << 0 | 1 << 3 | 1 << 8 | 1 << 12 | 1 << 13 | 1 << 15;
 /// The setting of PMP entry 0 while the guest may reach its PLIC context.
 const CONTEXT_OPEN: u64 = (pmp::NAPOT | pmp::R | pmp::W) as u64;
 
@@ -32,18 +33,35 @@ pub struct Vcpu {
     pub pmp: [Cell<u64>; pmp::ENTRIES],
     /// The harts that have yet to make the fence that it has asked for, as bits.
     pub fencing: AtomicU64,
+    /// The setting of PMP entry 0 that its broker wants.
+    context: Cell<u64>,
+    pub firmware: Firmware,
 }
 
 impl Vcpu {
-    /// Whatever a parent must hear of is a fault at once.
+    /// Only a monitor hears of events. Whatever a parent must hear of is a fault at once.
     #[inline(always)]
     pub fn has_events(&self) -> bool {
-        false
+        self.firmware.has_events()
     }
-}
 
-pub fn report_event(cpu: &'static Cpu, _: &'static Thread) -> ! {
-    cpu.run_again()
+    /// Sets all but the first of its PMP entries.
+    pub fn set_pmp(&self, pmp: &Pmp) {
+        for (entry, &address) in self.pmp.iter().zip(&pmp.addresses) {
+            entry.set(address);
+        }
+        switch::load_resident_pmp(self);
+        self.set_pmp_settings(pmp.settings);
+    }
+
+    fn set_pmp_settings(&self, [low, high]: [u64; 2]) {
+        let context = if self.firmware.may_claim() {
+            self.context.get()
+        } else {
+            0
+        };
+        self.pmp_settings.set([low & !0xff | context, high]);
+    }
 }
 
 /// The hardware delivers a guest's interrupts, so there are no routes.
@@ -70,10 +88,9 @@ pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome 
 
 /// See [`SIGNAL`]. Only this hart writes the threshold directly, so it cannot change meanwhile.
 fn signal(cpu: &Cpu, [open, priority]: [u64; 2]) {
-    let settings = &cpu.arch.vcpu.pmp_settings;
-    let [low, high] = settings.get();
-    let entry = if open != 0 { CONTEXT_OPEN } else { 0 };
-    settings.set([low & !0xff | entry, high]);
+    let vcpu = &cpu.arch.vcpu;
+    vcpu.context.set(if open != 0 { CONTEXT_OPEN } else { 0 });
+    vcpu.set_pmp_settings(vcpu.pmp_settings.get());
     let context = layout::platform().supervisor_contexts[cpu.number.get() as usize];
     if priority
         > interrupt::plic(Register::Threshold { context })
@@ -93,13 +110,8 @@ pub fn reset(cpu: &Cpu, thread: &Thread) {
     vcpu.mie.set(pending::MACHINE);
     vcpu.medeleg.set(DELEGATED);
     vcpu.scounteren.set(u32::MAX.into());
-    let [low, high] = granted.settings;
-    let context = vcpu.pmp_settings.get()[0] & 0xff;
-    vcpu.pmp_settings.set([low | context, high]);
-    for (entry, address) in vcpu.pmp.iter().zip(granted.addresses) {
-        entry.set(address);
-    }
-    switch::load_resident_pmp(vcpu);
+    vcpu.set_pmp(granted);
+    firmware::reset(cpu, thread);
     // The thread is stopped, and its parent waits for this call, so no other hart is using it.
     let mode = status::RV64 | status::MPP_S | status::FS_INITIAL;
     thread.frame.status.set(mode);

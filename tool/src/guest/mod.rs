@@ -1,6 +1,7 @@
 //! Everything that goes into a guest's RAM, and where.
 
 mod audit;
+pub mod firmware;
 mod image;
 mod place;
 mod tree;
@@ -20,6 +21,7 @@ use image::Image;
 
 pub use image::Segment;
 pub use place::place;
+pub use tree::firmware::FINISHER;
 pub use view::View;
 
 /// A guest that is ready to load.
@@ -104,6 +106,7 @@ impl Guest {
         let started = image
             .zip(partition.kernel.as_ref())
             .and_then(|(image, kernel)| report.stage(|report| ram.load(image, kernel, report)));
+        let started = ram.load_firmware(partition, started, (board, finder), report);
         let initrd = initrd.filter(|_| started.is_some()).and_then(|initrd| {
             let segment = ram.place(initrd.value, false, "initrd", initrd.span, report)?;
             let place = segment.place;
@@ -124,6 +127,7 @@ impl Guest {
             None => device_tree(model, partition, &view, initrd, None, &overlays, report),
         }?;
         let (entry, symbols) = started?;
+        let tree = firmware::with_room(partition, tree);
         let tree = ram.place(tree, true, "device tree", partition.name.span, report)?;
         Some(Self {
             view,

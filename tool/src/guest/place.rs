@@ -3,6 +3,7 @@
 
 use septum_source::{Diagnostics, Span, Spanned};
 
+use super::firmware::{self, with_share};
 use super::image::Image;
 use crate::board::Board;
 use crate::extent::{Extent, LARGE_PAGE, PAGE, Size};
@@ -52,8 +53,9 @@ pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
             continue;
         };
         let name = format!("the RAM of `{}`", partition.name.value);
-        partition.ram_base =
-            (partition.ram_base).or_else(|| linked_base(partition, size.value, board, finder));
+        partition.ram_base = (partition.ram_base)
+            .or_else(|| firmware::linked_base(partition, size.value, board, finder))
+            .or_else(|| linked_base(partition, size.value, board, finder));
         match partition.ram_base {
             Some(base) => map.fix(Extent::new(base.value, size.value), name, base.span, report),
             None => floating.push((size, name, &mut partition.ram_base)),
@@ -111,7 +113,7 @@ fn linked_base(
     let kernel = partition.kernel.as_ref()?;
     let usual = Extent::new(board.memory.base, size);
     let value = if let Some(address) = kernel.load_addr {
-        super::base_of(Extent::new(address.value, 1), usual)
+        super::base_of(with_share(partition, Extent::new(address.value, 1)), usual)
     } else if kernel.path.value == "builtin:u-boot" {
         U_BOOT_RAM
     } else {
@@ -122,7 +124,7 @@ fn linked_base(
                 segments,
                 movable: false,
                 ..
-            } => super::base_of(super::hull(&segments), usual),
+            } => super::base_of(with_share(partition, super::hull(&segments)), usual),
             _ => return None,
         }
     };

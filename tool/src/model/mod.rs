@@ -8,6 +8,7 @@ mod colors;
 mod device;
 mod direct;
 mod dma;
+mod firmware;
 mod partition;
 mod shared;
 mod system;
@@ -19,6 +20,7 @@ use septum_source::{Diagnostics, Element, Span, Spanned};
 use crate::board::{Board, Device, Irq};
 
 pub use dma::UNPROTECTED_HELP;
+pub use firmware::Firmware;
 pub use system::read;
 
 /// A whole system.
@@ -47,6 +49,7 @@ pub struct Partition {
     pub on_reset: Response,
     pub watchdog: Option<Spanned<Duration>>,
     pub colors: Option<Spanned<Vec<u64>>>,
+    pub firmware: Option<Firmware>,
     pub kernel: Option<GuestKernel>,
     pub initrd: Option<Spanned<String>>,
     pub device_tree: Option<Spanned<String>>,

@@ -48,11 +48,6 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
             .copied()
             .filter(move |child| child.name() == name)
     };
-    for firmware in all("firmware") {
-        report
-            .error(firmware.span(), "<firmware> is not supported")
-            .help("it is for RISC-V boards; give the guest as a <kernel>");
-    }
     let kernel = element.at_most_one("kernel", report);
     if kernel.is_none() && all("firmware").next().is_none() {
         report
@@ -87,6 +82,9 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
     let on_reset = response("on_reset", Response::Restart);
     let mut file = |name| path(element.at_most_one(name, report)?, report);
     let (initrd, device_tree, vmm) = (file("initrd"), file("device_tree"), file("vmm"));
+    let devices: Vec<_> = all("device")
+        .filter_map(|d| device::read(d, board, delivery, report))
+        .collect();
     Partition {
         name,
         cpus: element
@@ -111,9 +109,8 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
         overlays: all("overlay")
             .filter_map(|overlay| path(overlay, report))
             .collect(),
-        devices: all("device")
-            .filter_map(|d| device::read(d, board, delivery, report))
-            .collect(),
+        firmware: super::firmware::read(element, &devices, board, report),
+        devices,
         vmm,
     }
 }

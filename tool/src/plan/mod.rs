@@ -8,6 +8,7 @@ mod devices;
 mod direct;
 mod dma;
 mod doorbells;
+mod firmware;
 mod header;
 mod partition;
 pub mod riscv;

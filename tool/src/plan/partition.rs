@@ -167,7 +167,7 @@ impl Plan<'_> {
         };
         let ram = self.region(ram, partition.memory.map(|memory| memory.span));
         vm.maps.insert(0, Map::new(&ram, view.ram.base, Perms::RWX));
-        pd.maps.push(Map::new(ram, broker::GUEST_RAM, Perms::RW));
+        pd.maps.push(Map::new(&ram, broker::GUEST_RAM, Perms::RW));
         let (images, segments) = images(format!("{name}_images"), guest);
         let images = self.region(
             images,
@@ -238,6 +238,7 @@ impl Plan<'_> {
             let decoys: Vec<_> = vm.vcpus[1..].iter().map(decoy).collect();
             vm.vcpus.extend(decoys);
         }
+        self.monitors(index, &mut pd, &ram);
         pd.vm = Some(vm);
         Wired {
             broker: pd,

@@ -98,6 +98,7 @@ impl Plan<'_> {
         if self.model.board.riscv.is_none() {
             return;
         }
+        self.check_firmware(report);
         for partition in &self.model.partitions {
             if !self.setting.extensions {
                 report

@@ -4,8 +4,9 @@ mod access;
 mod sbi;
 
 use septum_protocols::Bits;
+use septum_protocols::firmware::{self, Failure};
 use septum_protocols::riscv::fault;
-use septum_protocols::status::Refusal;
+use septum_protocols::status::{Cause, Refusal};
 use septum_protocols::vmm::Request;
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
 
@@ -62,6 +63,10 @@ impl<'a, M: Harts> Broker<'a, M, Riscv<'a>> {
         match label {
             fault::ACCESS => self.access(child, words),
             fault::SBI => self.call(child, words),
+            firmware::FAULT => self.stop(Failure::cause(words[2]), child, words[0], words[1]),
+            _ if child >= firmware::CHILDREN => {
+                self.stop(Cause::MonitorCrashed, child - firmware::CHILDREN, 0, 0)
+            }
             _ => self.child_crashed(child, label, words),
         }
     }

@@ -1,6 +1,7 @@
 //! A guest's device tree.
 
 mod arm;
+pub mod firmware;
 mod pci;
 mod riscv;
 
@@ -123,6 +124,10 @@ pub fn patch(
             None
         }
     };
+
+    if let (Some(platform), Some(_)) = (&board.riscv, &partition.firmware) {
+        firmware::patch(root, platform, (partition, view.ram), cells, &mut phandles)?;
+    }
 
     let chosen = root.open("chosen");
     if let Some(cmdline) = partition

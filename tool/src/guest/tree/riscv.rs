@@ -12,12 +12,12 @@ use crate::board::riscv::Platform;
 use crate::board::{Board, Irq};
 use crate::extent::{Extent, PAGE};
 
-const PLIC: [&str; 2] = ["sifive,plic-1.0.0", "riscv,plic0"];
-const CLINT: [&str; 2] = ["sifive,clint0", "riscv,clint0"];
+pub const PLIC: [&str; 2] = ["sifive,plic-1.0.0", "riscv,plic0"];
+pub const CLINT: [&str; 2] = ["sifive,clint0", "riscv,clint0"];
 /// The cause of a supervisor external interrupt.
 const SUPERVISOR_EXTERNAL: u32 = 9;
 /// In its place, the PLIC's binding marks a context that is not to be used.
-const ABSENT: u32 = u32::MAX;
+pub const ABSENT: u32 = u32::MAX;
 
 /// Adds the PLIC, as yet connected to no hart, and returns its path.
 pub fn plic(root: &mut DeviceTreeNode, board: &Board, cells: Cells) -> Result<String> {
@@ -113,7 +113,7 @@ fn is(node: &DeviceTreeNode, models: [&str; 2]) -> bool {
     })
 }
 
-fn find<'a>(node: &'a mut DeviceTreeNode, models: [&str; 2]) -> Option<&'a mut DeviceTreeNode> {
+pub fn find<'a>(node: &'a mut DeviceTreeNode, models: [&str; 2]) -> Option<&'a mut DeviceTreeNode> {
     if is(node, models) {
         return Some(node);
     }
