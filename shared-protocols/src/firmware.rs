@@ -8,6 +8,8 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::config::Window;
+use crate::riscv::image::{Pmp, pmp};
+use crate::status::Cause;
 use crate::wiring::MAX_VCPUS;
 
 /// The system call that carries out the [`Context`], and returns at the vCPU's next exit. The
@@ -16,8 +18,8 @@ pub const RUN: i64 = -65;
 /// The offset of the [`Context`] in the page of a monitor's IPC buffer.
 pub const CONTEXT: u64 = 0x800;
 /// The label of the fault that [`action::GIVE_UP`] raises. Its words are the pc, the
-/// [`Context::value`], and a [`failure`] from [`Context::cause`].
-pub const FAULT: u64 = 0x30;
+/// [`Context::value`], and a [`Failure`] from [`Context::cause`].
+pub const FAULT: u64 = 0x38;
 
 /// A monitor's priority.
 pub const PRIORITY: u8 = crate::wiring::GUEST_PRIORITY + 2;
@@ -74,6 +76,45 @@ pub struct View {
     pub configs: [u8; PMP_ENTRIES + 1],
 }
 
+impl View {
+    /// The registers for these entries. One keeps its rights only if an entry of `granted` covers it
+    /// and has them too. None is locked, and the first is left as `granted` has it.
+    pub fn clamped(&self, granted: &Pmp) -> Pmp {
+        let mut real = Pmp {
+            settings: [0; 2],
+            ..*granted
+        };
+        real.addresses[1..].copy_from_slice(&self.addresses);
+        for (at, &config) in (1..pmp::ENTRIES).zip(&self.configs) {
+            let (first, last) = words(&real, at, config);
+            let covers = |entry: usize| {
+                let setting = (granted.settings[entry / 8] >> (entry % 8 * 8)) as u8;
+                let (low, high) = words(granted, entry, setting);
+                low <= first && last <= high && config & !setting & RIGHTS == 0
+            };
+            if first <= last && (1..pmp::ENTRIES).any(covers) {
+                real.settings[at / 8] |= u64::from(config & (pmp::NAPOT | RIGHTS)) << (at % 8 * 8);
+            }
+        }
+        real
+    }
+}
+
+const RIGHTS: u8 = pmp::R | pmp::W | pmp::X;
+
+/// The first and last word that an entry other than the first would match with a setting. They are
+/// in the wrong order if there is none.
+fn words(registers: &Pmp, entry: usize, setting: u8) -> (u64, u64) {
+    let address = registers.addresses[entry];
+    let next = address.wrapping_add(1);
+    match setting & pmp::NAPOT {
+        0 => (1, 0),
+        pmp::TOR => (registers.addresses[entry - 1], address.wrapping_sub(1)),
+        pmp::NAPOT => (address & next, address | next),
+        _ => (address, address),
+    }
+}
+
 /// A virtual CSR that the kernel reads and writes for the firmware, without an exit.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -99,7 +140,7 @@ pub struct Context {
     /// Both ways.
     pub plain: [Plain; PLAIN],
 
-    /// At an exit: `mcause`, or one of [`exit`].
+    /// At an exit: `mcause`, or one of [`exit`]. For [`action::ACCESS`], that of the access fault.
     pub cause: u64,
     /// At an exit: `mtval`. For [`action::ACCESS`], the physical address.
     pub value: u64,
@@ -159,13 +200,25 @@ pub mod action {
 }
 
 /// Why firmware cannot go on.
-pub mod failure {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
     /// It has taken a trap, and its handler is nowhere that it can execute.
-    pub const CRASHED: u64 = 0;
+    Crashed,
     /// Its PMP needs more real entries than there are.
-    pub const PMP_TOO_LARGE: u64 = 1;
+    PmpTooLarge,
     /// It has tried to enter the guest on a hart that the guest has not started.
-    pub const UNASKED_ENTRY: u64 = 2;
+    UnaskedEntry,
+}
+
+impl Failure {
+    /// What health is to hear of the one with a number.
+    pub fn cause(number: u64) -> Cause {
+        match number {
+            1 => Cause::FirmwarePmp,
+            2 => Cause::FirmwareEntry,
+            _ => Cause::FirmwareCrashed,
+        }
+    }
 }
 
 /// Bits of [`Context::flags`].
@@ -174,12 +227,14 @@ pub mod flag {
     pub const FIRMWARE: u64 = 1 << 0;
     /// The kernel deals with the five hot traps.
     pub const HOT: u64 = 1 << 1;
-    /// Accesses to the PLIC and to emulated devices need no exit.
+    /// Access faults go to the broker, as for a guest with no firmware.
     pub const DEVICES: u64 = 1 << 2;
     /// [`super::Context::views`] have changed.
     pub const NEW_VIEWS: u64 = 1 << 3;
     /// The floating-point registers are to be zeroed.
     pub const WIPE_FPU: u64 = 1 << 4;
+    /// The vCPU reaches its PLIC context directly, whenever the broker lets it.
+    pub const CLAIMS: u64 = 1 << 5;
 }
 
 /// Values of [`Monitor::policy`].

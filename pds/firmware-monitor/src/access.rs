@@ -1,53 +1,14 @@
 //! The loads, stores and fetches that the monitor makes for a hart, with that hart's rights.
 
 use septum_protocols::PAGE;
+use septum_protocols::riscv::instruction::{Transfer, length};
 
-use crate::hart::{Hart, Mode, Trap, cause};
+use crate::hart::{Mode, Trap, cause};
 use crate::monitor::{Monitor, Next};
 use crate::paging::{Kind, Regime};
-use crate::partition::mask;
 use crate::pmp::config::R;
 use crate::policy::Policy;
 use crate::view::Reach;
-
-/// An integer load or store.
-struct Access {
-    kind: Kind,
-    width: u64,
-    signed: bool,
-    register: u32,
-    length: u64,
-}
-
-impl Access {
-    fn decode(instruction: u32) -> Option<Self> {
-        let (function, short) = (instruction >> 12 & 7, instruction >> 13 & 7);
-        let (store, width, register) = match instruction & 3 {
-            3 if instruction & 0x7f == 0x03 && function != 7 => (false, function, instruction >> 7),
-            3 if instruction & 0x7f == 0x23 && function < 4 => (true, function, instruction >> 20),
-            0 if short & 2 != 0 => (short >= 4, short & 3, 8 + (instruction >> 2 & 7)),
-            2 if short >> 1 == 1 => (false, short & 3, instruction >> 7),
-            2 if short >> 1 == 3 => (true, short & 3, instruction >> 2),
-            _ => return None,
-        };
-        Some(Self {
-            kind: if store { Kind::Store } else { Kind::Load },
-            width: 1 << (width & 3),
-            signed: width < 4,
-            register,
-            length: if instruction & 3 == 3 { 4 } else { 2 },
-        })
-    }
-
-    fn complete(&self, hart: &mut Hart, loaded: u64) {
-        if self.kind == Kind::Load {
-            let negative = self.signed && loaded >> (8 * self.width - 1) != 0;
-            let extension = if negative { !mask(self.width) } else { 0 };
-            hart.set_x(self.register, loaded | extension);
-        }
-        hart.advance(self.length);
-    }
-}
 
 impl<P: Policy> Monitor<'_, P> {
     #[inline]
@@ -99,8 +60,15 @@ impl<P: Policy> Monitor<'_, P> {
     /// emulated device, or made through page tables with `MPRV`.
     pub(crate) fn emulate_access(&mut self, fault: Trap) -> Result<Next, Trap> {
         let instruction = self.fetch().ok_or(fault)?;
-        let access = Access::decode(instruction).ok_or(fault)?;
-        let Access { kind, width, .. } = access;
+        let transfer = Transfer::decode(instruction).filter(|transfer| !transfer.float);
+        let access = transfer.ok_or(fault)?.access;
+        let kind = if access.write {
+            Kind::Store
+        } else {
+            Kind::Load
+        };
+        // An `Access` counts registers from x1.
+        let (width, number) = (u64::from(access.size), u32::from(access.register) + 1);
         let raise = |cause| Trap { cause, ..fault };
         let (reach, mode) = (self.current_reach(), self.hart.data_mode());
         let address = (self.translate(&reach, mode, fault.value, kind)).map_err(raise)?;
@@ -112,7 +80,7 @@ impl<P: Policy> Monitor<'_, P> {
                 _ => raise(cause::STORE_MISALIGNED),
             });
         }
-        let (partition, stored) = (&self.partition, self.hart.x(access.register));
+        let (partition, stored) = (&self.partition, self.hart.x(number));
         let permitted = reach.permits(address, width, kind.right());
         let register = partition.register(address, width).filter(|_| {
             let (rights, end) = self.hart.pmp.rights(address, mode);
@@ -135,7 +103,10 @@ impl<P: Policy> Monitor<'_, P> {
             (None, Kind::Load) => partition.ram.load(address, width).ok_or(fault)?,
             (None, _) => (partition.ram.store(address, width, stored).map(|()| 0)).ok_or(fault)?,
         };
-        access.complete(&mut self.hart, loaded);
+        if kind == Kind::Load {
+            self.hart.set_x(number, access.loaded(loaded));
+        }
+        self.hart.advance(length(instruction));
         Ok(Next::Resume)
     }
 }

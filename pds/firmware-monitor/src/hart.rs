@@ -1,6 +1,7 @@
 //! A virtual hart's state, and how it takes traps.
 
 use septum_protocols::firmware::Context;
+pub use septum_protocols::riscv::cause;
 
 use crate::csr::status;
 use crate::pmp::Pmp;
@@ -18,25 +19,6 @@ pub mod interrupt {
     pub const MACHINE: u64 = MSI | MTI | MEI;
     /// Most urgent first.
     pub const ORDER: [u64; 6] = [MEI, MSI, MTI, SEI, SSI, STI];
-}
-
-/// Values of `mcause` (section 3.1.15).
-#[allow(missing_docs, reason = "the names are the manual's")]
-pub mod cause {
-    pub const INSTRUCTION_ACCESS: u64 = 1;
-    pub const ILLEGAL_INSTRUCTION: u64 = 2;
-    pub const LOAD_MISALIGNED: u64 = 4;
-    pub const LOAD_ACCESS: u64 = 5;
-    pub const STORE_MISALIGNED: u64 = 6;
-    pub const STORE_ACCESS: u64 = 7;
-    /// Plus the caller's mode.
-    pub const ECALL: u64 = 8;
-    pub const SUPERVISOR_ECALL: u64 = 9;
-    pub const INSTRUCTION_PAGE: u64 = 12;
-    pub const LOAD_PAGE: u64 = 13;
-    pub const STORE_PAGE: u64 = 15;
-    /// Plus the interrupt's number.
-    pub const INTERRUPT: u64 = 1 << 63;
 }
 
 /// A privilege mode.

@@ -7,7 +7,7 @@
 //! Sections are those of the RISC-V Privileged Architecture, version 20240411.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod access;
 pub mod csr;
@@ -16,6 +16,9 @@ pub mod hart;
 mod monitor;
 pub mod paging;
 mod partition;
+#[cfg(all(feature = "bare-metal", target_arch = "riscv64"))]
+#[expect(unsafe_code, reason = "it shares a page with the kernel")]
+pub mod pd;
 pub mod pmp;
 pub mod policy;
 mod privileged;

@@ -1,6 +1,6 @@
 //! From a vCPU's exit to what runs next.
 
-use septum_protocols::firmware::{Context, exit, failure};
+use septum_protocols::firmware::{Context, Failure, exit};
 use zerocopy::FromZeros;
 
 use crate::csr::status;
@@ -24,8 +24,8 @@ pub(crate) enum Next {
     Call,
     /// Carry out an instruction's access, at a physical address.
     Access(u64, u32),
-    /// Report a [`failure`], with an address.
-    GiveUp(u64, u64),
+    /// Report a failure, with an address.
+    GiveUp(Failure, u64),
 }
 
 /// One hart's monitor.
@@ -139,8 +139,8 @@ impl<'a, P: Policy> Monitor<'a, P> {
         match trap.cause {
             cause::ILLEGAL_INSTRUCTION => self.emulate(trap),
             cause::SUPERVISOR_ECALL => self.call(trap),
-            cause::ECALL => Err(Trap {
-                cause: cause::ECALL + self.hart.mode as u64,
+            cause::USER_ECALL => Err(Trap {
+                cause: cause::USER_ECALL + self.hart.mode as u64,
                 value: 0,
             }),
             cause::INSTRUCTION_ACCESS | cause::LOAD_ACCESS | cause::STORE_ACCESS
@@ -165,7 +165,7 @@ impl<'a, P: Policy> Monitor<'a, P> {
             && self.hart.mode != Mode::Machine
             && (self.policy.returned(&mut self.hart, &self.partition)).is_err()
         {
-            return Ok(Next::GiveUp(failure::UNASKED_ENTRY, self.hart.pc()));
+            return Ok(Next::GiveUp(Failure::UnaskedEntry, self.hart.pc()));
         }
         Ok(Next::Resume)
     }
@@ -202,6 +202,11 @@ impl<'a, P: Policy> Monitor<'a, P> {
         if !call.is_septums() || !self.serves_guest() {
             return Err(trap);
         }
+        if call.extension == sbi::BASE {
+            // A probe, and Septum has no legacy calls.
+            sbi::answer(&mut self.hart, 0, (call.arguments[0] > sbi::BASE).into());
+            return Ok(Next::Resume);
+        }
         // The broker reaches all the partition's RAM, and must not do so for a guest that does not.
         if let Some((base, size, writes)) = call.buffer() {
             let (range, right) = (base..base.saturating_add(size), if writes { W } else { R });
@@ -233,7 +238,7 @@ impl<'a, P: Policy> Monitor<'a, P> {
         let handler = handler(self.hart.mtvec, trap);
         // A real hart would trap for ever, and forget why.
         if !trap.is_interrupt() && !self.current_reach().permits(handler, 2, X) {
-            return Next::GiveUp(failure::CRASHED, trap.value);
+            return Next::GiveUp(Failure::Crashed, trap.value);
         }
         self.hart.enter_machine(trap);
         Next::Resume

@@ -2,30 +2,16 @@
 
 #![allow(missing_docs, reason = "the names are the specification's")]
 
+pub use septum_protocols::riscv::sbi::*;
+
 use crate::hart::Hart;
 
 pub const LEGACY_PUTCHAR: u64 = 1;
-pub const LEGACY_GETCHAR: u64 = 2;
-pub const BASE: u64 = 0x10;
-pub const TIME: u64 = 0x5449_4d45;
-pub const IPI: u64 = 0x73_5049;
-pub const RFENCE: u64 = 0x5246_4e43;
-pub const HSM: u64 = 0x48_534d;
-pub const SRST: u64 = 0x5352_5354;
 pub const PMU: u64 = 0x50_4d55;
-pub const DBCN: u64 = 0x4442_434e;
 pub const SUSP: u64 = 0x5355_5350;
 pub const CPPC: u64 = 0x4350_5043;
 pub const FWFT: u64 = 0x4657_4654;
-pub const SEPTUM: u64 = 0x0a53_4550;
-
 pub const PROBE_EXTENSION: u64 = 3;
-pub const HART_START: u64 = 0;
-pub const HART_STOP: u64 = 1;
-pub const HART_SUSPEND: u64 = 3;
-
-pub const INVALID_PARAM: u64 = -3i64 as u64;
-pub const ALREADY_AVAILABLE: u64 = -6i64 as u64;
 
 /// The number of a0.
 pub const A0: usize = 10;
@@ -80,7 +66,7 @@ impl Call {
     pub fn buffer(&self) -> Option<(u64, u64, bool)> {
         let [a0, a1, ..] = self.arguments;
         match (self.extension, self.function) {
-            (DBCN, 0 | 1) => Some((a1, a0, self.function == 1)),
+            (DBCN, CONSOLE_WRITE | CONSOLE_READ) => Some((a1, a0, self.function == CONSOLE_READ)),
             (SEPTUM, _) => Some((a0, a1, true)),
             _ => None,
         }

@@ -1,6 +1,6 @@
 //! The world switch: between the virtual hart and the real state that runs its current mode.
 
-use septum_protocols::firmware::{Plain, action, failure, flag};
+use septum_protocols::firmware::{Failure, Plain, action, flag};
 
 use crate::csr::{self, status};
 use crate::hart::{Mode, interrupt};
@@ -134,7 +134,7 @@ impl<P: Policy> Monitor<'_, P> {
         }
         let firmware = self.hart.mode == Mode::Machine;
         if !self.switch.fits[usize::from(firmware)] {
-            next = Next::GiveUp(failure::PMP_TOO_LARGE, 0);
+            next = Next::GiveUp(Failure::PmpTooLarge, 0);
         }
         // What could not be taken now must be once Septum has done its part.
         if next != Next::Resume && self.hart.interrupt().is_some() {
@@ -167,7 +167,7 @@ impl<P: Policy> Monitor<'_, P> {
                 action::ACCESS
             }
             Next::GiveUp(failure, address) => {
-                (context.cause, context.value) = (failure, address);
+                (context.cause, context.value) = (failure as u64, address);
                 action::GIVE_UP
             }
         };
@@ -237,7 +237,8 @@ impl<P: Policy> Monitor<'_, P> {
         match (serves, self.switch.has_devices) {
             (false, _) => 0,
             (true, false) => flag::HOT,
-            (true, true) => flag::HOT | flag::DEVICES,
+            (true, true) if P::STRAYS_STOP => flag::HOT | flag::CLAIMS | flag::DEVICES,
+            (true, true) => flag::HOT | flag::CLAIMS,
         }
     }
 }

@@ -24,6 +24,10 @@ pub enum Fpu {
 
 /// One hart's part of a policy. Each default is what the hardware would do.
 pub trait Policy: Default {
+    /// Whether the guest's access faults go straight to the broker, which is faster for emulated
+    /// devices. Any other then stops the partition, as it does without firmware.
+    const STRAYS_STOP: bool = false;
+
     /// Takes a trap from below M-mode that the hart does not delegate.
     fn trapped(&mut self, hart: &mut Hart, _partition: &Partition, trap: Trap) {
         hart.enter_machine(trap);

@@ -180,6 +180,8 @@ fn enter_afresh(hart: &mut Hart, entry: u64, opaque: u64) {
 }
 
 impl Policy for Sandbox {
+    const STRAYS_STOP: bool = true;
+
     #[inline]
     fn trapped(&mut self, hart: &mut Hart, partition: &Partition, trap: Trap) {
         if trap.is_interrupt() {

@@ -1,0 +1,339 @@
+//! A vCPU that runs its partition's firmware too, as the hart's monitor PD directs.
+//!
+//! The monitor outranks the vCPU, so that stays ready while it waits for the monitor. Nothing in the
+//! [`Context`] is trusted: whatever it asks for, the vCPU stays below M-mode and in its partition.
+
+use core::cell::Cell;
+use core::ptr;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use septum_protocols::firmware::{self, Context, action, exit, flag};
+use septum_protocols::riscv::image::Pmp;
+use septum_protocols::riscv::sbi::RFENCE;
+use septum_protocols::riscv::{cause, instruction};
+use septum_protocols::{Bits, PAGE};
+
+use super::emulate::{self, Exception};
+use super::frame::SBI_CALL;
+use super::system::{pending, status};
+use super::{Frame, interrupt, layout, now, sbi, switch, timer, trap, vcpu};
+use crate::cpu::Cpu;
+use crate::ipc;
+use crate::thread::{Link, State, Thread};
+
+/// The bits of `mstatus` that a monitor chooses: `sstatus`, `TVM`, `TW`, `TSR`, and S or U in `MPP`.
+const STATUS: u64 = status::SIE | status::SPIE | status::SPP | status::MPP_S | 0x7c_6000;
+/// `cycle` and `instret`. PDs need `time`, so that is always there.
+const COUNTERS: u64 = 0b101;
+const TIME_COUNTER: u64 = 0b010;
+
+/// Why the vCPU must not run before its monitor has, as bits.
+mod event {
+    pub const STARTED: u64 = 1 << 0;
+    pub const KICKED: u64 = 1 << 1;
+    /// It is to sleep first, unless there is another event.
+    pub const WAITS: u64 = 1 << 2;
+    /// It has exited, and the monitor has not answered.
+    pub const EXITED: u64 = 1 << 3;
+}
+
+/// A hart's part of this. All zeros is that of a hart with no monitor.
+pub struct Firmware {
+    monitor: Link,
+    vcpu: Link,
+    /// Whether the monitor waits in [`firmware::RUN`].
+    listening: Cell<bool>,
+    events: AtomicU64,
+    /// The last [`Context::flags`].
+    flags: Cell<u64>,
+    takes_hot_calls: Cell<bool>,
+    /// [`Context::views`], clamped.
+    views: [Cell<Pmp>; 2],
+}
+
+/// The context of a monitor of this hart.
+#[inline(always)]
+fn context(monitor: &Thread) -> &'static mut Context {
+    let address = layout::spec(monitor.address()).ipc_buffer + firmware::CONTEXT;
+    // SAFETY: only the monitor maps that page, and it runs on this hart alone. Any bytes are a
+    // context, and no caller holds two references.
+    unsafe { &mut *(address as *mut Context) }
+}
+
+impl Firmware {
+    #[inline(always)]
+    pub fn is_present(&self) -> bool {
+        self.monitor.get().is_some()
+    }
+
+    #[inline(always)]
+    pub fn has_events(&self) -> bool {
+        self.events.load(Relaxed) != 0
+    }
+
+    /// Makes the vCPU exit before it next runs.
+    pub fn kick(&self) {
+        self.events.fetch_or(event::KICKED, Release);
+    }
+
+    #[inline(always)]
+    fn has(&self, flag: u64) -> bool {
+        self.flags.get() & flag != 0
+    }
+
+    /// Whether even the hot SBI calls are for a monitor.
+    #[inline(always)]
+    pub fn takes_hot_calls(&self) -> bool {
+        self.takes_hot_calls.get()
+    }
+
+    /// Whether what the vCPU runs may reach its PLIC context.
+    pub fn may_claim(&self) -> bool {
+        !self.is_present() || self.has(flag::CLAIMS)
+    }
+}
+
+/// The broker is about to start a vCPU. Its monitor is its sibling with the right number.
+pub fn reset(cpu: &Cpu, vcpu: &Thread) {
+    let (state, spec) = (&cpu.arch.vcpu.firmware, vcpu.spec());
+    let wanted = (spec.parent, spec.id + firmware::CHILDREN as u64);
+    let mut threads = cpu.each(u64::MAX);
+    if let Some(monitor) = threads.find(|it| (it.spec().parent, it.spec().id) == wanted) {
+        state.monitor.set(Some(monitor));
+        state.vcpu.set(Some(Thread::get(vcpu.index())));
+        state.events.store(event::STARTED, Relaxed);
+        cpu.arch.timer.set_for_firmware(timer::NEVER);
+    }
+}
+
+/// Deals with a trap of the vCPU, or returns if it is one for Septum's usual ways.
+#[inline(always)]
+pub fn trap(cpu: &'static Cpu, vcpu: &'static Thread, cause: u64) {
+    let state = &cpu.arch.vcpu.firmware;
+    let mut raised = Exception {
+        cause,
+        value: csrr!(mtval),
+    };
+    match cause {
+        cause::ILLEGAL_INSTRUCTION
+            if state.has(flag::FIRMWARE) && access_plain_csr(state, &vcpu.frame).is_some() =>
+        {
+            vcpu.frame.resume()
+        }
+        cause::SUPERVISOR_ECALL if state.has(flag::HOT) && vcpu.frame.a(7).get() == RFENCE => {
+            return;
+        }
+        cause::INSTRUCTION_ACCESS | cause::LOAD_ACCESS | cause::STORE_ACCESS
+            if state.has(flag::DEVICES) =>
+        {
+            return;
+        }
+        cause::SUPERVISOR_ECALL => {}
+        _ if state.has(flag::HOT) => raised = emulate::attempt(cpu, vcpu, cause),
+        _ => {}
+    }
+    leave(cpu, vcpu, raised)
+}
+
+/// An interrupt of the supervisor's comes to M-mode only if a monitor has not delegated it. It stays
+/// pending, so the kick is enough.
+#[inline(always)]
+pub fn interrupted(cpu: &'static Cpu, cause: u64) {
+    if 1 << (cause % 64) & pending::SUPERVISOR != 0 {
+        cpu.arch.vcpu.firmware.kick();
+        cpu.run_again()
+    }
+}
+
+/// Carries out a CSR instruction, if the monitor has listed the register and the change.
+#[inline(always)]
+fn access_plain_csr(state: &Firmware, frame: &Frame) -> Option<()> {
+    let pc = frame.pc();
+    // SAFETY: the firmware is unpaged, and the hart has just fetched from this page for it.
+    let half = |address: u64| u32::from(unsafe { (address as *const u16).read_volatile() });
+    // `mtval` may be stale.
+    let bits = (pc % PAGE < PAGE - 2).then(|| half(pc) | half(pc + 2) << 16)?;
+    let plain = context(state.monitor.get()?).plain.iter_mut();
+    let plain =
+        (plain.take_while(|_| bits & 0x7f == 0x73)).find(|it| it.number == (bits >> 20).into())?;
+    let (source, old) = (bits >> 15 & 31, plain.value);
+    let operand = match bits >> 14 & 1 {
+        0 => frame.register(instruction::register(source)),
+        _ => source.into(),
+    };
+    let new = match bits >> 12 & 3 {
+        0 => return None,
+        2 | 3 if source == 0 => old,
+        _ if plain.free == 0 => return None,
+        1 => operand,
+        2 => old | operand,
+        _ => old & !operand,
+    };
+    plain.value = ((new ^ old) & !plain.free == 0).then_some(new)?;
+    frame.step.set(4);
+    frame.complete(instruction::register(bits >> 7).into(), old);
+    Some(())
+}
+
+/// The vCPU was about to run, and [`Firmware::has_events`].
+pub fn report_event(cpu: &'static Cpu, vcpu: &'static Thread) -> ! {
+    let state = &cpu.arch.vcpu.firmware;
+    cpu.unload();
+    if state.events.load(Relaxed) == event::WAITS {
+        // Whatever wakes the hart stays pending, for the kernel's next entry or for the monitor.
+        csr!(csrw mie, cpu.arch.vcpu.mie.get());
+        barrier!("wfi");
+        csr!(csrw mie, pending::MACHINE);
+    }
+    let mut cause = exit::KICKED;
+    if state.events.swap(0, Acquire) & event::STARTED != 0 {
+        cause = exit::START;
+        let identity = [csrr!(misa), csrr!(mvendorid), csrr!(marchid), csrr!(mimpid)];
+        (state.monitor.get()).inspect(|monitor| context(monitor).identity = identity);
+    }
+    leave(cpu, vcpu, Exception { cause, value: 0 })
+}
+
+/// Gives the vCPU's state to its monitor.
+#[inline(never)]
+fn leave(cpu: &'static Cpu, vcpu: &'static Thread, raised: Exception) -> ! {
+    let (world, frame) = (&cpu.arch.vcpu, &vcpu.frame);
+    let state = &world.firmware;
+    cpu.unload();
+    let Some(monitor) = state.monitor.get().filter(|_| state.listening.take()) else {
+        // It has crashed, and the broker will hear of that.
+        cpu.block(vcpu, State::Stopped);
+        cpu.run_again()
+    };
+    let to = context(monitor);
+    (to.registers.x[1..].iter_mut().zip(&frame.x)).for_each(|(to, from)| *to = from.get());
+    (to.registers.pc, to.mstatus) = (frame.pc(), frame.status.get() & STATUS);
+    (to.cause, to.value) = (raised.cause, raised.value);
+    (to.mie, to.mip) = (world.mie.get(), csrr!(mip) & pending::SUPERVISOR);
+    to.counters = [csrr!(mcycle), now(), csrr!(minstret)];
+    if !state.has(flag::FIRMWARE) {
+        to.registers.supervisor = firmware::Supervisor {
+            stvec: csrr!(stvec),
+            sscratch: csrr!(sscratch),
+            sepc: csrr!(sepc),
+            scause: csrr!(scause),
+            stval: csrr!(stval),
+            satp: world.satp.get(),
+            scounteren: world.scounteren.get(),
+        };
+    }
+    state.events.fetch_or(event::EXITED, Relaxed);
+    cpu.make_ready(monitor);
+    cpu.run_again()
+}
+
+/// Carries out a PD's system call if that is a monitor's [`firmware::RUN`], and returns if not.
+pub fn run(cpu: &'static Cpu, monitor: &'static Thread) {
+    let state = &cpu.arch.vcpu.firmware;
+    let is_monitor = (state.monitor.get()).is_some_and(|it| ptr::eq(it, monitor));
+    let may_call = is_monitor && monitor.frame.syscall() == firmware::RUN;
+    let Some(vcpu) = state.vcpu.get().filter(|_| may_call) else {
+        return;
+    };
+    cpu.block(monitor, State::Stopped);
+    state.listening.set(true);
+    // The broker may have stopped the vCPU since its exit, or started it afresh.
+    let exited = state.events.fetch_and(!event::EXITED, Relaxed) & event::EXITED != 0;
+    if exited && vcpu.state.get() == State::Running {
+        let asked = context(monitor);
+        install(cpu, vcpu, asked);
+        act(cpu, vcpu, asked);
+    }
+    cpu.run()
+}
+
+/// Sets the vCPU up, within its partition.
+#[inline(always)]
+fn install(cpu: &Cpu, vcpu: &Thread, asked: &Context) {
+    let (world, frame, granted) = (&cpu.arch.vcpu, &vcpu.frame, layout::spec(vcpu.address()));
+    let state = &world.firmware;
+    let changed = state.flags.replace(asked.flags) ^ asked.flags;
+    state.takes_hot_calls.set(!state.has(flag::HOT));
+    if state.has(flag::NEW_VIEWS) {
+        (state.views.iter().zip(&asked.views))
+            .for_each(|(to, view)| to.set(view.clamped(&granted.pmp)));
+        barrier!("fence.i");
+    }
+    if state.has(flag::NEW_VIEWS) || changed & (flag::FIRMWARE | flag::CLAIMS) != 0 {
+        world.set_pmp(&state.views[usize::from(state.has(flag::FIRMWARE))].get());
+    }
+    if state.has(flag::WIPE_FPU) {
+        switch::discard_fpu(cpu, vcpu);
+    }
+    (frame.x.iter().zip(&asked.registers.x[1..])).for_each(|(to, &from)| to.set(from));
+    frame.pc.set(asked.registers.pc);
+    world
+        .mie
+        .set(asked.mie & pending::SUPERVISOR | pending::MACHINE);
+    if state.has(flag::FIRMWARE) {
+        frame
+            .status
+            .set(status::RV64 | asked.mstatus & status::FS_DIRTY);
+        world.satp.set(0);
+        world.medeleg.set(0);
+        world.scounteren.set(TIME_COUNTER);
+        csr!(csrw mideleg, 0);
+    } else {
+        let supervisor = &asked.registers.supervisor;
+        frame.status.set(status::RV64 | asked.mstatus & STATUS);
+        world.satp.set(supervisor.satp);
+        world.medeleg.set(asked.medeleg & vcpu::DELEGATED);
+        world.scounteren.set(supervisor.scounteren);
+        csr!(csrw mideleg, asked.mideleg & pending::SUPERVISOR);
+        csr!(csrw mcounteren, asked.mcounteren & COUNTERS | TIME_COUNTER);
+        csr!(csrw stvec, supervisor.stvec);
+        csr!(csrw sscratch, supervisor.sscratch);
+        csr!(csrw sepc, supervisor.sepc);
+        csr!(csrw scause, supervisor.scause);
+        csr!(csrw stval, supervisor.stval);
+    }
+    csr!(csrs mip, asked.raise & (pending::SSIP | pending::STIP));
+    csr!(csrc mip, asked.lower & (pending::SSIP | pending::STIP));
+    cpu.arch.timer.set_for_firmware(asked.deadline);
+    for hart in Bits(asked.kick & granted.harts) {
+        Cpu::get(hart).arch.vcpu.firmware.kick();
+        interrupt::kick(cpu, Cpu::get(hart));
+    }
+}
+
+/// The broker gets nothing here that a guest could not have sent it.
+#[inline(always)]
+fn act(cpu: &'static Cpu, vcpu: &'static Thread, asked: &Context) {
+    match asked.action {
+        action::RESUME => {}
+        action::WAIT => {
+            _ = cpu
+                .arch
+                .vcpu
+                .firmware
+                .events
+                .fetch_or(event::WAITS, Relaxed)
+        }
+        action::CALL => {
+            vcpu.frame.step.set(SBI_CALL);
+            sbi::finish(cpu, vcpu)
+        }
+        action::ACCESS => {
+            let (cause, value) = (asked.cause % 256, asked.value);
+            trap::report_access(
+                cpu,
+                vcpu,
+                Exception { cause, value },
+                asked.instruction as u32,
+                0,
+            )
+        }
+        _ => ipc::fault(
+            cpu,
+            vcpu,
+            firmware::FAULT,
+            [vcpu.frame.pc(), asked.value, asked.cause, 0],
+        ),
+    }
+}
