@@ -10,6 +10,7 @@
 mod completion;
 mod emulation;
 mod intruder;
+mod misaligned;
 mod paging;
 mod plic;
 mod sbi;
@@ -41,6 +42,7 @@ fn main(tree: Tree) {
             "time" => emulation::time(),
             "time_denied" => emulation::time_denied(),
             "exceptions" => emulation::exceptions(),
+            "misaligned" => misaligned::emulated(),
             "floats" => emulation::floats(plic),
             "intrude" => intruder::intrude(tree, plic, [a, b, c, d]),
             "hold" => completion::hold(tree, plic),

@@ -4,6 +4,7 @@ mod board;
 mod colors;
 mod layout;
 mod refusals;
+mod riscv;
 #[path = "../../../microkit/tests/support/mod.rs"]
 mod support;
 mod threads;
