@@ -228,8 +228,12 @@ impl<'a> Vplic<'a> {
         };
         match register {
             Register::Enable { word, .. } => {
-                if self.owned(word) != 0 {
+                if let Some(bit) = Bits(self.owned(word).into()).next() {
                     hardware.write(register, value & self.owned(word));
+                    // QEMU's PLIC acts on new enables only when something else is written.
+                    let source = word * 32 + bit as u32;
+                    let priority = Register::Priority { source };
+                    hardware.write(priority, hardware.read(priority));
                 }
                 for line in self.lines.iter_mut().filter(|line| line.bit(word) != 0) {
                     let on = u8::from(value & line.bit(word) != 0);

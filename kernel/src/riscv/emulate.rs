@@ -64,7 +64,7 @@ pub fn attempt(cpu: &Cpu, thread: &'static Thread, cause: u64) -> Exception {
     let value = csrr!(mtval);
     let original = Exception { cause, value };
     let outcome = match cause {
-        cause::ILLEGAL_INSTRUCTION => read_time(&thread.frame, original),
+        cause::ILLEGAL_INSTRUCTION => read_time(&thread.frame),
         cause::LOAD_MISALIGNED | cause::STORE_MISALIGNED => misaligned(cpu, thread, original),
         _ => Err(original),
     };
@@ -75,12 +75,17 @@ pub fn attempt(cpu: &Cpu, thread: &'static Thread, cause: u64) -> Exception {
 }
 
 #[inline(never)]
-fn read_time(frame: &Frame, original: Exception) -> Result<(), Exception> {
+fn read_time(frame: &Frame) -> Result<(), Exception> {
     const TM: u64 = 1 << 1;
     // Not every hart puts the instruction in `mtval`.
-    let register = instruction::reads_time(fetch(frame.pc())?).ok_or(original)?;
+    let instruction = fetch(frame.pc())?;
+    let illegal = Exception {
+        cause: cause::ILLEGAL_INSTRUCTION,
+        value: instruction.into(),
+    };
+    let register = instruction::reads_time(instruction).ok_or(illegal)?;
     if frame.status.get() & status::MPP_S == 0 && csrr!(scounteren) & TM == 0 {
-        return Err(original);
+        return Err(illegal);
     }
     frame.step.set(4);
     frame.complete(register.into(), now());

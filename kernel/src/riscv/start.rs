@@ -109,6 +109,10 @@ pub fn init_core(cpu: &Cpu) {
     csr!(csrw mideleg, pending::SUPERVISOR);
     csr!(csrc mip, pending::SUPERVISOR);
     csr!(csrw mcounteren, COUNTERS);
+    cpu.arch
+        .vcpu
+        .senvcfg
+        .set(system::has_senvcfg().then_some(0));
     switch::enter_pd_world();
     if let Some(thread) = cpu.each(u64::MAX).find(|thread| thread.has(flag::VCPU)) {
         vcpu::reset(cpu, thread);

@@ -78,6 +78,9 @@ fn enter_guest_world(vcpu: &Vcpu) {
     csr!(csrw mie, vcpu.mie.get());
     csr!(csrw medeleg, vcpu.medeleg.get());
     csr!(csrw scounteren, vcpu.scounteren.get());
+    if let Some(senvcfg) = vcpu.senvcfg.get() {
+        csr!(csrw senvcfg, senvcfg);
+    }
     load_pmp(|entry| vcpu.pmp[entry].get(), vcpu.pmp_settings.get());
 }
 
@@ -109,6 +112,10 @@ pub fn unload_extras(cpu: &Cpu, extras: u32) {
         vcpu.satp.set(csrr!(satp));
         vcpu.mie.set(csrr!(mie));
         vcpu.scounteren.set(csrr!(scounteren));
+        if vcpu.senvcfg.get().is_some() {
+            vcpu.senvcfg.set(Some(csrr!(senvcfg)));
+            csr!(csrw senvcfg, 0);
+        }
         enter_pd_world();
     }
 }

@@ -95,6 +95,18 @@ impl Device {
     }
 }
 
+/// Whether the hart has `senvcfg`, which came with version 1.12 of the specification.
+pub fn has_senvcfg() -> bool {
+    let found: u64;
+    // SAFETY: a trap goes to the label, and changes only CSRs that no thread has used yet.
+    unsafe {
+        asm!("lla {vector}, 1f", "csrrw {vector}, mtvec, {vector}", "li {found}, 0",
+            "csrw senvcfg, zero", "li {found}, 1", ".balign 4", "1: csrw mtvec, {vector}",
+            vector = out(reg) _, found = out(reg) found, options(nomem, nostack));
+    }
+    found != 0
+}
+
 pub fn halt() -> ! {
     csr!(csrw mie, 0);
     loop {

@@ -28,6 +28,8 @@ pub struct Vcpu {
     pub mie: Cell<u64>,
     pub medeleg: Cell<u64>,
     pub scounteren: Cell<u64>,
+    /// If the hart has it. It could impose landing pads, say, on the PDs in U-mode.
+    pub senvcfg: Cell<Option<u64>>,
     pub pmp_settings: Cell<[u64; 2]>,
     /// After a change, call [`switch::load_resident_pmp`].
     pub pmp: [Cell<u64>; pmp::ENTRIES],
@@ -110,6 +112,7 @@ pub fn reset(cpu: &Cpu, thread: &Thread) {
     vcpu.mie.set(pending::MACHINE);
     vcpu.medeleg.set(DELEGATED);
     vcpu.scounteren.set(u32::MAX.into());
+    vcpu.senvcfg.set(vcpu.senvcfg.get().map(|_| 0));
     vcpu.set_pmp(granted);
     firmware::reset(cpu, thread);
     // The thread is stopped, and its parent waits for this call, so no other hart is using it.

@@ -95,19 +95,21 @@ impl Plan<'_> {
 
     /// Refuses what partitions cannot have on RISC-V.
     pub(super) fn check_riscv(&self, report: &mut Diagnostics) {
-        if self.model.board.riscv.is_none() {
+        let first = self.model.partitions.first();
+        let Some(first) = first.filter(|_| self.model.board.riscv.is_some()) else {
             return;
+        };
+        if self.setting.sel4 {
+            report
+                .warning(first.name.span, "Microkit cannot build a partition on RISC-V")
+                .help("an expansion only shows how the system is wired; its device trees and header are real");
+        } else if !self.setting.extensions {
+            report
+                .error(first.name.span, "`--portable` is not supported on RISC-V")
+                .help("a broker needs the embedded kernel's own calls there");
         }
         self.check_firmware(report);
         for partition in &self.model.partitions {
-            if !self.setting.extensions {
-                report
-                    .error(
-                        partition.name.span,
-                        "a partition on RISC-V needs the embedded kernel's own calls",
-                    )
-                    .help("seL4, `--portable` and `septum expand` have none");
-            }
             for owned in partition.attachable() {
                 report.error(owned.attachable, "`attachable` is not supported on RISC-V");
             }

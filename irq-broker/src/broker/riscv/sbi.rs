@@ -48,6 +48,8 @@ impl<'a, M: Harts> Broker<'a, M, Riscv<'a>> {
                 self.running &= !(1 << vcpu);
                 return self.machine.stop(vcpu);
             }
+            // The kernel has the default retentive state. The other default is not supported.
+            (HSM, HART_SUSPEND, _) if first as u32 != 1 << 31 => INVALID_PARAM,
             (SRST, 0, _) => match (first as u32, second as u32) {
                 (_, 2..0xe000_0000) | (3.., _) => INVALID_PARAM,
                 (0, _) => return self.stop(Cause::PoweredOff, vcpu, 0, 0),

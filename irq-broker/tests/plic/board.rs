@@ -1,0 +1,146 @@
+//! A PLIC that completes any source from any context, as QEMU's does, and one partition on it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use septum_gic::plic::Register;
+use septum_irq_broker::broker::Services;
+use septum_irq_broker::broker::riscv::Harts;
+use septum_irq_broker::machine::{Host, Resumption};
+use septum_irq_broker::vplic::Hardware;
+use septum_protocols::attestation::{Evidence, Measured};
+use septum_protocols::config::Attachable;
+
+pub const SOURCES: u32 = 96;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plic {
+    /// Priorities, enables and thresholds that are not 0, by offset.
+    pub settings: BTreeMap<u64, u32>,
+    pub pending: BTreeSet<u32>,
+    pub claimed: BTreeSet<u32>,
+}
+
+impl Plic {
+    pub fn read(&mut self, register: Register) -> u32 {
+        let setting = |register: Register| *self.settings.get(&register.offset()).unwrap_or(&0);
+        match register {
+            Register::Pending { word } => {
+                let sources = self.pending.iter().filter(|&source| source / 32 == word);
+                sources.map(|source| 1 << (source % 32)).sum()
+            }
+            Register::Claim { context } => {
+                let priority = |source| setting(Register::Priority { source });
+                let waits = |&source: &u32| {
+                    let word = source / 32;
+                    setting(Register::Enable { context, word }) >> (source % 32) & 1 != 0
+                        && priority(source) > setting(Register::Threshold { context })
+                };
+                let waiting = self
+                    .pending
+                    .difference(&self.claimed)
+                    .copied()
+                    .filter(waits);
+                let best = waiting.max_by_key(|&source| (priority(source), !source));
+                self.pending.retain(|&source| Some(source) != best);
+                self.claimed.extend(best);
+                best.unwrap_or(0)
+            }
+            _ => setting(register),
+        }
+    }
+
+    pub fn write(&mut self, register: Register, value: u32) {
+        let value = match register {
+            Register::Claim { .. } => return self.claimed.retain(|&source| source != value),
+            Register::Pending { .. } => panic!("pending bits cannot be written"),
+            Register::Enable { word, .. } => {
+                assert!(word < SOURCES / 32, "there is no such register");
+                value
+            }
+            _ => value & 7,
+        };
+        self.settings.insert(register.offset(), value);
+        self.settings.retain(|_, value| *value != 0);
+    }
+}
+
+/// Harts that do as they are told, and remember it.
+#[derive(Default)]
+pub struct Partition {
+    pub plic: Rc<RefCell<Plic>>,
+    pub ram: Vec<u8>,
+    pub operand: u64,
+    /// By vCPU: whether its context is open, and the priority of its virtual source.
+    pub signals: [(bool, u32); 2],
+    pub resumed: Option<Resumption>,
+    /// Each start: the vCPU, its entry and its argument.
+    pub started: Vec<(usize, u64, u64)>,
+    pub notified: u64,
+}
+
+impl Hardware for Partition {
+    fn read(&self, register: Register) -> u32 {
+        self.plic.borrow_mut().read(register)
+    }
+    fn write(&mut self, register: Register, value: u32) {
+        self.plic.borrow_mut().write(register, value);
+    }
+    fn signal(&mut self, vcpu: usize, open: bool, priority: u32) {
+        self.signals[vcpu] = (open, priority);
+    }
+}
+
+impl Harts for Partition {
+    fn operand(&self) -> u64 {
+        self.operand
+    }
+    fn arguments(&mut self, _: usize) -> [u64; 6] {
+        [0; 6]
+    }
+    fn word(&self, offset: u64) -> u64 {
+        assert_eq!(offset % 8, 0);
+        u64::from_le_bytes(*self.ram[offset as usize..].first_chunk().unwrap())
+    }
+    fn set_byte(&mut self, offset: u64, byte: u8) {
+        self.ram[offset as usize] = byte;
+    }
+}
+
+impl Host for Partition {
+    fn pc(&mut self, _: usize) -> u64 {
+        0
+    }
+    fn resume(&mut self, _: usize, how: Resumption) {
+        self.resumed = Some(how);
+    }
+    fn start(&mut self, vcpu: usize, entry: u64, argument: u64) {
+        self.started.push((vcpu, entry, argument));
+    }
+    fn stop(&mut self, _: usize) {}
+    fn load(&mut self) {}
+    fn quiesce(&mut self) {}
+    fn restart_vmm(&mut self) {}
+    fn notify_vmm(&mut self) {}
+    fn notify(&mut self, channels: u64) {
+        self.notified |= channels;
+    }
+    fn now(&self) -> u64 {
+        0
+    }
+}
+
+impl Services for Partition {
+    fn attach(&mut self, _: &Attachable) -> bool {
+        false
+    }
+    fn detach(&mut self, _: &Attachable) {}
+    fn measure(&mut self) -> Measured {
+        Measured::default()
+    }
+    fn submit(&mut self, _: u64, _: &Evidence) {}
+    fn collect(&mut self, _: u64, _: u64) -> bool {
+        false
+    }
+}
