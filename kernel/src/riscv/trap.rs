@@ -20,6 +20,7 @@ pub extern "C" fn quick(cpu: &'static Cpu, thread: &'static Thread) -> bool {
             !cpu.arch.vcpu.firmware.takes_hot_calls() && sbi::answer(cpu, thread)
         }
         cause @ cause::INTERRUPT.. => interrupt::serve_guest(cpu, cause),
+        cause::ILLEGAL_INSTRUCTION => firmware::quick(cpu, thread),
         _ => false,
     }
 }

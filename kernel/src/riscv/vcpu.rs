@@ -49,8 +49,9 @@ impl Vcpu {
 
     /// Sets all but the first of its PMP entries.
     pub fn set_pmp(&self, pmp: &Pmp) {
-        for (entry, &address) in self.pmp.iter().zip(&pmp.addresses) {
-            entry.set(address);
+        for (entry, address) in self.pmp.iter().zip(&pmp.addresses) {
+            // SAFETY: it is a reference. A plain read would make this loop a slow `memmove`.
+            entry.set(unsafe { core::ptr::read_volatile(address) });
         }
         switch::load_resident_pmp(self);
         self.set_pmp_settings(pmp.settings);
