@@ -3,12 +3,13 @@
 //! The monitor outranks the vCPU, so that stays ready while it waits for the monitor. Nothing in the
 //! [`Context`] is trusted: whatever it asks for, the vCPU stays below M-mode and in its partition.
 
+use core::arch::asm;
 use core::cell::Cell;
-use core::ptr;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use septum_protocols::firmware::{self, Context, action, exit, flag};
+use septum_protocols::firmware::{self, Context, PLAIN, Plain, action, exit, flag};
 use septum_protocols::riscv::image::Pmp;
 use septum_protocols::riscv::sbi::RFENCE;
 use septum_protocols::riscv::{cause, instruction};
@@ -48,6 +49,8 @@ pub struct Firmware {
     /// The last [`Context::flags`].
     flags: Cell<u64>,
     takes_hot_calls: Cell<bool>,
+    /// [`Context::plain`], while the vCPU runs the firmware.
+    plain: Cell<Option<NonNull<[Plain; PLAIN]>>>,
     /// [`Context::views`], clamped.
     views: [Cell<Pmp>; 2],
 }
@@ -103,6 +106,7 @@ pub fn reset(cpu: &Cpu, vcpu: &Thread) {
         state.monitor.set(Some(monitor));
         state.vcpu.set(Some(Thread::get(vcpu.index())));
         state.events.store(event::STARTED, Relaxed);
+        state.plain.set(None);
         cpu.arch.timer.set_for_firmware(timer::NEVER);
     }
 }
@@ -117,8 +121,11 @@ pub fn trap(cpu: &'static Cpu, vcpu: &'static Thread, cause: u64) {
     };
     match cause {
         cause::ILLEGAL_INSTRUCTION
-            if state.has(flag::FIRMWARE) && access_plain_csr(state, &vcpu.frame).is_some() =>
+            if (state.plain.get())
+                .and_then(|plain| access_plain_csr(plain, &vcpu.frame, vcpu.frame.pc(), 0))
+                .is_some() =>
         {
+            vcpu.frame.pc.set(vcpu.frame.pc() + 4);
             vcpu.frame.resume()
         }
         cause::SUPERVISOR_ECALL if state.has(flag::HOT) && vcpu.frame.a(7).get() == RFENCE => {
@@ -146,34 +153,87 @@ pub fn interrupted(cpu: &'static Cpu, cause: u64) {
     }
 }
 
-/// Carries out a CSR instruction, if the monitor has listed the register and the change.
+/// Serves an illegal instruction for [`trap::quick`], and says whether it has.
+#[inline(never)]
+pub fn quick(cpu: &Cpu, thread: &Thread) -> bool {
+    /// The registers that are not in the frame yet: gp, and s0 to s11.
+    const UNSAVED: u32 = 0x0ffc_0308;
+    let (state, pc) = (&cpu.arch.vcpu.firmware, csrr!(mepc));
+    let is_vcpu = state.vcpu.get().is_some_and(|vcpu| ptr::eq(vcpu, thread));
+    let Some(plain) = state.plain.get().filter(|_| is_vcpu) else {
+        return false;
+    };
+    let tp = &thread.frame.x[usize::from(instruction::register(4))];
+    let mut value;
+    // SAFETY: the kernel has no use for tp, so it is still the thread's.
+    unsafe { asm!("mv {}, tp", out(reg) value, options(nomem, nostack)) };
+    tp.set(value);
+    if access_plain_csr(plain, &thread.frame, pc, UNSAVED).is_none() {
+        return false;
+    }
+    value = tp.get();
+    // SAFETY: as above.
+    unsafe { asm!("mv tp, {}", in(reg) value, options(nomem, nostack)) };
+    csr!(csrw mepc, pc + 4);
+    true
+}
+
+/// Carries out the firmware's CSR instruction, if the monitor has `listed` the CSR and the change,
+/// and it uses none of the `unsaved` registers.
 #[inline(always)]
-fn access_plain_csr(state: &Firmware, frame: &Frame) -> Option<()> {
-    let pc = frame.pc();
+fn access_plain_csr(
+    mut listed: NonNull<[Plain; PLAIN]>,
+    frame: &Frame,
+    pc: u64,
+    unsaved: u32,
+) -> Option<()> {
+    if (pc + 2).is_multiple_of(PAGE) {
+        return None;
+    }
     // SAFETY: the firmware is unpaged, and the hart has just fetched from this page for it.
-    let half = |address: u64| u32::from(unsafe { (address as *const u16).read_volatile() });
+    let half = |address: u64| u64::from(unsafe { (address as *const u16).read_volatile() });
     // `mtval` may be stale.
-    let bits = (pc % PAGE < PAGE - 2).then(|| half(pc) | half(pc + 2) << 16)?;
-    let plain = context(state.monitor.get()?).plain.iter_mut();
-    let plain =
-        (plain.take_while(|_| bits & 0x7f == 0x73)).find(|it| it.number == (bits >> 20).into())?;
-    let (source, old) = (bits >> 15 & 31, plain.value);
-    let operand = match bits >> 14 & 1 {
-        0 => frame.register(instruction::register(source)),
-        _ => source.into(),
-    };
-    let new = match bits >> 12 & 3 {
-        0 => return None,
-        2 | 3 if source == 0 => old,
-        _ if plain.free == 0 => return None,
-        1 => operand,
-        2 => old | operand,
-        _ => old & !operand,
-    };
-    plain.value = ((new ^ old) & !plain.free == 0).then_some(new)?;
-    frame.step.set(4);
-    frame.complete(instruction::register(bits >> 7).into(), old);
+    let bits = half(pc) | half(pc + 2) << 16;
+    let (source, destination) = (bits >> 15 & 31, bits >> 7 & 31);
+    if bits & 0x7f != 0x73 || (unsaved >> source | unsaved >> destination) & 1 != 0 {
+        return None;
+    }
+    // SAFETY: as for `context`, of which this is a part.
+    let plain = unsafe { listed.as_mut() }
+        .iter_mut()
+        .find(|plain| plain.number == bits >> 20)?;
+    let register = |number: u64| frame.x.get(number.wrapping_sub(1) as usize);
+    let old = plain.value;
+    // Most are plain reads: a set or a clear, with nothing for its source.
+    if bits & 0xf_a000 != 0x2000 {
+        let operand = match bits >> 14 & 1 {
+            0 => register(source).map_or(0, Cell::get),
+            _ => source,
+        };
+        let new = match bits >> 12 & 3 {
+            1 => operand,
+            2 => old | operand,
+            3 => old & !operand,
+            _ => return None,
+        };
+        plain.value = (plain.free != 0 && (new ^ old) & !plain.free == 0).then_some(new)?;
+    }
+    register(destination).inspect(|to| to.set(old));
     Some(())
+}
+
+/// Copies words. A plain loop would become a call of `memmove`, which takes three times as long.
+#[inline(always)]
+fn copy(from: &[Cell<u64>], to: &[Cell<u64>]) {
+    for (from, to) in from.iter().zip(to) {
+        // SAFETY: the pointer comes from a reference.
+        to.set(unsafe { from.as_ptr().read_volatile() });
+    }
+}
+
+#[inline(always)]
+fn cells(words: &mut [u64]) -> &[Cell<u64>] {
+    Cell::from_mut(words).as_slice_of_cells()
 }
 
 /// The vCPU was about to run, and [`Firmware::has_events`].
@@ -207,7 +267,7 @@ fn leave(cpu: &'static Cpu, vcpu: &'static Thread, raised: Exception) -> ! {
         cpu.run_again()
     };
     let to = context(monitor);
-    (to.registers.x[1..].iter_mut().zip(&frame.x)).for_each(|(to, from)| *to = from.get());
+    copy(&frame.x, cells(&mut to.registers.x[1..]));
     (to.registers.pc, to.mstatus) = (frame.pc(), frame.status.get() & STATUS);
     (to.cause, to.value) = (raised.cause, raised.value);
     (to.mie, to.mip) = (world.mie.get(), csrr!(mip) & pending::SUPERVISOR);
@@ -250,23 +310,28 @@ pub fn run(cpu: &'static Cpu, monitor: &'static Thread) {
 
 /// Sets the vCPU up, within its partition.
 #[inline(always)]
-fn install(cpu: &Cpu, vcpu: &Thread, asked: &Context) {
+fn install(cpu: &Cpu, vcpu: &Thread, asked: &mut Context) {
     let (world, frame, granted) = (&cpu.arch.vcpu, &vcpu.frame, layout::spec(vcpu.address()));
     let state = &world.firmware;
     let changed = state.flags.replace(asked.flags) ^ asked.flags;
+    state.plain.set(
+        state
+            .has(flag::FIRMWARE)
+            .then(|| NonNull::from(&mut asked.plain)),
+    );
     state.takes_hot_calls.set(!state.has(flag::HOT));
     if state.has(flag::NEW_VIEWS) {
-        (state.views.iter().zip(&asked.views))
-            .for_each(|(to, view)| to.set(view.clamped(&granted.pmp)));
-        barrier!("fence.i");
+        clamp(state, asked, &granted.pmp);
     }
     if state.has(flag::NEW_VIEWS) || changed & (flag::FIRMWARE | flag::CLAIMS) != 0 {
-        world.set_pmp(&state.views[usize::from(state.has(flag::FIRMWARE))].get());
+        let view = &state.views[usize::from(state.has(flag::FIRMWARE))];
+        // SAFETY: only this hart writes it, and only above.
+        world.set_pmp(unsafe { &*view.as_ptr() });
     }
     if state.has(flag::WIPE_FPU) {
         switch::discard_fpu(cpu, vcpu);
     }
-    (frame.x.iter().zip(&asked.registers.x[1..])).for_each(|(to, &from)| to.set(from));
+    copy(cells(&mut asked.registers.x[1..]), &frame.x);
     frame.pc.set(asked.registers.pc);
     world
         .mie
@@ -300,6 +365,13 @@ fn install(cpu: &Cpu, vcpu: &Thread, asked: &Context) {
         Cpu::get(hart).arch.vcpu.firmware.kick();
         interrupt::kick(cpu, Cpu::get(hart));
     }
+}
+
+#[cold]
+fn clamp(state: &Firmware, asked: &Context, granted: &Pmp) {
+    (state.views.iter().zip(&asked.views)).for_each(|(to, view)| to.set(view.clamped(granted)));
+    // Memory may have changed hands, with new code in it.
+    barrier!("fence.i");
 }
 
 /// The broker gets nothing here that a guest could not have sent it.

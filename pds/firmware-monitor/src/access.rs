@@ -107,6 +107,7 @@ impl<P: Policy> Monitor<'_, P> {
             self.hart.set_x(number, access.loaded(loaded));
         }
         self.hart.advance(length(instruction));
+        self.sample_clint();
         Ok(Next::Resume)
     }
 }

@@ -1,6 +1,6 @@
 //! The devices that M-mode expects, and that no partition may really have.
 
-use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use crate::hart::interrupt;
 use crate::partition::{Partition, mask, merge};
@@ -75,8 +75,8 @@ impl Partition<'_> {
     /// The bits of this hart's `mip` that the CLINT drives, and when its timer next fires.
     #[inline]
     pub(crate) fn clint_lines(&self, now: u64) -> (u64, u64) {
-        let software = self.shared.msip[self.vcpu()].load(SeqCst) * interrupt::MSI;
-        match self.shared.mtimecmp[self.vcpu()].load(SeqCst) {
+        let software = self.shared.msip[self.vcpu()].load(Acquire) * interrupt::MSI;
+        match self.shared.mtimecmp[self.vcpu()].load(Relaxed) {
             due if due <= now => (software | interrupt::MTI, u64::MAX),
             due => (software, due),
         }

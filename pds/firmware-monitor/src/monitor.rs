@@ -69,7 +69,6 @@ impl<'a, P: Policy> Monitor<'a, P> {
             exit::START.. => Next::Resume,
             _ => self.exception(trap).unwrap_or_else(|trap| self.take(trap)),
         };
-        self.sample_clint();
         if next == Next::Resume {
             self.take_interrupts();
         }
@@ -80,6 +79,7 @@ impl<'a, P: Policy> Monitor<'a, P> {
     fn reset(&mut self) {
         self.hart.reset();
         self.hart.context.identity[0] &= MISA;
+        self.list_plain_csrs();
         (self.policy, self.switch) = Default::default();
         self.switch.wipes_fpu = true;
         self.partition.awaited.set(0);

@@ -52,6 +52,26 @@ impl<P: Policy> Monitor<'_, P> {
         }
     }
 
+    /// Lists the CSRs that a trap handler uses, most often used first.
+    pub(crate) fn list_plain_csrs(&mut self) {
+        let hart = &mut self.hart;
+        let plain = |number: u16, value, free| Plain {
+            number: number.into(),
+            value,
+            free,
+        };
+        hart.context.plain = [
+            plain(csr::MSCRATCH, 0, !0),
+            plain(csr::MSTATUS, 0, 0),
+            plain(csr::MEPC, 0, !1),
+            plain(csr::MCAUSE, 0, !0),
+            plain(csr::MTVAL, 0, !0),
+            plain(csr::MIE, 0, 0),
+            plain(csr::MHARTID, hart.id, 0),
+            plain(csr::MISA, hart.context.identity[0], 0),
+        ];
+    }
+
     /// Learns what has changed while the vCPU ran.
     #[inline]
     pub(crate) fn leave_world(&mut self) {
@@ -201,21 +221,16 @@ impl<P: Policy> Monitor<'_, P> {
         // Whatever becomes pending causes an exit, so until then `MIE` changes nothing.
         let idle = hart.mip & undelegated == 0;
         let enables = status::MPIE | if idle { status::MIE } else { 0 };
-        let plain = |number: u16, value, free| Plain {
-            number: number.into(),
-            value,
-            free,
-        };
-        hart.context.plain = [
-            plain(csr::MSCRATCH, hart.mscratch, !0),
-            plain(csr::MSTATUS, hart.status(), enables),
-            plain(csr::MEPC, hart.mepc, !1),
-            plain(csr::MCAUSE, hart.mcause, !0),
-            plain(csr::MTVAL, hart.mtval, !0),
-            plain(csr::MHARTID, hart.id, 0),
-            plain(csr::MIE, hart.mie, 0),
-            plain(csr::MISA, hart.context.identity[0], 0),
+        let values = [
+            hart.mscratch,
+            hart.status(),
+            hart.mepc,
+            hart.mcause,
+            hart.mtval,
+            hart.mie,
         ];
+        (hart.context.plain.iter_mut().zip(values)).for_each(|(plain, value)| plain.value = value);
+        hart.context.plain[1].free = enables;
         (hart.context.mstatus, hart.context.mie) = (unit, mie);
         flag::FIRMWARE
     }

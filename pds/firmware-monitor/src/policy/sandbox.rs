@@ -2,11 +2,11 @@
 //! the registers that an SBI call takes.
 
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use septum_protocols::firmware::{Registers, Supervisor};
 use septum_protocols::wiring::MAX_VCPUS;
-use zerocopy::{FromBytes, FromZeros, IntoBytes};
+use zerocopy::{FromBytes, FromZeros, IntoBytes, transmute_mut};
 
 use super::{Fpu, Policy, UnaskedEntry};
 use crate::csr::status;
@@ -24,6 +24,7 @@ const RUNNING: u64 = 3;
 const NON_RETENTIVE: u64 = 1 << 31;
 /// The firmware sees the guest's pc as 0, so this is where it returns from a call.
 const AFTER_CALL: u64 = 4;
+const WORDS: usize = size_of::<Registers>() / 8;
 
 /// Where the guest wants a hart to start. The firmware decides only when.
 #[derive(FromBytes, IntoBytes)]
@@ -75,7 +76,8 @@ pub struct Sandbox {
     errand: Errand,
     /// Whether the guest's state is here, to go back to.
     holds_guest: bool,
-    registers: Registers,
+    /// Its [`Registers`]. As atomics they are moved in line, at half the cost of `memcpy`.
+    registers: [AtomicU64; WORDS],
     mode: Mode,
     mstatus: u64,
     mie: u64,
@@ -86,7 +88,7 @@ impl Default for Sandbox {
         Self {
             errand: Errand::Stop,
             holds_guest: false,
-            registers: Registers::new_zeroed(),
+            registers: FromZeros::new_zeroed(),
             mode: Mode::Supervisor,
             mstatus: 0,
             mie: 0,
@@ -125,10 +127,15 @@ impl Sandbox {
     /// Takes the guest's state out of the hart.
     #[inline]
     fn hide(&mut self, hart: &mut Hart) {
-        self.registers = hart.context.registers;
+        for (kept, word) in self
+            .registers
+            .iter()
+            .zip(words(&mut hart.context.registers))
+        {
+            kept.store(core::mem::take(word), Relaxed);
+        }
         (self.mode, self.mstatus, self.mie) = (hart.mode, hart.mstatus, hart.mie);
         self.holds_guest = true;
-        hart.context.registers.zero();
         hart.mode = Mode::Supervisor;
         hart.mstatus &= !status::SUPERVISOR;
         hart.mie &= !hart.mideleg;
@@ -137,7 +144,13 @@ impl Sandbox {
     /// Puts it back.
     #[inline]
     fn restore(&self, hart: &mut Hart) {
-        hart.context.registers = self.registers;
+        for (kept, word) in self
+            .registers
+            .iter()
+            .zip(words(&mut hart.context.registers))
+        {
+            *word = kept.load(Relaxed);
+        }
         hart.mode = self.mode;
         hart.mstatus = hart.mstatus & !status::SUPERVISOR | self.mstatus & status::SUPERVISOR;
         self.restore_enables(hart);
@@ -148,11 +161,15 @@ impl Sandbox {
         hart.mie = hart.mie & !hart.mideleg | self.mie & hart.mideleg;
     }
 
-    /// The firmware starts a stopped hart: the first as it likes, and later ones as the guest asked.
-    fn start(hart: &mut Hart, partition: &Partition) -> Result<(), UnaskedEntry> {
+    /// The firmware starts a hart afresh: the first as it likes, and later ones as the guest asked.
+    #[cold]
+    fn restart(&self, hart: &mut Hart, partition: &Partition) -> Result<(), UnaskedEntry> {
         let shared = &partition.shared.sandbox;
         let start = &shared.starts[partition.vcpu()];
-        if shared.locked.swap(1, SeqCst) == 0 {
+        if let Errand::Suspend(entry, opaque) = self.errand {
+            enter_afresh(hart, entry, opaque);
+            self.restore_enables(hart);
+        } else if shared.locked.swap(1, SeqCst) == 0 {
             start.state.store(RUNNING, SeqCst);
             partition.announce();
         } else if start.change(ASKED, RUNNING) {
@@ -163,6 +180,11 @@ impl Sandbox {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn words(registers: &mut Registers) -> &mut [u64; WORDS] {
+    transmute_mut!(registers)
 }
 
 /// The state that the SBI specification gives a hart that starts or resumes.
@@ -196,7 +218,9 @@ impl Policy for Sandbox {
             self.hide(hart);
             let x = &mut hart.context.registers.x;
             let count = call.argument_count();
-            x[A0..A0 + count].copy_from_slice(&call.arguments[..count]);
+            for index in (A0..A0 + 6).take(count) {
+                x[index] = self.registers[index].load(Relaxed);
+            }
             x[A0 + 6] = if call.is_legacy() { 0 } else { call.function };
             x[A0 + 7] = call.extension;
             // The guest's enabled interrupts are what ends a suspension.
@@ -218,15 +242,10 @@ impl Policy for Sandbox {
         let failed = goes_back && hart.pc() == AFTER_CALL;
         let (error, mut value) = (hart.x(A0 as u32), hart.x(A0 as u32 + 1));
         match self.errand {
-            Errand::Stop if !failed => return Self::start(hart, partition),
+            Errand::Stop | Errand::Suspend(..) if !failed => return self.restart(hart, partition),
             Errand::Stop => starts[partition.vcpu()].state.store(RUNNING, SeqCst),
-            Errand::Suspend(entry, opaque) if !failed => {
-                enter_afresh(hart, entry, opaque);
-                self.restore_enables(hart);
-                return Ok(());
-            }
             Errand::Start(vcpu) if error != 0 => _ = starts[vcpu].change(ASKED, STOPPED),
-            Errand::LegacyCall => value = self.registers.x[A0 + 1],
+            Errand::LegacyCall => value = self.registers[A0 + 1].load(Relaxed),
             _ => {}
         }
         self.restore(hart);
