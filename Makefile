@@ -24,11 +24,17 @@ riscv_board := BOARD_TARGET=$(TARGET_riscv64) scripts/cargo-board
 install := scripts/install-file
 
 .PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi firmware riscv examples test-guests \
-	unit-tests system-tests
+	unit-tests system-tests lib crates dist
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
 
-build: setup tool kernel pds guests linux examples test-guests riscv
+build: setup tool lib test-guests riscv
+
+# All that the command needs for one architecture. After `cargo install`, it runs this itself.
+lib: kernel pds guests examples crates linux $(if $(filter riscv64,$(ARCH)),firmware opensbi)
+
+dist: build
+	@scripts/dist
 
 run: build
 	@if [ -t 0 ]; then $(SEPTUM) run system.xml; \
@@ -84,8 +90,8 @@ linux:
 	$(install) "$$stock/Image" $(LIB)/guests/linux/Image && \
 	$(install) "$$stock/u-boot.bin" $(LIB)/guests/u-boot.bin
 
-riscv: opensbi firmware
-	$(MAKE) --no-print-directory ARCH=riscv64 kernel pds guests linux
+riscv:
+	$(MAKE) --no-print-directory ARCH=riscv64 lib
 
 # The OpenSBI that comes with QEMU.
 opensbi:
@@ -99,10 +105,21 @@ firmware:
 		$(install) "$(RISCV_BOARD)/$$name" target/lib/septum/riscv64/firmware/$$name.elf || exit; done
 
 examples:
-	$(board) build -p septum-user-pd --features bare-metal
+	$(board) build -p septum-hello -p septum-user-pd --features bare-metal
+	@$(install) "$(BOARD)/hello" $(LIB)/examples/hello.elf
+	@$(install) "$(BOARD)/user-pd" $(LIB)/examples/user-pd.elf
+ifeq ($(ARCH),aarch64)
 	@$(install) "$(BOARD)/user-pd" target/examples/user-pd.elf
-	$(riscv_board) build -p septum-enclave-example --features bare-metal
-	@$(install) "$(RISCV_BOARD)/enclave" target/examples/enclave.elf
+else
+	$(board) build -p septum-enclave-example --features bare-metal
+	@$(install) "$(BOARD)/enclave" target/examples/enclave.elf
+endif
+
+# What `septum new` copies into a project.
+crates:
+	@rm -rf target/lib/septum/crates && mkdir -p target/lib/septum/crates
+	@cp -R --parents LICENSE Cargo.lock shared-protocols guests/runtime pds/runtime \
+		scripts/cargo-board scripts/setup-target scripts/lib.sh target/lib/septum/crates
 
 test-guests:
 	$(board) build -p septum-test-guests -p septum-test-vmms -p septum-test-puppet --features bare-metal
@@ -120,7 +137,7 @@ lint:
 	cargo check --locked --workspace
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(board) clippy $(PER_GIC) $(PDS:%=-p septum-%) -p septum-control-loop -p septum-test-guests \
-		-p septum-test-puppet -p septum-user-pd -p septum-test-vmms \
+		-p septum-test-puppet -p septum-hello -p septum-user-pd -p septum-test-vmms \
 		--features bare-metal -- -D warnings
 	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings

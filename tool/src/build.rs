@@ -148,7 +148,7 @@ impl Job {
     /// Runs some stages, prints their errors and warnings, and fails if there was an error.
     pub fn reporting<T>(&self, stages: impl FnOnce(&mut Diagnostics) -> Option<T>) -> Result<T> {
         let mut report = Diagnostics::new();
-        let result = report.stage(stages);
+        let result = crate::progress::during("working", || report.stage(stages));
         let color = stderr().is_terminal() && env::var_os("NO_COLOR").is_none();
         eprint!("{}", report.render(&self.source, color));
         let count = report.error_count();

@@ -12,6 +12,7 @@ mod gic;
 mod health;
 mod hostile_vmm;
 mod loading;
+mod manual;
 mod plain;
 mod riscv;
 mod run;
