@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, ValueEnum};
+use clap_complete::Shell;
 
 /// Checks, builds and runs partitioned systems
 #[derive(Parser)]
 #[command(name = "septum", version)]
 pub enum Command {
+    /// Start a project that runs at once
+    New(NewArgs),
     /// Report every error in a system file
     Check {
         #[command(flatten)]
@@ -56,6 +59,22 @@ pub enum Command {
     },
     /// Count the instructions on the interrupt paths, beside bare QEMU's
     Bench(BenchArgs),
+    /// Name what this machine lacks
+    Doctor {
+        /// Fail unless this board can run [default: qemu_virt_aarch64]
+        #[arg(long)]
+        board: Option<String>,
+    },
+    /// After `cargo install`, build the kernels, PDs and guests now rather than at their first use
+    Setup {
+        /// Only those for this board
+        #[arg(long)]
+        board: Option<String>,
+    },
+    /// Print the XML schema of system files, for an editor
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: Shell },
     /// Becomes QEMU, tied to the life of the process `parent`
     #[command(hide = true)]
     Tether {
@@ -63,6 +82,18 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
+}
+
+#[derive(Args)]
+pub struct NewArgs {
+    /// The folder to make
+    pub folder: PathBuf,
+    /// Add a protection domain in Rust, which the guest talks to
+    #[arg(long)]
+    pub pd: bool,
+    /// A board's name, or the path of a board file [default: qemu_virt_aarch64]
+    #[arg(long)]
+    pub board: Option<String>,
 }
 
 #[derive(Args)]

@@ -1,15 +1,18 @@
-//! `check`, `build`, `expand` and `boards`.
+//! The commands that are too short for a module of their own.
 
 use std::io::{Write, stdout};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use clap::CommandFactory;
+use clap_complete::Shell;
 
-use crate::board::{BUILT_IN, Board};
+use crate::board::{Arch, BUILT_IN, Board};
 use crate::build::{Job, Purpose};
-use crate::cli::SystemArgs;
+use crate::cli::{Command, SystemArgs};
 use crate::extent::Size;
-use crate::{files, plan};
+use crate::install::Install;
+use crate::{files, new, plan};
 
 pub fn check(args: &SystemArgs) -> Result<()> {
     Job::open(args)?.check()?;
@@ -119,4 +122,34 @@ pub fn boards(name: Option<&str>) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+pub fn setup(board: Option<&str>) -> Result<()> {
+    let only = board
+        .map(|name| Board::find(name, Path::new("")))
+        .transpose()?;
+    let mut done: Vec<Arch> = Vec::new();
+    for (name, _) in BUILT_IN {
+        let board = Board::find(name, Path::new(""))?;
+        if done.contains(&board.arch) || only.as_ref().is_some_and(|b| b.arch != board.arch) {
+            continue;
+        }
+        done.push(board.arch);
+        let install = Install::find(board.arch)?;
+        let files = [Install::essentials(&board), Install::guests(&board)].concat();
+        install.build(install.describe(&files).is_err())?;
+        writeln!(stdout(), "{}", install.describe(&files)?)?;
+    }
+    Ok(())
+}
+
+pub fn schema() -> Result<()> {
+    Ok(stdout().write_all(new::SCHEMA.as_bytes())?)
+}
+
+pub fn completions(shell: Shell) -> Result<()> {
+    // Written straight out, a closed pipe would be a panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "septum", &mut script);
+    Ok(stdout().write_all(&script)?)
 }

@@ -31,6 +31,24 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     Ok(Source::from_bytes(path, &read(path, limit)?)?.text().into())
 }
 
+/// Copies a folder's contents, but for version control's and Cargo's own.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (name, kind) = (entry.file_name(), entry.file_type()?);
+        if name == ".git" || name == "target" {
+            continue;
+        }
+        if kind.is_dir() {
+            copy_tree(&entry.path(), &to.join(name))?;
+        } else if entry.path().is_file() {
+            fs::copy(entry.path(), to.join(name))?;
+        }
+    }
+    Ok(())
+}
+
 /// Writes a file so that it holds either all of `bytes` or what it held before.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! Finding files: the user's, and those that are installed with the command.
 
+mod first_use;
+
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -11,38 +13,71 @@ use crate::board::{Arch, Board};
 use crate::model::Partition;
 
 const BUILT_IN: &str = "builtin:";
+/// The folder of the libraries and scripts that `septum new` copies.
+const CRATES: &str = "crates";
+/// The PDs that every system with partitions may have.
+const PDS: [&str; 4] = ["irq-broker", "vmm", "health", "console"];
+const INITRD: &str = "guests/linux/initrd.cpio";
 
-/// The kernels, PDs and guests that `make build` leaves.
+/// The kernels, PDs and guests that `make build` leaves, for one architecture.
 pub struct Install {
-    folder: PathBuf,
+    home: PathBuf,
+    arch: &'static str,
+    /// Whether the command builds them itself, having been installed by Cargo.
+    is_own: bool,
 }
 
 impl Install {
-    /// The ones for `board`: in `$SEPTUM_HOME`, or else beside the command.
-    pub fn locate(board: &Board) -> Result<Self> {
-        let home = match env::var_os("SEPTUM_HOME").filter(|home| !home.is_empty()) {
-            Some(home) => std::path::absolute(home)?,
-            None => {
-                let command = env::current_exe().context("cannot find the septum command")?;
-                command
-                    .ancestors()
-                    .nth(2)
-                    .unwrap_or(Path::new("/"))
-                    .join("lib/septum")
-            }
-        };
-        let arch = match board.arch {
+    /// Where they belong: in `$SEPTUM_HOME`, or beside the command, or else in the user's cache.
+    pub fn find(arch: Arch) -> Result<Self> {
+        let arch = match arch {
             Arch::Aarch64 => "aarch64",
             Arch::Riscv64 => "riscv64",
         };
-        Ok(Self {
-            folder: home.join(arch),
-        })
+        if let Some(home) = env::var_os("SEPTUM_HOME").filter(|home| !home.is_empty()) {
+            return Ok(Self::at(&std::path::absolute(home)?, arch));
+        }
+        let command = env::current_exe().context("cannot find the septum command")?;
+        let prefix = command.ancestors().nth(2).unwrap_or(Path::new("/"));
+        let mut install = Self::at(&prefix.join("lib/septum"), arch);
+        if !install.home.is_dir()
+            && let Some(home) = first_use::home(&command)?
+        {
+            (install.home, install.is_own) = (home, true);
+        }
+        Ok(install)
+    }
+
+    /// The ones for `board`, which are built now if that is the command's own job.
+    pub fn locate(board: &Board) -> Result<Self> {
+        let install = Self::find(board.arch)?;
+        install.build(false)?;
+        Ok(install)
+    }
+
+    fn at(home: &Path, arch: &'static str) -> Self {
+        Self {
+            home: home.into(),
+            arch,
+            is_own: false,
+        }
+    }
+
+    /// Builds them if that is the command's own job, and with `again` even if it has before.
+    pub fn build(&self, again: bool) -> Result<()> {
+        if self.is_own {
+            first_use::build(&self.home, self.arch, again)?;
+        }
+        Ok(())
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.home.join(self.arch).join(file)
     }
 
     /// Where one of Septum's PDs belongs, whether or not it is there.
     pub fn pd(&self, name: &str) -> PathBuf {
-        self.folder.join(format!("{name}.elf"))
+        self.path(&format!("{name}.elf"))
     }
 
     /// Whether anything is installed.
@@ -50,9 +85,16 @@ impl Install {
         self.pd("irq-broker").is_file()
     }
 
+    /// Whether there is a kernel, and PDs.
+    fn is_usable(&self) -> bool {
+        let entries = std::fs::read_dir(self.path("")).into_iter().flatten();
+        let mut names = entries.flatten().map(|entry| entry.file_name());
+        self.exists() && names.any(|name| name.to_string_lossy().starts_with("kernel-"))
+    }
+
     /// The embedded kernel.
     pub fn kernel(&self, board: &Board) -> Result<PathBuf> {
-        self.require(&format!("kernel-{}.elf", board.interrupt_controller.kind()))
+        self.require(&kernel(board))
     }
 
     /// The probe, a guest that counts the instructions on interrupt paths.
@@ -60,15 +102,87 @@ impl Install {
         self.require(&probe(board))
     }
 
+    /// One of the programs in `examples/`, compiled.
+    pub fn example(&self, name: &str) -> Result<PathBuf> {
+        self.require(&format!("examples/{name}.elf"))
+    }
+
+    /// The libraries for guests and PDs, with the scripts that compile them.
+    pub fn crates(&self) -> Result<PathBuf> {
+        self.require(&format!("../{CRATES}/Cargo.lock"))?;
+        Ok(self.home.join(CRATES))
+    }
+
+    /// The files without which `board` runs no partition.
+    pub fn essentials(board: &Board) -> Vec<String> {
+        let pds = PDS.map(|name| format!("{name}.elf"));
+        [kernel(board)].into_iter().chain(pds).collect()
+    }
+
+    /// The files of the built-in guests.
+    pub fn guests(board: &Board) -> Vec<String> {
+        let firmware = board.riscv.iter().flat_map(|_| firmware());
+        let programs = guests(board).into_iter().chain(firmware);
+        programs
+            .map(|(_, file)| file)
+            .chain([INITRD.into()])
+            .collect()
+    }
+
+    /// Says where `files` are, or which of them are missing.
+    pub fn describe(&self, files: &[String]) -> Result<String> {
+        let folder = self.home.join(self.arch);
+        let missing = files.iter().filter(|file| !self.path(file).is_file());
+        let missing: Vec<_> = missing.map(String::as_str).collect();
+        let (folder, names) = (folder.display(), missing.join(", "));
+        ensure!(
+            missing.is_empty(),
+            "{folder} lacks {names}; {}",
+            self.advice()
+        );
+        Ok(folder.to_string())
+    }
+
     fn require(&self, file: &str) -> Result<PathBuf> {
-        let path = self.folder.join(file);
+        let path = self.path(file);
         ensure!(
             path.is_file(),
-            "{} is missing; run `make build`, or set SEPTUM_HOME",
-            path.display()
+            "{} is missing; {}",
+            path.display(),
+            self.advice()
         );
         Ok(path)
     }
+
+    fn advice(&self) -> &'static str {
+        match self.is_own {
+            true => "run `septum setup`",
+            false => "run `make build`, or set SEPTUM_HOME",
+        }
+    }
+}
+
+fn kernel(board: &Board) -> String {
+    format!("kernel-{}.elf", board.interrupt_controller.kind())
+}
+
+/// The built-in guests' names and files.
+fn guests(board: &Board) -> [(&'static str, String); 4] {
+    [
+        ("control-loop", "guests/control-loop.elf".into()),
+        ("linux", "guests/linux/Image".into()),
+        ("probe", probe(board)),
+        ("u-boot", "guests/u-boot.bin".into()),
+    ]
+}
+
+/// The same for RISC-V's firmware.
+fn firmware() -> [(&'static str, String); 3] {
+    [
+        ("opensbi", "firmware/opensbi.bin".into()),
+        ("rustsbi", "firmware/rustsbi.elf".into()),
+        ("rtos", "firmware/rtos.elf".into()),
+    ]
 }
 
 fn probe(board: &Board) -> String {
@@ -106,46 +220,32 @@ impl Finder {
         board: &Board,
         report: &mut Diagnostics,
     ) -> Option<PathBuf> {
-        let Some(name) = path.value.strip_prefix(BUILT_IN) else {
-            return self.file(path, "kernel", report).map(|found| found.value);
-        };
-        let guests = [
-            ("control-loop", "guests/control-loop.elf"),
-            ("linux", "guests/linux/Image"),
-            ("probe", &probe(board)),
-            ("u-boot", "guests/u-boot.bin"),
-        ];
-        let Some((_, file)) = guests.iter().find(|(known, _)| *known == name) else {
-            report
-                .error(
-                    path.span,
-                    format!("there is no built-in guest called `{name}`"),
-                )
-                .help(suggest(name, guests.map(|(known, _)| known)));
-            return None;
-        };
-        self.install
-            .require(file)
-            .map_err(|why| _ = report.error(path.span, why.to_string()))
-            .ok()
+        self.program(path, "kernel", &guests(board), report)
     }
 
     /// A partition's firmware, which may be built in.
     pub fn firmware(&self, path: &Spanned<String>, report: &mut Diagnostics) -> Option<PathBuf> {
-        let file = match path.value.strip_prefix(BUILT_IN) {
-            None => return self.file(path, "firmware", report).map(|found| found.value),
-            Some("opensbi") => "firmware/opensbi.bin",
-            Some("rustsbi") => "firmware/rustsbi.elf",
-            Some("rtos") => "firmware/rtos.elf",
-            Some(name) => {
-                report
-                    .error(
-                        path.span,
-                        format!("there is no built-in firmware called `{name}`"),
-                    )
-                    .help(suggest(name, ["opensbi", "rustsbi", "rtos"]));
-                return None;
-            }
+        self.program(path, "firmware", &firmware(), report)
+    }
+
+    fn program(
+        &self,
+        path: &Spanned<String>,
+        what: &str,
+        built_in: &[(&str, String)],
+        report: &mut Diagnostics,
+    ) -> Option<PathBuf> {
+        let Some(name) = path.value.strip_prefix(BUILT_IN) else {
+            return self.file(path, what, report).map(|found| found.value);
+        };
+        let Some((_, file)) = built_in.iter().find(|(known, _)| *known == name) else {
+            report
+                .error(
+                    path.span,
+                    format!("there is no built-in {what} called `{name}`"),
+                )
+                .help(suggest(name, built_in.iter().map(|(known, _)| *known)));
+            return None;
         };
         self.install
             .require(file)
@@ -169,7 +269,7 @@ impl Finder {
         kernel
             .strip_prefix(BUILT_IN)
             .filter(|name| *name == "linux")?;
-        let found = self.install.require("guests/linux/initrd.cpio");
+        let found = self.install.require(INITRD);
         let value = found
             .map_err(|why| _ = report.error(*span, why.to_string()))
             .ok()?;

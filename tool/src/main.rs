@@ -12,13 +12,16 @@ mod board;
 mod build;
 mod cli;
 mod commands;
+mod doctor;
 mod extent;
 mod files;
 mod guest;
 mod install;
 mod loader;
 mod model;
+mod new;
 mod plan;
+mod progress;
 mod run;
 mod uart;
 
@@ -31,6 +34,7 @@ use cli::Command;
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::New(options) => new::new(&options),
         Command::Check { system } => commands::check(&system),
         Command::Build { system, output } => commands::build(&system, &output),
         Command::Expand { system, output } => commands::expand(&system, output.as_deref()),
@@ -45,6 +49,10 @@ fn main() -> ExitCode {
             Ok(code) => return ExitCode::from(code),
             Err(error) => Err(error),
         },
+        Command::Doctor { board } => doctor::doctor(board.as_deref()),
+        Command::Setup { board } => commands::setup(board.as_deref()),
+        Command::Schema => commands::schema(),
+        Command::Completions { shell } => commands::completions(shell),
         Command::Tether { parent, command } => Err(run::tether(parent, &command)),
     };
     let Err(error) = result else {

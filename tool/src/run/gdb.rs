@@ -14,7 +14,7 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectKind, ObjectSegment};
 use septum_source::Diagnostics;
 
-use crate::build::{Job, Purpose};
+use crate::build::{Image, Job, Purpose};
 use crate::install::{Finder, Install};
 
 /// An ELF file, under the name by which the user picks it.
@@ -35,7 +35,7 @@ impl Program {
         let bytes = fs::read(path).ok()?;
         let elf = ElfFile64::<LittleEndian>::parse(&*bytes).ok()?;
         let lowest = elf.segments().map(|segment| segment.address()).min()?;
-        let base = base.filter(|_| elf.kind() == ObjectKind::Dynamic);
+        let base = base.filter(|_| elf.kind() == ObjectKind::Dynamic || lowest == 0);
         let offset = base.map_or(0, |base| base.wrapping_sub(lowest));
         let mut segments = Vec::new();
         for segment in elf.segments() {
@@ -92,8 +92,9 @@ impl Program {
 }
 
 /// Writes the script in `folder`, and says on standard error how to use it.
-pub fn prepare(job: &Job, port: u16, folder: &Path) -> Result<()> {
-    let (programs, nameless) = programs(job).context("the system's files have changed")?;
+pub fn prepare(job: &Job, image: &Image, port: u16, folder: &Path) -> Result<()> {
+    let (programs, nameless) =
+        programs(job, image.load_addr).context("the system's files have changed")?;
     let path = folder.join("septum.gdb");
     crate::files::replace(&path, script(&programs, port)?.as_bytes())?;
     eprintln!("septum: waiting for GDB on 127.0.0.1:{port}; for symbols, start it as");
@@ -105,7 +106,7 @@ pub fn prepare(job: &Job, port: u16, folder: &Path) -> Result<()> {
 }
 
 /// The kernel, the guests and the PDs; and the guests that have no ELF file.
-fn programs(job: &Job) -> Option<(Vec<Program>, Vec<String>)> {
+fn programs(job: &Job, load_addr: u64) -> Option<(Vec<Program>, Vec<String>)> {
     // The build has shown all that there was to report.
     let report = &mut Diagnostics::new();
     let planned = job.plan(Purpose::Image, report)?;
@@ -121,7 +122,7 @@ fn programs(job: &Job) -> Option<(Vec<Program>, Vec<String>)> {
         None => vec![Program::read(
             "kernel",
             &finder.install.kernel(board).ok()?,
-            None,
+            Some(load_addr),
         )?],
     };
     let mut nameless = Vec::new();

@@ -69,6 +69,7 @@ pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
     if let Some((port, scratch)) = options.gdb.zip(scratch.as_ref()) {
         gdb::prepare(
             &job,
+            &image,
             port,
             options.log_dir.as_deref().unwrap_or(scratch.path()),
         )?;

@@ -1,8 +1,6 @@
 //! The commands' own behaviour.
 
-use crate::{Project, partition};
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+use crate::{Project, ROOT, partition};
 
 #[test]
 fn the_shipped_systems_build_on_each_board() {

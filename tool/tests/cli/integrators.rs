@@ -4,9 +4,7 @@ use std::io::Write;
 
 use flate2::write::GzEncoder;
 
-use crate::{Project, linux, partition};
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+use crate::{Project, ROOT, linux, partition};
 
 /// A tree whose bus sees the board's 0x900_0000 at 0.
 fn tree(devices: &str) -> String {

@@ -10,7 +10,9 @@ mod elf;
 mod errors;
 mod expansion;
 mod guests;
+mod installing;
 mod integrators;
+mod schema;
 
 use std::fs;
 use std::path::PathBuf;
@@ -19,6 +21,8 @@ use std::process::Command;
 use septum_protocols::boot::KERNEL;
 use tempfile::TempDir;
 use zerocopy::FromBytes;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// A folder with an installation, and some guests to put in `system.xml`.
 struct Project(TempDir);
@@ -84,10 +88,13 @@ impl Project {
     }
 
     fn septum(&self, args: &[&str]) -> Run {
-        let output = Command::new(env!("CARGO_BIN_EXE_septum"))
-            .args(args)
+        let mut septum = Command::new(env!("CARGO_BIN_EXE_septum"));
+        self.run(septum.args(args).env("SEPTUM_HOME", self.path("home")))
+    }
+
+    fn run(&self, command: &mut Command) -> Run {
+        let output = command
             .current_dir(self.0.path())
-            .env("SEPTUM_HOME", self.path("home"))
             .env_remove("MICROKIT_SDK")
             .output()
             .unwrap();
