@@ -109,12 +109,17 @@ fn prepare(thread: &'static Thread) {
             extra::METERED,
             limited(thread) || pays_late || thread.peers.get() != 0,
         ),
+        (
+            extra::BORROWS,
+            pays_late || (thread.has(flag::PASSIVE) && thread.peers.get() != 0),
+        ),
     ];
     let needed = extras.iter().filter(|(_, needed)| *needed);
     thread
         .extras
         .set(needed.fold(0, |bits, (bit, _)| bits | bit));
     thread.meter.init(spec);
+    thread.find_neighbours();
 
     arch::init_thread(thread);
     if !thread.has(flag::VCPU) {

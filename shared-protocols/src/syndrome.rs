@@ -3,7 +3,9 @@
 /// Exception classes.
 #[allow(missing_docs, reason = "the names are the architecture's")]
 pub mod class {
+    pub const UNKNOWN: u64 = 0x00;
     pub const WFI_WFE: u64 = 0x01;
+    pub const FPU: u64 = 0x07;
     pub const SVC: u64 = 0x15;
     pub const HVC: u64 = 0x16;
     pub const SMC: u64 = 0x17;

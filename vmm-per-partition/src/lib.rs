@@ -75,19 +75,26 @@ impl<'a> Vmm<'a> {
     /// waits for [`Self::serve_exits`].
     #[inline(always)]
     pub fn inject(&mut self) -> bool {
-        let mut exits = false;
-        for (vcpu, mailbox) in self.mailboxes.iter().enumerate() {
-            let serial = mailbox.offer_serial.load(Acquire);
-            if serial != self.answered[vcpu % MAX_VCPUS].offer {
-                self.answered[vcpu % MAX_VCPUS].offer = serial;
-                let lines = mailbox.offer.load(Relaxed);
-                if lines != 0 {
-                    self.request(request::INJECT, vcpu, serial, lines);
-                }
-            }
-            exits |= mailbox.exit_serial.load(Relaxed) != self.answered[vcpu % MAX_VCPUS].exit;
+        // Most guests have one vCPU, and none has fewer.
+        let mut exits = self.inject_into(0);
+        for vcpu in 1..self.mailboxes.len() {
+            exits |= self.inject_into(vcpu);
         }
         exits
+    }
+
+    #[inline(always)]
+    fn inject_into(&mut self, vcpu: usize) -> bool {
+        let (mailbox, answered) = (&self.mailboxes[vcpu], &mut self.answered[vcpu % MAX_VCPUS]);
+        let has_exit = mailbox.exit_serial.load(Relaxed) != answered.exit;
+        let serial = mailbox.offer_serial.load(Acquire);
+        if core::mem::replace(&mut answered.offer, serial) != serial {
+            let lines = mailbox.offer.load(Relaxed);
+            if lines != 0 {
+                self.request(request::INJECT, vcpu, serial, lines);
+            }
+        }
+        has_exit
     }
 
     /// Answers the exits that can be, and follows the UART. Says whether to notify the console.

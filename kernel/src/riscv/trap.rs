@@ -79,14 +79,12 @@ pub fn report_access(
     satp: u64,
 ) -> ! {
     let (frame, Exception { cause, value }) = (&vcpu.frame, fault);
-    if let Some(Transfer { access, .. }) = Transfer::decode(instruction) {
-        vcpu.fault.operand.set(frame.register(access.register));
-    }
+    let stored = |Transfer { access, .. }| frame.register(access.register);
+    let operand = Transfer::decode(instruction).map_or(0, stored);
     frame.step.set(instruction::length(instruction));
     let described = u64::from(instruction) << 32 | cause;
     let words = [frame.pc(), value, described, satp];
-    ipc::fault(cpu, vcpu, riscv::fault::ACCESS, words);
-    cpu.run()
+    ipc::exit(cpu, vcpu, (riscv::fault::ACCESS, words, operand))
 }
 
 #[cold]

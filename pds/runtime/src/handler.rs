@@ -54,28 +54,34 @@ impl Event {
 pub fn run(handler: &mut impl Handler) -> ! {
     let (input, empty) = (slot::INPUT as u64, Message::default());
     ChannelSet(start::irqs()).for_each(Channel::irq_ack);
-    let mut reply = None;
     // A passive PD gives up its budget by telling the monitor, as it first waits.
-    let mut signal = start::is_passive().then_some(slot::MONITOR as u64);
+    let mut signal = handler.take_deferred_notify().map(Channel::notify_slot);
+    if start::is_passive()
+        && let Some(slot) = signal.replace(slot::MONITOR as u64)
+    {
+        syscall::enter(number::SEND, slot, empty, 0);
+    }
+    let wait = |signal| match signal {
+        Some(slot) => syscall::enter(number::NB_SEND_RECV, input, empty, slot),
+        None => syscall::enter(number::RECV, input, empty, 0),
+    };
+    let mut received = wait(signal);
     loop {
-        if let Some(channel) = handler.take_deferred_notify() {
-            match (reply, signal) {
-                (None, None) => signal = Some(channel.notify_slot()),
-                _ => channel.notify(),
-            }
-        }
-        let (badge, message, _) = match (reply, signal.take()) {
-            (Some(reply), _) => syscall::enter(number::REPLY_RECV, input, reply, 0),
-            (None, Some(slot)) => syscall::enter(number::NB_SEND_RECV, input, empty, slot),
-            (None, None) => syscall::enter(number::RECV, input, empty, 0),
-        };
-        reply = match Event::decode(badge, message) {
+        let reply = match Event::decode(received.0, received.1) {
             Event::Notified(channels) => {
                 handler.notified(channels);
                 None
             }
             Event::Call(channel, message) => Some(handler.protected(channel, message)),
             Event::Fault(id, message) => handler.fault(Child::new(id), message),
+        };
+        let deferred = handler.take_deferred_notify();
+        received = match reply {
+            None => wait(deferred.map(Channel::notify_slot)),
+            Some(reply) => {
+                deferred.into_iter().for_each(Channel::notify);
+                syscall::enter(number::REPLY_RECV, input, reply, 0)
+            }
         };
     }
 }
