@@ -6,12 +6,13 @@ use core::ptr;
 use septum_protocols::boot::{ThreadSpec, flag};
 
 use crate::arch;
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, extra};
 use crate::thread::Thread;
 
 const NEVER: u64 = u64::MAX;
 
 /// A thread's account, in ticks of the counter.
+#[repr(C)]
 pub struct Meter {
     refill_at: Cell<u64>,
     left: Cell<u64>,
@@ -43,6 +44,7 @@ impl Meter {
 }
 
 /// A core's timer.
+#[repr(C)]
 pub struct Clock {
     /// The account that is being charged.
     paying: Cell<Option<&'static Meter>>,
@@ -59,9 +61,9 @@ impl Clock {
         self.next_release.set(NEVER);
     }
 
-    /// Starts to charge for `thread`. If its account is empty, sets it aside and returns false.
+    /// The account from which a thread runs.
     #[inline(always)]
-    pub fn start(&self, cpu: &Cpu, thread: &'static Thread) -> bool {
+    fn account(cpu: &Cpu, thread: &'static Thread) -> &'static Meter {
         let mut payer = thread;
         while payer.has(flag::PASSIVE) {
             // Calls go to strictly higher priorities, so this chain ends.
@@ -70,13 +72,22 @@ impl Clock {
                 _ => break,
             }
         }
-        let (meter, now) = (&payer.meter, arch::now());
+        &payer.meter
+    }
+
+    /// Starts to charge for `thread`, which has these `extras`, unless its account is empty.
+    #[inline(always)]
+    pub fn start(&self, cpu: &Cpu, thread: &'static Thread, extras: u32) -> bool {
+        let meter = match extras & extra::BORROWS {
+            0 => &thread.meter,
+            _ => Self::account(cpu, thread),
+        };
+        let now = arch::now();
         if now >= meter.refill_at.get() {
             meter.refill_at.set(now + meter.period.get());
             meter.left.set(meter.budget.get());
         }
         if meter.left.get() == 0 {
-            self.set_aside(cpu, thread, meter);
             return false;
         }
         let deadline = now + meter.left.get();
@@ -97,8 +108,9 @@ impl Clock {
         arch::set_alarm(self.next_release.get());
     }
 
-    #[cold]
-    fn set_aside(&self, cpu: &Cpu, thread: &Thread, meter: &Meter) {
+    /// Deals with a thread whose account is empty.
+    pub fn set_aside(&self, cpu: &Cpu, thread: &'static Thread) {
+        let meter = Self::account(cpu, thread);
         cpu.send_to_back(thread);
         if meter.refill_at.get() == NEVER {
             meter.left.set(meter.budget.get());

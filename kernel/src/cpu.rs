@@ -20,7 +20,15 @@ pub mod extra {
     /// A vCPU that is lent its core's interrupt controller.
     #[cfg(target_arch = "aarch64")]
     pub const DIRECT: u32 = 1 << 4;
+    /// A passive PD that is metered: its caller pays.
+    pub const BORROWS: u32 = 1 << 5;
+
+    /// Those of an ordinary vCPU.
+    pub const GUEST: u32 = VCPU | FPU;
 }
+
+/// The extras of the thread that leaves the processor, and of the one that comes.
+pub type Switch = (u32, u32);
 
 /// A core's state. All zeros is a valid value. Other cores touch only its atomics and what boot set.
 #[repr(C)]
@@ -71,6 +79,33 @@ impl Cpu {
         }
     }
 
+    /// Wakes a receiving PD of this core in place of `from`, and leaves the kernel. The PD is usually the most urgent thread,
+    /// which takes no search to find out. `expected` is as for [`Self::switch_to`].
+    #[inline(always)]
+    pub fn hand_over(
+        &'static self,
+        from: Option<&Thread>,
+        to: &'static Thread,
+        expected: Switch,
+    ) -> ! {
+        to.state.set(State::Running);
+        to.receiving.set(false);
+        let (bit, rivals) = (to.bit.get(), to.rivals.get());
+        let ready = self.ready.get() & !from.map_or(0, |from| from.bit.get()) | bit;
+        let is_first = ready & !self.paused.get() & rivals == bit;
+        self.ready.set(ready);
+        if !is_first {
+            self.queue_and_run(to)
+        }
+        self.switch_to(to, expected)
+    }
+
+    #[inline(never)]
+    fn queue_and_run(&'static self, thread: &Thread) -> ! {
+        self.send_to_back(thread);
+        self.run_again()
+    }
+
     /// Takes a thread of this core off the processor.
     #[inline(always)]
     pub fn block(&self, thread: &Thread, state: State) {
@@ -108,37 +143,70 @@ impl Cpu {
     #[inline(always)]
     pub fn run(&'static self) -> ! {
         let runnable = self.ready.get() & !self.paused.get();
-        let Some(mut next) = self.threads[runnable.trailing_zeros() as usize].get() else {
+        let Some(next) = self.threads[runnable.trailing_zeros() as usize].get() else {
             self.idle()
         };
         if next.peers.get() & runnable != 0 {
-            let equals = self.each((next.peers.get() | next.bit.get()) & runnable);
-            next = equals
-                .min_by_key(|equal| equal.ticket.get())
-                .unwrap_or(next);
+            self.run_longest_waiting((next.peers.get() | next.bit.get()) & runnable)
         }
-        let extras = next.extras.get();
-        if extras & extra::VCPU != 0 && self.arch.vcpu.has_events() {
+        self.run_thread(next)
+    }
+
+    #[inline(never)]
+    fn run_longest_waiting(&'static self, equals: u64) -> ! {
+        match self.each(equals).min_by_key(|equal| equal.ticket.get()) {
+            Some(next) => self.run_thread(next),
+            None => self.idle(),
+        }
+    }
+
+    #[inline(always)]
+    fn run_thread(&'static self, next: &'static Thread) -> ! {
+        if next.extras.get() & extra::VCPU != 0 && self.arch.vcpu.has_events() {
             arch::report_event(self, next);
         }
-        if !self
-            .current
-            .get()
-            .is_some_and(|current| ptr::eq(current, next))
-        {
-            self.unload_extras();
-            if extras != 0 {
-                if extras & extra::METERED != 0 && !self.clock.start(self, next) {
-                    self.current.set(None);
-                    self.run_again();
-                }
-                arch::load_extras(self, next, extras);
-                self.loaded.set(extras);
-            }
-            arch::load_address_space(next);
-            self.current.set(Some(next));
+        if self.current.get().is_some_and(|it| ptr::eq(it, next)) {
+            next.frame.resume()
         }
+        self.switch_to(next, (0, extra::GUEST))
+    }
+
+    /// Leaves the kernel for a thread other than the current one. The code for the switch that the
+    /// caller expects is compiled in place, with every test of an extra folded away.
+    #[inline(always)]
+    fn switch_to(&'static self, next: &'static Thread, expected: Switch) -> ! {
+        if (self.loaded.get(), next.extras.get()) == expected {
+            self.switch(next, expected)
+        }
+        self.switch_in_any_state(next)
+    }
+
+    #[inline(never)]
+    fn switch_in_any_state(&'static self, next: &'static Thread) -> ! {
+        self.switch(next, (self.loaded.get(), next.extras.get()))
+    }
+
+    #[inline(always)]
+    fn switch(&'static self, next: &'static Thread, (old, new): Switch) -> ! {
+        self.unload_extras(old);
+        if new != 0 {
+            if new & extra::METERED != 0 && !self.clock.start(self, next, new) {
+                self.set_aside(next);
+            }
+            arch::load_extras(self, next, new);
+            self.loaded.set(new);
+        }
+        arch::load_address_space(next);
+        self.current.set(Some(next));
         next.frame.resume()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn set_aside(&'static self, thread: &'static Thread) -> ! {
+        self.current.set(None);
+        self.clock.set_aside(self, thread);
+        self.run_again()
     }
 
     /// [`Self::run`], for paths where its size matters more than a call.
@@ -161,13 +229,12 @@ impl Cpu {
 
     /// Saves all that the hardware holds of the current thread, and charges it for its time.
     pub fn unload(&self) {
-        self.unload_extras();
+        self.unload_extras(self.loaded.get());
         self.current.set(None);
     }
 
     #[inline(always)]
-    fn unload_extras(&self) {
-        let extras = self.loaded.get();
+    fn unload_extras(&self, extras: u32) {
         if extras != 0 {
             self.loaded.set(0);
             if extras & extra::METERED != 0 {

@@ -1,13 +1,17 @@
 //! Notifications, protected calls and faults. Each PD receives all three in one place.
 
+use core::cell::Cell;
 use core::ptr;
 
 use septum_protocols::boot::{NO_PARENT, flag};
 use septum_protocols::sel4::{BADGE_FAULT, MESSAGE_WORDS, MessageInfo, REGISTER_WORDS, fault};
 
-use crate::cpu::Cpu;
-use crate::thread::{State, Thread};
+use crate::cpu::{Cpu, Switch, extra};
+use crate::thread::{Fault, State, Thread};
 use crate::{arch, report, travel};
+
+/// A fault's label, words and operand.
+type Report = (u64, [u64; REGISTER_WORDS], u64);
 
 /// Notifies a PD, wherever it lives.
 #[inline(always)]
@@ -28,6 +32,22 @@ pub fn notify_here(cpu: &Cpu, thread: &Thread, channels: u64) {
     } else {
         thread.notified.set(thread.notified.get() | channels);
     }
+}
+
+/// Notifies a PD of this core that is receiving, and leaves the kernel. `from` starts to receive.
+#[inline(always)]
+pub fn signal(
+    cpu: &'static Cpu,
+    from: Option<&Thread>,
+    (to, channels): (&'static Thread, u64),
+    expected: Switch,
+) -> ! {
+    if let Some(from) = from {
+        from.receiving.set(true);
+        from.state.set(State::Receiving);
+    }
+    to.frame.set_received(channels, MessageInfo(0));
+    cpu.hand_over(from, to, expected)
 }
 
 /// Blocks a thread that is at home here, until `server` has received and answered it.
@@ -110,11 +130,19 @@ fn deliver(sender: &'static Thread, server: &'static Thread) {
     if label == 0 {
         return transfer(sender, server, sender.badge.get());
     }
-    for (to, from) in server.frame.words().iter().zip(&sender.fault.words) {
-        to.set(from.get());
+    let Fault { words, operand, .. } = &sender.fault;
+    let message = (label, words.each_ref().map(Cell::get), operand.get());
+    describe(sender, server, sender.badge.get(), message);
+}
+
+/// Writes the message of a fault, from its label, words and operand.
+#[inline(always)]
+fn describe(sender: &Thread, server: &Thread, badge: u64, (label, words, operand): Report) {
+    for (to, word) in server.frame.words().iter().zip(words) {
+        to.set(word);
     }
     if server.has(flag::EXTENSIONS) {
-        server.frame.set_operand(sender.fault.operand.get());
+        server.frame.set_operand(operand);
     }
     let count = match label {
         fault::VGIC_MAINTENANCE | fault::VCPU | fault::VPPI => 1,
@@ -125,7 +153,7 @@ fn deliver(sender: &'static Thread, server: &'static Thread) {
     };
     server
         .frame
-        .set_received(sender.badge.get(), MessageInfo::new(label, count));
+        .set_received(badge, MessageInfo::new(label, count));
 }
 
 /// Copies a message. Capabilities do not travel.
@@ -207,4 +235,35 @@ pub fn fault(cpu: &Cpu, thread: &'static Thread, label: u64, words: [u64; REGIST
         Thread::get(spec.parent as usize),
         BADGE_FAULT | spec.id,
     );
+}
+
+/// The same for a vCPU's exit, after which it leaves the kernel. The parent usually waits here.
+#[inline(always)]
+pub fn exit(cpu: &'static Cpu, vcpu: &'static Thread, report: Report) -> ! {
+    let (label, [a, b, c, d], operand) = report;
+    let Some(parent) = vcpu.waiting_parent() else {
+        vcpu.fault.operand.set(operand);
+        exit_in_any_state(cpu, vcpu, label, a, b, c, d)
+    };
+    vcpu.state.set(State::AwaitingReply);
+    vcpu.server.set(Some(parent));
+    vcpu.fault.label.set(label);
+    parent.caller.set(Some(vcpu));
+    describe(vcpu, parent, BADGE_FAULT | vcpu.spec().id, report);
+    cpu.hand_over(Some(vcpu), parent, (extra::GUEST, 0))
+}
+
+/// The words come one by one so that they stay in registers.
+#[inline(never)]
+fn exit_in_any_state(
+    cpu: &'static Cpu,
+    vcpu: &'static Thread,
+    label: u64,
+    a: u64,
+    b: u64,
+    c: u64,
+    d: u64,
+) -> ! {
+    fault(cpu, vcpu, label, [a, b, c, d]);
+    cpu.run_again()
 }

@@ -1,24 +1,43 @@
 //! A PD's system calls.
 
+use core::ptr;
+
 use septum_protocols::boot::{cap, flag};
 use septum_protocols::extension::{self, reply};
 use septum_protocols::sel4::{BADGE_CALL, MessageInfo, error, fault, slot, syscall};
 
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, extra};
 use crate::thread::{State, Thread};
 use crate::{arch, boot, invoke, ipc, report, travel};
 
-/// Carries out the running PD's system call. The three that lie on hot paths come first.
+/// Carries out the running PD's system call. Those that lie on hot paths come first.
 #[inline(always)]
 pub fn handle(cpu: &'static Cpu, thread: &'static Thread) -> ! {
-    let frame = &thread.frame;
-    match frame.syscall() {
-        extension::WAIT if thread.has(flag::EXTENSIONS) => wait(cpu, thread),
+    match thread.frame.syscall() {
+        extension::WAIT => wait(cpu, thread),
         syscall::NB_SEND_RECV => send_and_receive(cpu, thread),
         syscall::CALL => call(cpu, thread),
         syscall::REPLY_RECV => reply_and_receive(cpu, thread),
+        syscall::SEND => signal(cpu, thread),
+        syscall::RECV => just_receive(cpu, thread),
         number => other(cpu, thread, number),
     }
+}
+
+#[inline(never)]
+fn signal(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    let slot = thread.frame.slot();
+    let Some((other, channels)) = thread.neighbour(slot) else {
+        invoke(cpu, thread, slot)
+    };
+    ipc::notify_here(cpu, other, channels);
+    cpu.run()
+}
+
+#[inline(never)]
+fn just_receive(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    receive(cpu, thread);
+    cpu.run()
 }
 
 #[inline(never)]
@@ -26,11 +45,16 @@ fn call(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     let slot = thread.frame.slot();
     let cap = thread.cap(slot);
     if cap.kind != cap::ENDPOINT {
-        send(cpu, thread, slot);
-        cpu.run_again();
+        invoke(cpu, thread, slot);
     }
     let server = Thread::get(cap.target.into());
     ipc::send(cpu, thread, server, BADGE_CALL | u64::from(cap.channel));
+    cpu.run()
+}
+
+#[inline(never)]
+fn invoke(cpu: &'static Cpu, thread: &'static Thread, slot: u64) -> ! {
+    send(cpu, thread, slot);
     cpu.run()
 }
 
@@ -41,31 +65,40 @@ fn reply_and_receive(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     cpu.run()
 }
 
+/// The PD that a slot notifies, and its badge, if that is on this core and receiving.
+#[inline(always)]
+fn partner(thread: &Thread, slot: u64) -> Option<(&'static Thread, u64)> {
+    thread
+        .neighbour(slot)
+        .filter(|(other, _)| other.receiving.get())
+}
+
+/// A VMM returns to its broker this way.
 #[inline(never)]
-fn send_and_receive(cpu: &'static Cpu, thread: &'static Thread) -> ! {
-    let slot = thread.frame.second_slot();
-    let cap = thread.cap(slot);
-    match cap.kind {
-        cap::NOTIFICATION => ipc::notify(cpu, Thread::get(cap.target.into()), cap.channel),
-        _ => send_without_blocking(cpu, thread, slot),
+pub extern "C" fn send_and_receive(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    match partner(thread, thread.frame.second_slot()) {
+        Some(to) if thread.frame.slot() == slot::INPUT as u64 && thread.is_at_leisure() => {
+            ipc::signal(cpu, Some(thread), to, (extra::METERED, 0))
+        }
+        _ => send_and_receive_in_any_state(cpu, thread),
     }
-    receive(cpu, thread);
-    cpu.run()
+}
+
+#[inline(never)]
+fn send_and_receive_in_any_state(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    send_without_blocking(cpu, thread, thread.frame.second_slot());
+    just_receive(cpu, thread)
 }
 
 /// See [`extension::WAIT`].
 #[inline(never)]
-fn wait(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+pub extern "C" fn wait(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    if !thread.has(flag::EXTENSIONS) {
+        other(cpu, thread, extension::WAIT)
+    }
     let [value, listed, ..] = thread.frame.words();
     if listed.get() != 0 {
         arch::list_for_parent(cpu, thread, listed.get());
-    }
-    let slot = thread.frame.slot();
-    if slot != 0 {
-        let cap = thread.cap(slot);
-        if cap.kind == cap::NOTIFICATION {
-            ipc::notify(cpu, Thread::get(cap.target.into()), cap.channel);
-        }
     }
     let how = thread.frame.message_info().0;
     if how != reply::NONE
@@ -76,6 +109,33 @@ fn wait(cpu: &'static Cpu, thread: &'static Thread) -> ! {
                 .complete((how - reply::COMPLETE) as usize, value.get());
         }
         vcpu.fault.label.set(0);
+        if !ptr::eq(vcpu.home(), cpu) {
+            wait_in_any_state(cpu, thread, Some(vcpu))
+        }
+        cpu.make_ready(vcpu);
+    }
+    let slot = thread.frame.slot();
+    if !thread.is_at_leisure() {
+        wait_in_any_state(cpu, thread, None)
+    } else if slot == 0 {
+        thread.receiving.set(true);
+        cpu.block(thread, State::Receiving);
+        cpu.run()
+    }
+    match partner(thread, slot) {
+        Some(to) => ipc::signal(cpu, Some(thread), to, (0, extra::METERED)),
+        None => wait_in_any_state(cpu, thread, None),
+    }
+}
+
+/// The rest of [`wait`]. `visitor` is a vCPU that is to go on, on another core.
+#[inline(never)]
+fn wait_in_any_state(cpu: &'static Cpu, thread: &'static Thread, visitor: Option<&Thread>) -> ! {
+    let cap = thread.cap(thread.frame.slot());
+    if cap.kind == cap::NOTIFICATION {
+        ipc::notify(cpu, Thread::get(cap.target.into()), cap.channel);
+    }
+    if let Some(vcpu) = visitor {
         travel::wake(cpu, vcpu);
     }
     ipc::receive(cpu, thread);
@@ -86,8 +146,6 @@ fn wait(cpu: &'static Cpu, thread: &'static Thread) -> ! {
 fn other(cpu: &'static Cpu, thread: &'static Thread, number: i64) -> ! {
     let (frame, debug) = (&thread.frame, boot::info().debug != 0);
     match number {
-        syscall::RECV => receive(cpu, thread),
-        syscall::SEND => send(cpu, thread, frame.slot()),
         syscall::NB_SEND => send_without_blocking(cpu, thread, frame.slot()),
         syscall::NB_RECV => {
             if frame.slot() != slot::INPUT as u64 {

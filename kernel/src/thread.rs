@@ -3,8 +3,8 @@
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use septum_protocols::boot::{self, Cap, ThreadSpec, cap};
-use septum_protocols::sel4::{MESSAGE_WORDS, REGISTER_WORDS};
+use septum_protocols::boot::{self, Cap, NO_PARENT, ThreadSpec, cap};
+use septum_protocols::sel4::{CHANNELS, MESSAGE_WORDS, REGISTER_WORDS, slot};
 
 use crate::arch::{Fpu, Frame, layout};
 use crate::budget::Meter;
@@ -51,17 +51,18 @@ pub struct Thread {
     /// Its registers. The entry code relies on this coming first.
     pub frame: Frame,
     pub state: Cell<State>,
-    pub fault: Fault,
+    /// Whether it is in [`State::Receiving`]. Only this one is always its home core's, which alone
+    /// can make it leave that state. It lies here so that one store can set both.
+    pub receiving: Cell<bool>,
     /// Whom it is sending to or waiting for.
     pub server: Link,
+    pub fault: Fault,
     /// The badge that the server will see.
     pub badge: Cell<u64>,
     /// The next sender in the server's queue.
     pub next: Link,
 
     // These belong to its home core.
-    /// Whether it is in [`State::Receiving`], which only its home core can make it leave.
-    pub receiving: Cell<bool>,
     /// The channels on which it has been notified.
     pub notified: Cell<u64>,
     /// Those who wait to send to it, most urgent first.
@@ -75,11 +76,15 @@ pub struct Thread {
     // These do not change after boot.
     /// Its bit in its core's masks. Lower bits are more urgent.
     pub bit: Cell<u64>,
+    /// Its own bit, and those of the threads that are at least as urgent.
+    pub rivals: Cell<u64>,
     /// The bits of the other threads of its priority.
     pub peers: Cell<u64>,
     /// What must be switched beside its registers and address space: see [`crate::cpu::extra`].
     pub extras: Cell<u32>,
     pub home: Cell<Option<&'static Cpu>>,
+    /// Its parent, if that has the same home.
+    parent_at_home: Link,
 
     // Any core may use these.
     /// The number of the core that holds it, with [`crate::travel::UNDER_WAY`] until it arrives.
@@ -89,6 +94,10 @@ pub struct Thread {
 
     /// Its floating-point registers, while another thread has the unit. Its home core's.
     pub fpu: Fpu,
+
+    /// By channel: the PD that it may notify, if that has the same home, and that PD's channel as a
+    /// bit. This is what its capabilities say, and does not change after boot.
+    neighbours: [(Link, Cell<u64>); CHANNELS],
 }
 
 const _: () = assert!(size_of::<Thread>() as u64 <= boot::THREAD_SPEC);
@@ -140,6 +149,44 @@ impl Thread {
             .get(slot as usize)
             .copied()
             .unwrap_or(EMPTY)
+    }
+
+    /// Works out what the hot paths need, once every thread has its home and its bits.
+    pub fn find_neighbours(&self) {
+        let at_home = |index: usize| {
+            Some(Self::get(index)).filter(|other| core::ptr::eq(other.home(), self.home()))
+        };
+        let (spec, bit) = (self.spec(), self.bit.get());
+        self.rivals.set(bit | (bit - 1) | self.peers.get());
+        if spec.parent != NO_PARENT {
+            self.parent_at_home.set(at_home(spec.parent as usize));
+        }
+        for ((link, channels), cap) in self.neighbours.iter().zip(&spec.caps[slot::NOTIFY..]) {
+            if cap.kind == cap::NOTIFICATION {
+                link.set(at_home(cap.target.into()));
+                channels.set(1 << (cap.channel % 64));
+            }
+        }
+    }
+
+    /// The PD on its own core that a slot notifies, and the badge that it gets.
+    #[inline(always)]
+    pub fn neighbour(&self, slot: u64) -> Option<(&'static Thread, u64)> {
+        let channel = slot.wrapping_sub(slot::NOTIFY as u64) as usize;
+        let (link, channels) = self.neighbours.get(channel)?;
+        Some((link.get()?, channels.get()))
+    }
+
+    /// Its parent, if that is receiving on the same core.
+    #[inline(always)]
+    pub fn waiting_parent(&self) -> Option<&'static Thread> {
+        self.parent_at_home.get().filter(|it| it.receiving.get())
+    }
+
+    /// Whether nothing waits for a PD, not even for its reply.
+    #[inline(always)]
+    pub fn is_at_leisure(&self) -> bool {
+        self.senders.get().is_none() && self.notified.get() == 0 && self.caller.get().is_none()
     }
 
     /// A word of a PD's message, in a register or in its IPC buffer.

@@ -13,6 +13,8 @@
 ///
 /// The operand of a trapped instruction is the register that it stores, or x0 for a call. That
 /// of a maintenance fault is the number of [`label::TAKE`]s before it.
+///
+/// The timer's fault need not stop a vCPU on the caller's own core, whatever the reply.
 pub const WAIT: i64 = -64;
 
 /// What [`WAIT`] does with the vCPU whose fault is unanswered.

@@ -192,22 +192,38 @@ impl<'a, M: Machine> Broker<'a, M> {
     /// Ends a wake-up: fills list registers, tells the VMM what waits, and lets vCPUs go on.
     #[inline(always)]
     pub fn settle(&mut self) {
+        // The first vCPU's interrupts cross no core, so it gets code of its own, with no indexing.
+        if self.gic.unsettled & 1 != 0 {
+            self.settle_vcpu(0);
+        }
+        if self.gic.unsettled | self.resuming != 0 {
+            self.settle_the_rest();
+        }
+    }
+
+    #[inline(never)]
+    fn settle_the_rest(&mut self) {
         while self.gic.unsettled != 0 {
-            let vcpu = self.gic.unsettled.trailing_zeros() as usize % MAX_VCPUS;
-            let offer = self.gic.settle(&mut self.machine, vcpu);
-            self.gic.unsettled &= !(1 << vcpu);
-            let (state, mailbox) = (&mut self.vcpus[vcpu], &self.pages.to_vmm.vcpus[vcpu]);
-            if offer != state.offer {
-                (state.offer, state.offer_serial) = (offer, state.offer_serial.wrapping_add(1));
-                mailbox.offer.store(offer.0, Relaxed);
-                mailbox.offer_serial.store(state.offer_serial, Release);
-                if !offer.is_empty() {
-                    self.machine.notify_vmm();
-                }
-            }
+            self.settle_vcpu(self.gic.unsettled.trailing_zeros() as usize % MAX_VCPUS);
         }
         if self.resuming != 0 {
             self.release_vcpus();
+        }
+    }
+
+    #[inline(always)]
+    fn settle_vcpu(&mut self, vcpu: usize) {
+        let offer = self.gic.settle(&mut self.machine, vcpu);
+        self.gic.unsettled &= !(1 << vcpu);
+        let (state, mailbox) = (&mut self.vcpus[vcpu], &self.pages.to_vmm.vcpus[vcpu]);
+        if offer != state.offer {
+            let serial = state.offer_serial.wrapping_add(1);
+            (state.offer, state.offer_serial) = (offer, serial);
+            mailbox.offer.store(offer.0, Relaxed);
+            mailbox.offer_serial.store(serial, Release);
+            if !offer.is_empty() {
+                self.machine.notify_vmm();
+            }
         }
     }
 
@@ -215,7 +231,7 @@ impl<'a, M: Machine> Broker<'a, M> {
     /// If it only spins, it waits until the VMM has nothing to do, or its traps could keep the
     /// broker busy and the VMM from running. The first vCPU runs after the VMM anyway, unless that
     /// is out of budget: it waits only if it could take a less urgent line in the meantime.
-    #[inline(never)]
+    #[inline(always)]
     fn release_vcpus(&mut self) {
         self.gic.repeat_levels(&mut self.machine);
         let owed = |state: &Vcpu| !state.offer.is_empty() || state.question.is_some();

@@ -13,26 +13,36 @@ use crate::machine::{Host, Machine, Resumption};
 impl<M: Machine> Broker<'_, M> {
     #[inline(always)]
     pub(super) fn check_and_inject(&mut self, request: Request) {
-        let vcpu = usize::from(request.vcpu) % MAX_VCPUS;
-        match self
-            .gic
-            .inject(&mut self.machine, vcpu, Lines(request.value))
-        {
-            Ok(()) if request.value == 0 => {}
+        // The usual request gets a copy of the code in which loops and indices have folded away.
+        match u16::try_from(request.value) {
+            Ok(one @ 1..) if request.vcpu == 0 => self.inject_into(0, one.into(), request.serial),
+            _ => self.inject_any(request.vcpu.into(), request.value, request.serial),
+        }
+    }
+
+    #[inline(never)]
+    fn inject_any(&mut self, vcpu: usize, lines: u64, serial: u32) {
+        self.inject_into(vcpu % MAX_VCPUS, lines, serial);
+    }
+
+    #[inline(always)]
+    fn inject_into(&mut self, vcpu: usize, lines: u64, serial: u32) {
+        match self.gic.inject(&mut self.machine, vcpu, Lines(lines)) {
+            Ok(()) if lines == 0 => {}
             Ok(()) => {
                 let served = &self.pages.to_vmm.vcpus[vcpu].served;
                 served.store(self.vcpus[vcpu].offer_serial, Relaxed);
             }
-            Err(refusal) => self.refuse_injection(vcpu, request, refusal),
+            Err(refusal) => self.refuse_injection(vcpu, lines, serial, refusal),
         }
     }
 
     #[cold]
-    fn refuse_injection(&mut self, vcpu: usize, request: Request, refusal: Refusal) {
+    fn refuse_injection(&mut self, vcpu: usize, lines: u64, serial: u32, refusal: Refusal) {
         let is_foreign = |intid| {
             self.gic.find(vcpu, intid).is_none() && !self.calls.attachments.was_registered(intid)
         };
-        if Lines(request.value).any(is_foreign) {
+        if Lines(lines).any(is_foreign) {
             return self.refuse(Refusal::NotOwned);
         }
         // An honest request may have crossed with a new offer, which the VMM will see next. So one
@@ -41,9 +51,9 @@ impl<M: Machine> Broker<'_, M> {
         let state = &mut self.vcpus[vcpu];
         let since = |serial: u32| serial.wrapping_sub(state.answered);
         let superseded = since(state.offer_serial).saturating_add(unsettled.into());
-        if (1..superseded).contains(&since(request.serial)) {
-            state.answered = request.serial;
-            if request.serial == state.offer_serial {
+        if (1..superseded).contains(&since(serial)) {
+            state.answered = serial;
+            if serial == state.offer_serial {
                 // The next offer must count as new even if it names the same lines.
                 state.offer = Lines(u64::MAX);
             }
@@ -71,7 +81,7 @@ where
             if request.kind == request::INJECT && usize::from(request.vcpu) < self.vcpu_count {
                 self.inject(request);
             } else {
-                self.other_request(request);
+                self.other_request(request.kind, request.vcpu, request.serial, request.value);
             }
             at = at.wrapping_add(1);
         }
@@ -83,8 +93,15 @@ where
         self.refused[refusal as usize] += 1;
     }
 
+    /// The request comes in pieces so that the caller keeps it in registers.
     #[inline(never)]
-    fn other_request(&mut self, request: Request) {
+    fn other_request(&mut self, kind: u8, vcpu: u8, serial: u32, value: u64) {
+        let request = Request {
+            kind,
+            vcpu,
+            serial,
+            value,
+        };
         let outcome = match request.kind {
             // What the VMM asked for a guest that has stopped since is of no account.
             _ if self.running == 0 => Ok(()),

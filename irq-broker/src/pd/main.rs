@@ -23,6 +23,12 @@ use septum_runtime::{Event, memory, protection_domain};
 
 use crate::kernel::Kernel;
 
+#[cfg(target_arch = "aarch64")]
+type Pd<const EXTENSIONS: bool> = Broker<'static, Kernel<EXTENSIONS>>;
+#[cfg(target_arch = "riscv64")]
+type Pd<const EXTENSIONS: bool> =
+    Broker<'static, Kernel, septum_irq_broker::broker::riscv::Riscv<'static>>;
+
 protection_domain!(main = main);
 
 fn main() -> ! {
@@ -49,6 +55,12 @@ fn serve<const EXTENSIONS: bool>(config: &'static config::Broker) -> ! {
     #[cfg(target_arch = "riscv64")]
     let mut broker = Broker::for_riscv(Kernel::new(config), pages);
     broker.begin();
+    run::<EXTENSIONS>(&mut broker)
+}
+
+/// Apart from [`serve`], the hot fields are a short way from a pointer in a register.
+#[inline(never)]
+fn run<const EXTENSIONS: bool>(broker: &mut Pd<EXTENSIONS>) -> ! {
     loop {
         broker.settle();
         match broker.machine.wait() {

@@ -115,7 +115,11 @@ impl Vgic {
         lines: Lines,
     ) -> Result<(), Refusal> {
         let interface = self.interface(vcpu);
-        let room = interface.room();
+        // For one line it is enough to know that there is any, which is quicker.
+        let room = match lines.0 >> 16 {
+            0 => (interface.free != 0).into(),
+            _ => interface.room(),
+        };
         let mut permit = interface.record.check(lines, room)?;
         while let Some(admitted) = self.interface(vcpu).record.admit(&mut permit) {
             self.list(hardware, vcpu, admitted);
@@ -285,9 +289,10 @@ impl Vgic {
         let interface = self.interface(vcpu);
         if !interface.taken && interface.has_routes == interface.routes_open {
             // The usual cases: nothing waits, or one line does and has a list register to go to.
-            match *interface.record.events() {
-                [] => return Lines::default(),
-                [only] if interface.free != 0 => {
+            match interface.record.len() {
+                0 => return Lines::default(),
+                1 if interface.free != 0 => {
+                    let only = interface.record.events()[0];
                     let Some(admitted) = interface.record.admit_direct(0) else {
                         return Lines::default().with(0, only.intid());
                     };

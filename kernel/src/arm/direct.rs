@@ -16,7 +16,8 @@ use septum_protocols::Bits;
 use septum_protocols::extension::{label, setting};
 use septum_protocols::sel4::error;
 use septum_protocols::syndrome::{Syndrome, class};
-use spin::mutex::{TicketMutex, TicketMutexGuard};
+use spin::RelaxStrategy;
+use spin::mutex::ticket::{TicketMutex, TicketMutexGuard};
 
 use super::{interrupt, system};
 use crate::boot;
@@ -27,6 +28,15 @@ use crate::thread::Thread;
 /// The number of descriptors in a guest's first table.
 const ROOT: usize = 1024;
 
+/// Waits with the hint that lets an emulator run the core that is waited for.
+struct Yield;
+
+impl RelaxStrategy for Yield {
+    fn relax() {
+        barrier!("yield");
+    }
+}
+
 /// A core's share. All zeros is a valid value, and means that its guest is not direct.
 pub struct Direct {
     /// The line on which others knock.
@@ -36,7 +46,7 @@ pub struct Direct {
     /// [`Guest::returns`] when this core last looked.
     returns: Cell<u64>,
     /// Used on the core of the guest's parent, for all of its cores.
-    guest: TicketMutex<Guest>,
+    guest: TicketMutex<Guest, Yield>,
 }
 
 /// What the cores of one guest share with those that knock. Sets of cores are bits.
@@ -175,6 +185,8 @@ pub fn while_mapped<T>(cpu: &Cpu, work: impl FnOnce() -> T) -> T {
         if !guest.is_unmapped() {
             return work();
         }
+        drop(guest);
+        Yield::relax();
     }
 }
 
@@ -207,6 +219,7 @@ pub fn trap(cpu: &'static Cpu, vcpu: &'static Thread, syndrome: Syndrome) {
             if guest.is_unmapped() || seen != guest.returns {
                 drop(guest);
                 cpu.unload();
+                Yield::relax();
                 cpu.run_again()
             }
         }

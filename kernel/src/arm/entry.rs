@@ -5,11 +5,15 @@
 use core::arch::global_asm;
 use core::mem::offset_of;
 
+use septum_protocols::syndrome::class;
+use septum_protocols::{extension, sel4};
+
 use super::{exception, interrupt, system};
 use crate::cpu::Cpu;
+use crate::syscall;
 
 global_asm!(
-    // Saves all but x0 to x3, and leaves the thread in x1 and the core in x0. Keeps x2.
+    // Saves all but x0 to x3. Takes the core in x0, and leaves the thread in x1. Keeps x2 and x7.
     ".macro save_the_rest",
     "stp x4, x5, [sp, #32]",
     "stp x6, x7, [sp, #48]",
@@ -32,24 +36,14 @@ global_asm!(
     "mrs x4, tpidr_el0",
     "str x4, [sp, #272]",
     "mov x1, sp",
-    "mrs x0, tpidr_el2",
     "add sp, x0, #{stack_top}",
     ".endm",
 
-    ".macro trap handler",
+    ".macro enter",
     ".balign 0x80",
     "stp x0, x1, [sp]",
     "stp x2, x3, [sp, #16]",
-    "save_the_rest",
-    "b \\handler",
-    ".endm",
-
-    ".macro lower_level",
-    "trap {on_trap}",
-    ".balign 0x80",
-    "b interrupt_entry",
-    "trap {on_error}",
-    "trap {on_error}",
+    "mrs x0, tpidr_el2",
     ".endm",
 
     ".section .text.vectors, \"ax\"",
@@ -63,22 +57,71 @@ global_asm!(
     "add sp, x0, #{stack_top}",
     "b {on_kernel_fault}",
     ".endr",
-    "lower_level",
-    "lower_level",
 
-    // An interrupt that no route takes, acknowledged, with the result in x2.
-    ".global unrouted",
-    "unrouted:",
+    "enter",
+    "save_the_rest",
+    "mrs x2, esr_el2",
+    "lsr w3, w2, #26",
+    "cmp w3, #{svc}",
+    "b.ne {on_trap}",
+    // A guest's own system calls never come to EL2.
+    "cmn x7, #-({wait})",
+    "b.eq {on_wait}",
+    "b 1f",
+
+    // The interrupt is acknowledged into x2, and its route is loaded into x1.
+    "enter",
+    ".if {v3}",
+    "mrs x2, icc_iar1_el1",
+    "add x1, x0, x2, lsl #3",
+    ".else",
+    "ldr x3, [x0, #{gicc}]",
+    "ldr w2, [x3, #{iar}]",
+    "and x1, x2, #0x3ff",
+    "add x1, x0, x1, lsl #3",
+    ".endif",
+    "ldr x1, [x1, #{lines}]",
+    "cbnz x1, follow_route",
     "save_the_rest",
     "b {on_interrupt}",
+
+    // An FIQ, a system error, and the four for a 32-bit EL1, which there never is.
+    ".rept 6",
+    "enter",
+    "save_the_rest",
+    "b {on_error}",
+    ".endr",
+    // This fails to assemble if an entry has outgrown its 32 instructions.
+    ".org vectors + 0x800",
+
+    "1: cmn x7, #-({send_and_receive})",
+    "b.eq {on_send_and_receive}",
+    "b {on_system_call}",
+
+    ".global route_is_hard",
+    "route_is_hard:",
+    "mrs x0, tpidr_el2",
+    "save_the_rest",
+    "b {on_routed_interrupt}",
+    v3 = const cfg!(feature = "gicv3") as u8,
+    gicc = const GIC,
+    iar = const septum_gic::registers::gicc::IAR,
+    lines = const offset_of!(Cpu, routes.lines),
+    on_routed_interrupt = sym interrupt::on_routed_interrupt,
     stack_top = const system::STACK_TOP,
+    svc = const class::SVC,
+    wait = const extension::WAIT,
+    send_and_receive = const sel4::syscall::NB_SEND_RECV,
+    on_wait = sym syscall::wait,
+    on_send_and_receive = sym syscall::send_and_receive,
+    on_system_call = sym exception::on_system_call,
     on_trap = sym exception::on_trap,
     on_error = sym exception::on_error,
     on_kernel_fault = sym exception::on_kernel_fault,
     on_interrupt = sym interrupt::on_interrupt,
 );
 
-const LINES: usize = offset_of!(Cpu, routes.lines);
+const GIC: usize = offset_of!(Cpu, arch.gic);
 const OPEN: usize = offset_of!(Cpu, routes.open);
 const DELIVERED: usize = offset_of!(Cpu, routes.delivered);
 
@@ -89,23 +132,14 @@ const DELIVERED: usize = offset_of!(Cpu, routes.delivered);
 #[cfg(feature = "gicv3")]
 global_asm!(
     ".section .text.vectors, \"ax\"",
-    ".global interrupt_entry",
-    "interrupt_entry:",
-    "stp x0, x1, [sp]",
-    "stp x2, x3, [sp, #16]",
-    "mrs x2, icc_iar1_el1",
-    "mrs x0, tpidr_el2",
-    "add x1, x0, x2, lsl #3",
-    "ldr x1, [x1, #{lines}]",
-    "cbz x1, unrouted",
+    ".global follow_route",
+    "follow_route:",
     "mrs x3, ich_elrsr_el2",
-    "stp x4, x5, [sp, #32]",
-    "ldr x4, [x0, #{open}]",
-    "ldr x5, [x0, #{open} + 8]",
-    "and x3, x3, x4",
-    "bics xzr, x5, x3",
-    "ldp x4, x5, [sp, #32]",
-    "b.ne unrouted",
+    "ldr x0, [x0, #{open}]",
+    "and w3, w3, w0",
+    "lsr x0, x0, #32",
+    "bics wzr, w0, w3",
+    "b.ne route_is_hard",
     "tbz x1, #61, 4f",
     "tbz x3, #1, 2f",
     "msr ich_lr1_el2, x1",
@@ -120,17 +154,16 @@ global_asm!(
     "2: tbz x3, #2, 3f",
     "msr ich_lr2_el2, x1",
     "b 0b",
-    "3: tbz x3, #3, unrouted",
+    "3: tbz x3, #3, route_is_hard",
     "msr ich_lr3_el2, x1",
     "b 0b",
     "4: cmp x3, #{all_open}",
-    "b.ne unrouted",
+    "b.ne route_is_hard",
     "msr ich_lr1_el2, x1",
     "msr icc_eoir1_el1, x2",
     "isb",
     "msr icc_dir_el1, x2",
     "b 1b",
-    lines = const LINES,
     open = const OPEN,
     delivered = const DELIVERED,
     all_open = const super::routes::ALL_OPEN,
@@ -139,24 +172,15 @@ global_asm!(
 #[cfg(not(feature = "gicv3"))]
 global_asm!(
     ".section .text.vectors, \"ax\"",
-    ".global interrupt_entry",
-    "interrupt_entry:",
-    "stp x0, x1, [sp]",
-    "stp x2, x3, [sp, #16]",
-    "mrs x0, tpidr_el2",
-    "ldr x3, [x0, #{gic}]",
-    "ldr w2, [x3, #{iar}]",
-    "and x1, x2, #0x3ff",
-    "add x1, x0, x1, lsl #3",
-    "ldr x1, [x1, #{lines}]",
-    "cbz x1, unrouted",
+    ".global follow_route",
+    "follow_route:",
     "stp x4, x5, [sp, #32]",
     "ldr x4, [x0, #{gic} + 8]",
     "ldr w5, [x4, #{elrsr}]",
-    "ldr x3, [x0, #{open} + 8]",
-    "bics xzr, x3, x5",
+    "ldr w3, [x0, #{open} + 4]",
+    "bics wzr, w3, w5",
     "b.ne 3f",
-    "ldr x3, [x0, #{open}]",
+    "ldr w3, [x0, #{open}]",
     "ands x5, x5, x3",
     "b.eq 3f",
     "ldr x3, [x0, #{gic}]",
@@ -179,13 +203,11 @@ global_asm!(
     "str w2, [x3, #{dir}]",
     "b 1b",
     "3: ldp x4, x5, [sp, #32]",
-    "b unrouted",
-    gic = const offset_of!(Cpu, arch.gic),
-    lines = const LINES,
+    "b route_is_hard",
+    gic = const GIC,
     open = const OPEN,
     delivered = const DELIVERED,
     all_open = const super::routes::ALL_OPEN,
-    iar = const septum_gic::registers::gicc::IAR,
     eoir = const septum_gic::registers::gicc::EOIR,
     dir = const septum_gic::registers::gicc::DIR,
     elrsr = const septum_gic::registers::gich::ELRSR,

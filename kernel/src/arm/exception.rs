@@ -4,20 +4,20 @@ use septum_protocols::boot::flag;
 use septum_protocols::sel4::{context, fault};
 use septum_protocols::syndrome::{Syndrome, class};
 
-use super::{direct, read_context, routes, vcpu_registers, write_context};
-use crate::cpu::Cpu;
+use super::{direct, read_context, routes, switch, vcpu_registers, write_context};
+use crate::cpu::{Cpu, extra};
 use crate::thread::Thread;
 use crate::{ipc, syscall};
 
-pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread) -> ! {
-    let syndrome = Syndrome(mrs!(esr_el2));
-    // A guest's own system calls never come to EL2.
-    if syndrome.class() == class::SVC {
-        syscall::handle(cpu, thread)
-    } else if thread.has(flag::VCPU) {
-        guest_trap(cpu, thread, syndrome)
+pub extern "C" fn on_system_call(cpu: &'static Cpu, thread: &'static Thread) -> ! {
+    syscall::handle(cpu, thread)
+}
+
+pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread, syndrome: u64) -> ! {
+    if thread.extras.get() & extra::VCPU != 0 {
+        guest_trap(cpu, thread, Syndrome(syndrome))
     } else {
-        pd_trap(cpu, thread, syndrome)
+        pd_trap(cpu, thread, Syndrome(syndrome))
     }
 }
 
@@ -48,9 +48,7 @@ fn guest_trap(cpu: &'static Cpu, vcpu: &'static Thread, syndrome: Syndrome) -> !
             (fault::VCPU, [syndrome.0, 0, 0, 0])
         }
     };
-    vcpu.fault.operand.set(operand);
-    ipc::fault(cpu, vcpu, label, words);
-    cpu.run()
+    ipc::exit(cpu, vcpu, (label, words, operand))
 }
 
 #[inline(always)]
@@ -67,6 +65,9 @@ fn guest_physical_address(syndrome: Syndrome) -> u64 {
 fn pd_trap(cpu: &'static Cpu, thread: &'static Thread, syndrome: Syndrome) -> ! {
     let frame = &thread.frame;
     let (label, words) = match syndrome.class() {
+        // With `TGE` set, the first use of the FPU may show as either. If it was not that, it
+        // traps again.
+        class::UNKNOWN | class::FPU if switch::lend_fpu(cpu, thread) => cpu.run_again(),
         class::DATA_ABORT => (fault::VM, [frame.pc(), mrs!(far_el2), 0, syndrome.0]),
         class::INSTRUCTION_ABORT => (fault::VM, [frame.pc(), frame.pc(), 1, syndrome.0]),
         _ => {

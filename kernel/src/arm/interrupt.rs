@@ -1,5 +1,7 @@
 //! Physical interrupts that no route has taken.
 
+use core::ptr;
+
 use septum_gic::intid::{FIRST_SPECIAL, FIRST_SPI, HYPERVISOR_TIMER, MAINTENANCE, VIRTUAL_TIMER};
 use septum_gic::physical::KICK;
 use septum_gic::registers::gicd;
@@ -8,32 +10,66 @@ use septum_protocols::extension::label;
 use septum_protocols::sel4::error;
 
 use super::{devices, direct, posted, routes, vcpu};
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, extra};
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
 use crate::{boot, ipc, travel};
 
-/// Handles an interrupt that has just been acknowledged.
+/// Handles an interrupt that has just been acknowledged, and has no route.
 pub extern "C" fn on_interrupt(
     cpu: &'static Cpu,
     interrupted: Option<&'static Thread>,
     acknowledged: u32,
 ) -> ! {
-    let (gic, intid) = (cpu.arch.gic(), acknowledged as u16 & 0x3ff);
-    let line = boot::info().lines[usize::from(intid)];
-    if line.used == 0 && intid != VIRTUAL_TIMER {
+    let intid = acknowledged as u16 & 0x3ff;
+    if intid == VIRTUAL_TIMER {
+        cpu.arch.gic().drop_priority(acknowledged);
+        vcpu::timer_fired(cpu, interrupted)
+    }
+    let line = &boot::info().lines[usize::from(intid)];
+    if line.used == 0 {
         own_interrupt(cpu, intid, acknowledged);
     }
-    gic.drop_priority(acknowledged);
     // The line stays active until its owner acknowledges it.
-    if !routes::follow(cpu, intid, acknowledged) {
-        if intid == VIRTUAL_TIMER {
-            vcpu::timer_fired(cpu, interrupted);
-        } else {
-            hand_to(cpu, intid, Thread::get(line.thread.into()), line.channel);
-        }
+    cpu.arch.gic().drop_priority(acknowledged);
+    let owner = Thread::get(line.thread.into());
+    if cpu.routes.is_wary() || !ptr::eq(owner.home(), cpu) || !owner.receiving.get() {
+        interrupt_in_any_state(cpu, intid)
     }
+    ipc::signal(
+        cpu,
+        None,
+        (owner, 1 << (line.channel % 64)),
+        (extra::GUEST, 0),
+    )
+}
+
+#[inline(never)]
+fn interrupt_in_any_state(cpu: &'static Cpu, intid: u16) -> ! {
+    let line = boot::info().lines[usize::from(intid % 1024)];
+    hand_to(cpu, intid, Thread::get(line.thread.into()), line.channel);
     cpu.run()
+}
+
+/// A line that has a route, which the vector could not follow.
+#[inline(never)]
+pub extern "C" fn on_routed_interrupt(
+    cpu: &'static Cpu,
+    interrupted: Option<&'static Thread>,
+    acknowledged: u32,
+) -> ! {
+    let intid = acknowledged as u16 & 0x3ff;
+    cpu.arch.gic().drop_priority(acknowledged);
+    if routes::follow(
+        cpu,
+        cpu.routes.lines[usize::from(intid)].get(),
+        acknowledged,
+    ) {
+        cpu.run()
+    } else if intid == VIRTUAL_TIMER {
+        vcpu::timer_fired(cpu, interrupted)
+    }
+    interrupt_in_any_state(cpu, intid)
 }
 
 #[inline(never)]
@@ -75,7 +111,11 @@ pub fn collect(cpu: &'static Cpu) {
 /// Sleeps until an interrupt comes, and handles it.
 pub fn wait_for_interrupt(cpu: &'static Cpu) -> ! {
     barrier!("dsb sy", "wfi");
-    on_interrupt(cpu, None, cpu.arch.gic().acknowledge())
+    let acknowledged = cpu.arch.gic().acknowledge();
+    match cpu.routes.lines[acknowledged as usize & 0x3ff].get() {
+        0 => on_interrupt(cpu, None, acknowledged),
+        _ => on_routed_interrupt(cpu, None, acknowledged),
+    }
 }
 
 pub fn kick(from: &Cpu, to: &Cpu) {

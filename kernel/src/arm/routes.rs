@@ -22,7 +22,7 @@ use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
 
 /// The list registers that open routes use. The first stays the broker's.
-pub const ALL_OPEN: u64 = 0b1110;
+pub const ALL_OPEN: u32 = 0b1110;
 
 const V3: bool = cfg!(feature = "gicv3");
 
@@ -30,10 +30,10 @@ const V3: bool = cfg!(feature = "gicv3");
 #[repr(C)]
 pub struct Routes {
     /// [`ALL_OPEN`] or 0.
-    pub open: Cell<u64>,
+    pub open: Cell<u32>,
     /// [`ALL_OPEN`] if any guest in the system is direct, or 0. Such a guest can deactivate a line
     /// that is listed here, so these list registers must be searched before one is filled.
-    pub wary: Cell<u64>,
+    pub wary: Cell<u32>,
     pub delivered: Cell<u64>,
     /// The guest-physical address of `GICD_SGIR` if the kernel sends this vCPU's SGIs, or 0.
     pub sgir: Cell<u64>,
@@ -78,15 +78,10 @@ pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
     Ok(0)
 }
 
-/// Lists an acknowledged interrupt if it has a route that can take it.
+/// Lists an acknowledged interrupt if its route can take it.
 #[inline(always)]
-pub fn follow(cpu: &Cpu, intid: u16, acknowledged: u32) -> bool {
-    let route = cpu.routes.lines[usize::from(intid) % LINES].get();
-    route != 0 && follow_route(cpu, Gic::decode(route), acknowledged)
-}
-
-#[inline(never)]
-fn follow_route(cpu: &Cpu, entry: Entry, acknowledged: u32) -> bool {
+pub fn follow(cpu: &Cpu, route: u64, acknowledged: u32) -> bool {
+    let entry = Gic::decode(route);
     let listed = list(cpu, entry);
     if listed && !entry.has(Entry::HW) {
         cpu.arch.gic().finish(acknowledged);
@@ -98,9 +93,10 @@ fn follow_route(cpu: &Cpu, entry: Entry, acknowledged: u32) -> bool {
 #[inline(always)]
 fn list(cpu: &Cpu, entry: Entry) -> bool {
     let (gic, routes) = (cpu.arch.gic(), &cpu.routes);
-    let free = gic.free_list_registers() & routes.open.get();
+    let open = u64::from(routes.open.get());
+    let free = gic.free_list_registers() & open;
     let (mut index, mut entry) = (Bits(free).next(), entry);
-    for used in Bits(routes.open.get() & !free) {
+    for used in Bits(open & !free) {
         let listed = gic.list_register(used);
         if listed.intid() == entry.intid() {
             if listed.source() != entry.source() {

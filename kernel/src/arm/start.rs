@@ -135,6 +135,9 @@ pub fn init_thread(thread: &'static Thread) {
             thread.extras.set(thread.extras.get() | extra::DIRECT);
             direct::init(thread);
         }
+    } else {
+        // A PD gets the FPU at its first use.
+        thread.extras.set(thread.extras.get() & !extra::FPU);
     }
 }
 

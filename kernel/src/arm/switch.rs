@@ -8,6 +8,7 @@ use core::cell::Cell;
 use core::ptr;
 
 use septum_gic::physical::Frame;
+use septum_protocols::boot::flag;
 
 use super::Gic;
 use super::direct::{self, Direct};
@@ -112,21 +113,16 @@ pub fn load_address_space(thread: &Thread) {
 
 #[inline(always)]
 pub fn load_extras(cpu: &'static Cpu, thread: &'static Thread, extras: u32) {
-    if extras & extra::DIRECT != 0 {
-        direct::enter(cpu);
+    if extras & extra::VCPU != 0 {
+        if !owns_fpu(cpu, thread) {
+            fetch_fpu(cpu, thread);
+        }
+        if extras & extra::DIRECT != 0 {
+            direct::enter(cpu);
+        }
+        return enter_guest_world(cpu);
     }
     if extras & extra::FPU != 0 {
-        if !cpu
-            .arch
-            .fpu_owner
-            .get()
-            .is_some_and(|owner| ptr::eq(owner, thread))
-        {
-            hand_over_fpu(cpu, thread);
-        }
-        if extras & extra::VCPU != 0 {
-            return enter_guest_world(cpu);
-        }
         msr!(cpacr_el1, CPACR_FPEN);
     }
     if extras & extra::TIMER != 0 {
@@ -194,20 +190,41 @@ pub struct Fpu(Cell<[u64; 66]>);
 
 /// Zeroes a thread's floating-point state.
 pub fn discard_fpu(cpu: &Cpu, thread: &Thread) {
-    if cpu
-        .arch
-        .fpu_owner
-        .get()
-        .is_some_and(|owner| ptr::eq(owner, thread))
-    {
+    if owns_fpu(cpu, thread) {
         cpu.arch.fpu_owner.set(None);
     }
     thread.fpu.0.set([0; 66]);
 }
 
-/// Septum's own PDs never use the FPU, so a guest's values stay in it across exits.
+#[inline(always)]
+fn owns_fpu(cpu: &Cpu, thread: &Thread) -> bool {
+    let owner = cpu.arch.fpu_owner.get();
+    owner.is_some_and(|owner| ptr::eq(owner, thread))
+}
+
+/// Gives the FPU to a PD that may use it and does not have it, and says whether it did.
+pub fn lend_fpu(cpu: &Cpu, thread: &'static Thread) -> bool {
+    let lends = thread.has(flag::FPU) && !owns_fpu(cpu, thread);
+    if lends {
+        hand_over_fpu(cpu, thread);
+    }
+    lends
+}
+
+/// A vCPU gets the FPU before it runs, so that its use never traps.
+#[cold]
+#[inline(never)]
+fn fetch_fpu(cpu: &'static Cpu, vcpu: &'static Thread) -> ! {
+    hand_over_fpu(cpu, vcpu);
+    cpu.run_again()
+}
+
+/// A PD has [`extra::FPU`] only while it owns the unit. Septum's own PDs never use that, so a
+/// guest's values stay in it across exits.
 #[inline(never)]
 fn hand_over_fpu(cpu: &Cpu, thread: &'static Thread) {
+    cpu.unload();
+    thread.extras.set(thread.extras.get() | extra::FPU);
     macro_rules! move_vectors {
         ($instruction:literal) => {
             concat!(
@@ -220,6 +237,9 @@ fn hand_over_fpu(cpu: &Cpu, thread: &'static Thread) {
         };
     }
     if let Some(owner) = cpu.arch.fpu_owner.replace(Some(thread)) {
+        if !owner.has(flag::VCPU) {
+            owner.extras.set(owner.extras.get() & !extra::FPU);
+        }
         // SAFETY: this writes exactly one `Fpu`, which belongs to this core.
         unsafe {
             asm!(move_vectors!("st1"), "mrs {a}, fpcr", "mrs {b}, fpsr", "stp {a}, {b}, [{at}]",

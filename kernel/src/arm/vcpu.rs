@@ -11,12 +11,12 @@ use septum_gic::{Entry, LIST_REGISTERS};
 use septum_protocols::Bits;
 use septum_protocols::boot::{MAX_CORES, flag};
 use septum_protocols::extension::{self, give, label, taken};
-use septum_protocols::sel4::{error, fault};
+use septum_protocols::sel4::{BADGE_FAULT, MessageInfo, error, fault};
 
 use super::posted::{self, Posted};
 use super::vcpu_registers::{self, Shadowed};
 use super::{Gic, direct, routes};
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, extra};
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::{Link, Thread};
 use crate::{boot, ipc};
@@ -63,11 +63,21 @@ impl Vcpu {
 
 /// A vCPU that was running has no earlier event, and can fault at once.
 #[inline(always)]
-pub fn timer_fired(cpu: &Cpu, interrupted: Option<&'static Thread>) {
-    match interrupted.filter(|thread| thread.has(flag::VCPU)) {
-        Some(vcpu) => ipc::fault(cpu, vcpu, fault::VPPI, [VIRTUAL_TIMER.into(), 0, 0, 0]),
-        None => cpu.arch.vcpu.note(event::TIMER),
+pub fn timer_fired(cpu: &'static Cpu, interrupted: Option<&'static Thread>) -> ! {
+    if let Some(vcpu) = interrupted.filter(|it| it.extras.get() & extra::VCPU != 0) {
+        if let Some(parent) = vcpu.waiting_parent().filter(|it| it.has(flag::EXTENSIONS)) {
+            // It stays ready, which saves the reply: see `extension::WAIT`.
+            let badge = BADGE_FAULT | vcpu.spec().id;
+            parent.frame.words()[0].set(VIRTUAL_TIMER.into());
+            parent
+                .frame
+                .set_received(badge, MessageInfo::new(fault::VPPI, 1));
+            cpu.hand_over(None, parent, (extra::GUEST, 0))
+        }
+        ipc::exit(cpu, vcpu, (fault::VPPI, [VIRTUAL_TIMER.into(), 0, 0, 0], 0))
     }
+    cpu.arch.vcpu.note(event::TIMER);
+    cpu.run_again()
 }
 
 pub fn acknowledge_timer(cpu: &Cpu) {
@@ -113,9 +123,11 @@ pub fn report_event(cpu: &'static Cpu, thread: &'static Thread) -> ! {
             )
         }
     };
-    thread.fault.operand.set(vcpu.takes.get());
-    ipc::fault(cpu, thread, label, [first, second, 0, 0]);
-    cpu.run_again()
+    ipc::exit(
+        cpu,
+        thread,
+        (label, [first, second, 0, 0], vcpu.takes.get()),
+    )
 }
 
 /// Fills a list register for a PD, which may not link it to a physical line, and will hear of its end.
