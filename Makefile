@@ -127,7 +127,8 @@ test-guests:
 		$(install) "$(BOARD)/$$guest" target/test-guests/$$guest.elf || exit; done
 	$(riscv_board) build -p septum-test-guests $(RISCV_TEST_GUESTS:%=--bin %) --features riscv
 	$(riscv_board) build -p septum-test-firmware --features bare-metal
-	@for guest in $(RISCV_TEST_GUESTS) rogue warden greedy-monitor; do $(install) "$(RISCV_BOARD)/$$guest" \
+	$(riscv_board) build -p septum-test-puppet --bin puppet --features bare-metal
+	@for guest in $(RISCV_TEST_GUESTS) rogue warden greedy-monitor puppet; do $(install) "$(RISCV_BOARD)/$$guest" \
 		target/test-guests/riscv64/$$guest.elf || exit; done
 
 lint:
@@ -143,6 +144,7 @@ lint:
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-kernel $(PDS:%=-p septum-%) -p septum-firmware-monitor -p septum-firmware \
 		-p septum-test-firmware -p septum-enclave-example --features bare-metal -- -D warnings
+	$(riscv_board) clippy -p septum-test-puppet --bin puppet --features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-test-guests -p septum-control-loop -p septum-linux -p septum-probe \
 		$(addprefix --bin ,$(RISCV_TEST_GUESTS) control-loop septum-shm probe-plic) \
 		--features riscv,plic,bare-metal -- -D warnings

@@ -79,16 +79,16 @@ impl Handler for Puppet {
 
     fn fault(&mut self, child: Child, message: Message) -> Option<Message> {
         let (id, word) = (child.index(), |index| message.word(index));
-        // A data abort's WnR bit.
-        let written = word(3) >> 6 & 1;
         match message.label() {
             fault::VM if word(2) != 0 => say!("fault {id}: fetch {:#x}", word(1)),
-            fault::VM if written != 0 => say!("fault {id}: write {:#x}", word(1)),
+            fault::VM if machine::is_write(word(3)) => say!("fault {id}: write {:#x}", word(1)),
             fault::VM => say!("fault {id}: read {:#x}", word(1)),
             // seL4 reports the use of a forbidden FPU as it does a guest's trap.
             fault::USER_EXCEPTION | fault::VCPU => say!("fault {id}: trap"),
             fault::CAP => say!("fault {id}: capability {}", word(1)),
-            fault::UNKNOWN_SYSCALL => say!("fault {id}: system call {}", word(12)),
+            fault::UNKNOWN_SYSCALL => {
+                say!("fault {id}: system call {}", word(machine::CALL_NUMBER))
+            }
             other => say!("fault {id}: label {other}"),
         }
         self.play("fault", Some(id));

@@ -64,7 +64,7 @@ impl Puppet {
             "skip" => {
                 let mut registers = [0; context::WORDS];
                 child.read_registers(&mut registers);
-                registers[context::PC] += 4;
+                registers[context::PC] += machine::length(registers[context::PC]);
                 child.write_registers(&registers, true);
             }
             "answer" => self.answer = true,

@@ -4,7 +4,7 @@ use septum_tests::{Platform, on_each_platform, on_platforms};
 
 use super::{PAGE, channel, pd, prints, project, transcript};
 
-fn each_fault_reaches_the_parent(platform: Platform) {
+pub fn each_fault_reaches_the_parent(platform: Platform) {
     let child = "start: store 0x30000008 1; undefined; syscall 77; jump 0x40000000";
     let parent = "fault 9: skip 9\n".repeat(3) + "fault 9: say end";
     for cpu in [0, 1] {
@@ -44,7 +44,7 @@ fn an_answer_or_a_resume_repeats_the_access_and_a_restart_everything(platform: P
     }
 }
 
-fn a_child_on_another_core_stops_resumes_and_restarts(platform: Platform) {
+pub fn a_child_on_another_core_stops_resumes_and_restarts(platform: Platform) {
     let parent = "notified 0: moving 0x20000000; stop 1; still 0x20000000; resume 1; \
                               moving 0x20000000; restart 1
                   notified 0: moving 0x20000000; say end";
@@ -84,7 +84,7 @@ fn a_stopped_child_keeps_its_notifications(platform: Platform) {
 }
 
 /// The children run in the order of their priorities.
-fn memory_is_reached_only_as_it_is_mapped(platform: Platform) {
+pub fn memory_is_reached_only_as_it_is_mapped(platform: Platform) {
     let child = |name, id, script| pd(name, &format!("id={id} priority={}", 9 - id), script);
     let parent = pd("parent", "priority=9", "fault 4: load 0x20000000; say end")
         .map("r")
@@ -105,7 +105,7 @@ fn memory_is_reached_only_as_it_is_mapped(platform: Platform) {
 
 /// The kernels refuse in different ways, so this looks only at what gets through. The last step
 /// would power the board off.
-fn only_what_the_file_grants_can_be_invoked(platform: Platform) {
+pub fn only_what_the_file_grants_can_be_invoked(platform: Platform) {
     let child = |name, id, script| pd(name, &format!("id={id} priority={}", 9 - id), script);
     let parent = pd("parent", "priority=9", "")
         .child(child("no_pp", 1, "start: notify 1; call 1 0 0"))

@@ -6,6 +6,7 @@ mod children;
 mod ipc;
 mod refusals;
 mod resources;
+mod riscv;
 mod scheduling;
 mod sdk_examples;
 
@@ -96,7 +97,11 @@ fn project(platform: Platform, pds: &[Pd], elements: &[&str]) -> Project {
         format!(r#"<memory_region name="{name}_script" size="0x1000" prefill_path="{name}.txt"/>"#)
     });
     let body: String = scripts.chain(pds.iter().map(Pd::xml)).collect();
-    let project = platform.project(&format!("{UART}{body}{}", elements.concat()));
+    let uart = match platform.is_riscv() {
+        true => UART.replace("0x900_0000", "0x1000_0000"),
+        false => UART.into(),
+    };
+    let project = platform.project(&format!("{uart}{body}{}", elements.concat()));
     for pd in all() {
         project.write(&format!("{}.txt", pd.name), &format!("{}\n", pd.script));
     }

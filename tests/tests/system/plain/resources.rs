@@ -85,7 +85,7 @@ fn variables_are_set_and_regions_prefilled(platform: Platform) {
     );
 }
 
-fn each_pd_has_its_own_fpu_or_none(platform: Platform) {
+pub fn each_pd_has_its_own_fpu_or_none(platform: Platform) {
     let client = "start: set-fpu 101; call 1 0 0; check-fpu 101; notify 1; check-fpu 101; \
                          check-fpu 202";
     let server =
