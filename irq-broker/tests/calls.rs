@@ -108,6 +108,9 @@ impl Services for Log {
         true
     }
     fn detach(&mut self, _: &Attachable) {}
+    fn firmware(&mut self, _: [u64; 4]) -> [u64; 2] {
+        unreachable!()
+    }
     fn measure(&mut self) -> Measured {
         Measured::default()
     }

@@ -121,7 +121,7 @@ pub struct QuiesceWrite {
 }
 
 /// The most [`QuiesceWrite`]s in a partition.
-pub const MAX_QUIESCE_WRITES: usize = 64;
+pub const MAX_QUIESCE_WRITES: usize = 96;
 /// The lowest address at which a broker maps the devices that it quiesces, uncached.
 pub const QUIESCE_WINDOW: u64 = 0x2000_0000;
 
@@ -198,6 +198,8 @@ pub struct Broker {
     pub quiesce: [QuiesceWrite; MAX_QUIESCE_WRITES],
     /// The channel to its attestation PD, as a bit, or 0 without `measure="true"`.
     pub attest: u64,
+    /// The calls that the guest may make to the board's firmware.
+    pub eemi: crate::eemi::Table,
     /// The devices that the guest may attach.
     pub attachable: [Attachable; MAX_ATTACHABLE],
     /// The channel to the `iommu` PD, or 0 if no device of the partition does DMA.

@@ -50,6 +50,8 @@ pub mod call {
 pub mod kind {
     /// Arm's SMMUv3.
     pub const SMMUV3: u32 = 1;
+    /// Arm's MMU-500.
+    pub const SMMU500: u32 = 2;
 }
 
 /// The PD's table.

@@ -9,6 +9,7 @@ pub mod boot;
 pub mod calls;
 pub mod config;
 pub mod console;
+pub mod eemi;
 pub mod enclave;
 pub mod extension;
 pub mod firmware;

@@ -1,6 +1,7 @@
 //! Board files: the trusted map of a platform. `docs/boards.md` describes the format.
 
 pub mod dma;
+pub mod eemi;
 pub mod ram;
 pub mod riscv;
 
@@ -61,6 +62,7 @@ pub struct Board {
     pub iommu: Option<dma::Iommu>,
     pub pci: Option<dma::Pci>,
     pub spare: Spare,
+    pub eemi: Option<eemi::Firmware>,
     /// Fixed clocks, in hertz.
     #[serde(default)]
     pub clocks: BTreeMap<String, u32>,
@@ -255,6 +257,7 @@ pub struct Device {
     /// The devices without which it cannot work.
     #[serde(default)]
     pub needs: Vec<String>,
+    pub eemi: Option<eemi::Needs>,
     /// What puts it to rest when its partition stops.
     #[serde(default)]
     pub quiesce: Vec<RegisterWrite>,
@@ -467,6 +470,7 @@ impl Board {
             );
         }
         dma::check(self)?;
+        eemi::check(self)?;
         let names = self
             .devices
             .values()

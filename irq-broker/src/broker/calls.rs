@@ -22,6 +22,8 @@ pub trait Services {
     fn submit(&mut self, serial: u64, evidence: &Evidence);
     /// Copies the report to this offset in the guest's RAM, if the one for `serial` is ready.
     fn collect(&mut self, serial: u64, offset: u64) -> bool;
+    /// Calls the board's firmware with x0 to x3, and returns x0 and x1.
+    fn firmware(&mut self, arguments: [u64; 4]) -> [u64; 2];
 }
 
 /// What the calls leave behind.
@@ -47,6 +49,7 @@ impl<M: Machine> Broker<'_, M> {
                     refused => refused,
                 }
             }
+            _ if self.is_eemi(function) => return self.eemi_call(vcpu, function, [x1, x2, x3]),
             _ => Err(Error::NotSupported),
         };
         self.finish_call(vcpu, outcome.map_or_else(|error| error as u64, |()| 0));

@@ -45,6 +45,7 @@ where
     fn start(&mut self) {
         let (config, status) = (self.pages.config, self.pages.status);
         let starts = status.starts.load(Relaxed);
+        self.prepare_devices();
         self.machine.load();
         self.measure();
         // Whatever devices raised while the guest was stopped belongs to its last life. A direct
@@ -112,6 +113,7 @@ where
             mailbox.withdraw_exit();
         }
         // Nothing that the guest has called for outlives it.
+        self.prepare_devices();
         self.detach_devices();
         self.calls.attestation.abandon();
         self.machine.quiesce();

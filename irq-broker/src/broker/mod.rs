@@ -6,6 +6,7 @@ mod attest;
 mod calls;
 mod controller;
 mod devices;
+mod eemi;
 mod exits;
 mod life;
 mod requests;

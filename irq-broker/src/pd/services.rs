@@ -34,6 +34,11 @@ impl<const EXTENSIONS: bool> Services for Kernel<EXTENSIONS> {
         }
     }
 
+    fn firmware(&mut self, [x0, x1, x2, x3]: [u64; 4]) -> [u64; 2] {
+        let [x0, x1, ..] = septum_runtime::firmware_results([x0, x1, x2, x3, 0, 0, 0, 0]);
+        [x0, x1]
+    }
+
     fn measure(&mut self) -> Measured {
         let config: &config::Broker = memory::config();
         let image = |part: usize| {

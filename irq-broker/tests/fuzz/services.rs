@@ -15,6 +15,10 @@ impl Services for Model {
         panic!("it has no such device")
     }
 
+    fn firmware(&mut self, _: [u64; 4]) -> [u64; 2] {
+        panic!("it may not call the firmware")
+    }
+
     fn measure(&mut self) -> Measured {
         panic!("it has no attestation")
     }

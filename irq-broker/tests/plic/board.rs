@@ -132,6 +132,9 @@ impl Host for Partition {
 }
 
 impl Services for Partition {
+    fn firmware(&mut self, _: [u64; 4]) -> [u64; 2] {
+        unreachable!()
+    }
     fn attach(&mut self, _: &Attachable) -> bool {
         false
     }

@@ -6,5 +6,6 @@
 
 pub mod driver;
 mod pci;
+pub mod smmu500;
 pub mod smmuv3;
 pub mod warden;

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 use septum_iommu::driver::{Bus, Driver};
+use septum_iommu::smmu500::Smmu500;
 use septum_iommu::smmuv3::Smmuv3;
 use septum_iommu::warden::{Parts, Warden};
 use septum_protocols::iommu::{Placed, Table, call, kind, wiring};
@@ -26,6 +27,7 @@ fn main() -> ! {
         _ => *memory::shared(wiring::PLACED),
     };
     let driver: Option<&mut dyn Driver> = match table.kind {
+        kind::SMMU500 => Some(&mut Smmu500::default()),
         kind::SMMUV3 => Some(&mut Smmuv3::new(placed.memory, table.stream_bits)),
         _ => None,
     };

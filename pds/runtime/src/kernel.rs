@@ -40,11 +40,16 @@ pub fn has_extensions() -> bool {
 
 /// Calls the firmware with x0 to x7, and returns x0. The PD needs `smc="true"`.
 pub fn call_firmware(arguments: [u64; 8]) -> u64 {
+    firmware_results(arguments)[0]
+}
+
+/// The same, but returns x0 to x3.
+pub fn firmware_results(arguments: [u64; 8]) -> [u64; 4] {
     syscall::call(
         slot::SMC,
         Message::new(labels().smc_call.into(), &arguments),
     )
-    .words[0]
+    .words
 }
 
 /// Prints through the kernel in the `debug` configuration, and does nothing in `release`.

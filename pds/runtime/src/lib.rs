@@ -38,7 +38,7 @@ mod vcpu;
 pub use channel::{Channel, ChannelSet};
 pub use child::{Child, Context};
 pub use handler::{Event, Handler, run};
-pub use kernel::{call_firmware, configure, debug_print, has_extensions};
+pub use kernel::{call_firmware, configure, debug_print, firmware_results, has_extensions};
 pub use message::Message;
 pub use septum_protocols::sel4::MessageInfo;
 pub use start::name;

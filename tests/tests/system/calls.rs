@@ -8,7 +8,7 @@ const GPIO: &str = r#"<device name="gpio0" attachable="true"/>"#;
 const OK: &str = "Ok(())";
 
 /// A partition in which the `caller` guest does as it is told.
-fn caller(name: &str, cpus: &str, attributes: &str, children: &str) -> String {
+pub fn caller(name: &str, cpus: &str, attributes: &str, children: &str) -> String {
     format!(
         r#"<partition name="{name}" cpus="{cpus}" memory="16MiB" {attributes}>
              <kernel path="caller.elf"/>{children}
@@ -17,10 +17,10 @@ fn caller(name: &str, cpus: &str, attributes: &str, children: &str) -> String {
 }
 
 /// The console of a system whose partitions are `a` and `b`, in that order.
-struct Callers(Session);
+pub struct Callers(Session);
 
 impl Callers {
-    fn ready(mut session: Session) -> Self {
+    pub fn ready(mut session: Session) -> Self {
         session.see("[a] ready");
         session.see("[b] ready");
         Self(session)
@@ -39,7 +39,7 @@ impl Callers {
 
     /// Gives each command, and checks its answer.
     #[track_caller]
-    fn ask(&mut self, who: &str, dialogue: &[(&str, &str)]) {
+    pub fn ask(&mut self, who: &str, dialogue: &[(&str, &str)]) {
         for (command, expected) in dialogue {
             self.send(who, command);
             self.0.expect(&format!("[{who}] = "));
@@ -59,7 +59,7 @@ impl Callers {
 
     /// Powers off. No honest VMM may have been blamed for anything.
     #[track_caller]
-    fn finish(mut self, code: i32) {
+    pub fn finish(mut self, code: i32) {
         self.0.console('x');
         for name in ["a", "b"] {
             assert_eq!(self.0.counts(name).refused, 0);

@@ -30,6 +30,7 @@ pub struct Iommu {
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Smmuv3,
+    Smmu500,
 }
 
 /// A PCI host bridge.

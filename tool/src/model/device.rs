@@ -3,7 +3,7 @@
 use septum_protocols::config::{MAX_ATTACHABLE, MAX_FUNCTIONS, MAX_RESET_WRITES};
 use septum_source::{Diagnostics, Element, Span, suggest, value};
 
-use super::{Delivery, OwnedDevice, Partition, dma, partition};
+use super::{Delivery, OwnedDevice, Partition, dma, eemi, partition};
 use crate::board::{Board, Device, Irq, Trigger};
 use crate::extent::Extent;
 
@@ -18,10 +18,6 @@ const ATTRIBUTES: [&str; 9] = [
     "clocks",
     "resets",
 ];
-const UNSUPPORTED: [(&str, &str); 2] = [
-    ("clocks", "control of clocks"),
-    ("resets", "control of resets"),
-];
 
 pub fn read(
     element: Element,
@@ -30,11 +26,11 @@ pub fn read(
     report: &mut Diagnostics,
 ) -> Option<OwnedDevice> {
     element.allow(&ATTRIBUTES, report);
-    super::refuse(element, &UNSUPPORTED, report);
     let delivery = partition::delivery(element, board, default, report);
     let attachable = element.optional("attachable", value::boolean, report);
     let attachable = attachable.filter(|flag| flag.value).map(|flag| flag.span);
     let dma = dma::Stated::read(element, board, report);
+    let needs = eemi::read(element, board, report);
     let irq_elements = element.children(&["irq"], report);
     let (irqs, irq_spans) = irq_elements
         .iter()
@@ -48,7 +44,12 @@ pub fn read(
     let described = described
         .map(|a| a.span)
         .or(irq_elements.first().map(|irq| irq.span()))
-        .or(element.attribute("stream_id").map(|a| a.span));
+        .or(element.attribute("stream_id").map(|a| a.span))
+        .or(needs.as_ref().and(
+            eemi::ATTRIBUTES
+                .iter()
+                .find_map(|name| Some(element.attribute(name)?.span)),
+        ));
     match (board.devices.get(&name.value), described) {
         (Some(device), None) => Some(OwnedDevice {
             device: device.clone(),
@@ -98,6 +99,7 @@ pub fn read(
                 regs: vec![regs],
                 irqs,
                 dma: dma.master(),
+                eemi: needs,
                 ..Device::default()
             };
             Some(OwnedDevice {

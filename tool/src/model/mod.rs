@@ -8,6 +8,7 @@ mod colors;
 mod device;
 mod direct;
 mod dma;
+mod eemi;
 mod firmware;
 mod partition;
 mod shared;

@@ -107,6 +107,7 @@ impl<'a> Plan<'a> {
             pd.irqs.push(devices::irq(iommu.irq, wiring::IRQ));
             let memory;
             (kind, memory) = match iommu.kind {
+                Kind::Smmu500 => (kind::SMMU500, 0),
                 Kind::Smmuv3 => (kind::SMMUV3, Smmuv3::memory_size(stream_bits)),
             };
             io = Some(IoSpaces {

@@ -8,6 +8,7 @@ mod devices;
 mod direct;
 mod dma;
 mod doorbells;
+mod eemi;
 mod firmware;
 mod header;
 mod partition;
@@ -79,6 +80,7 @@ pub fn expand(
     report.stage(|report| {
         brokers.iter().for_each(|broker| broker.check(report));
         plan.check_ttc(report);
+        plan.check_eemi(report);
         plan.check_dma(report);
         plan.check_riscv(report);
         plan.check_direct(report);

@@ -82,6 +82,7 @@ impl Plan<'_> {
         let pd = Pd {
             id: (wiring::health::BROKERS + index) as u64,
             stack_size: broker::STACK_SIZE,
+            smc: self.model.board.eemi.is_some(),
             extensions: self.setting.extensions,
             ..self.pd(
                 format!("{name}_broker"),
@@ -226,6 +227,7 @@ impl Plan<'_> {
             quiesce: table(&quiesce),
             attest: attest.map_or(0, |channel| 1 << channel),
             attachable: table(&attachable),
+            eemi: self.eemi(index),
             iommu: iommu as u64,
             plic: self.plic(index, &mut pd),
         };

@@ -1,6 +1,7 @@
 //! A guest's device tree.
 
 mod arm;
+mod eemi;
 pub mod firmware;
 mod pci;
 mod riscv;
@@ -50,6 +51,7 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
         labels.set(name, clock(root, name, hertz, phandle).path());
     }
 
+    let phandle = |name: &str| Some(clock_phandles().find(|((known, _), _)| *known == name)?.1);
     let emulated = view.emulated_uart.then_some((&board.console, &view.uart));
     let owned = partition
         .devices
@@ -58,16 +60,20 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
     for (name, device) in emulated.into_iter().chain(owned) {
         let node = root.at(&device.node, &device.regs, cells)?;
         describe(node, board, device);
-        let phandle = |name| clock_phandles().find(|((known, _), _)| *known == name);
         let clocks: Vec<u32> = device
             .clocks
             .iter()
-            .filter_map(phandle)
-            .map(|c| c.1)
+            .filter_map(|name| phandle(name))
             .collect();
         if !clocks.is_empty() {
             node.set("clocks", clocks);
         }
+        // The board's own devices have fixed clocks, which need no driver for the firmware.
+        let needs = device
+            .eemi
+            .as_ref()
+            .filter(|_| !board.devices.contains_key(name));
+        needs.inspect(|needs| eemi::refer(node, needs));
         let path = node.path();
         if let Some(number) = partition.device_number(name) {
             // A driver that probed it at boot would fault.
@@ -78,6 +84,9 @@ pub fn platform(board: &Board, partition: &Partition, view: &View) -> Result<Dev
             root.open("chosen").set("stdout-path", path.as_str());
         }
         labels.set(&name.replace('-', "_"), path);
+        if needs.is_some() {
+            eemi::firmware(root, board, phandle);
+        }
     }
     pci::host_bridge(root, board, partition, cells)?;
     root.add_child(labels);
