@@ -2,6 +2,7 @@
 
 use septum_tests::{Platform, Session, on_platforms, repository};
 
+use crate::calls::{Callers, caller};
 use crate::{actor, await_alarms};
 
 fn zcu102(platform: Platform) -> Platform {
@@ -46,5 +47,56 @@ fn aliases_of_the_gic_and_the_second_bank_answer(platform: Platform) {
     session.finish(1);
 }
 
+/// QEMU has no platform firmware, so a call that gets through comes back as an unknown one.
+fn a_guest_gates_only_its_own_clocks(platform: Platform) {
+    const REACHED: &str = "Err(NotSupported)";
+    const REFUSED: &str = "Ok(7d2)";
+    let fpga = |name, clocks| {
+        format!(r#"<device name="{name}" phys_addr="0xa{name}00_0000" size="4K" {clocks}/>"#)
+    };
+    let a = fpga("a", r#"clocks="71,72" resets="116""#) + r#"<device name="uart1"/>"#;
+    let system = caller("a", "0", "", &a) + &caller("b", "1", "", &fpga("b", r#"clocks="72""#));
+    let mut callers = Callers::ready(zcu102(platform).boot(&system));
+    for (who, own) in [("a", REACHED), ("b", REFUSED)] {
+        callers.ask(
+            who,
+            &[
+                // Gate `uart1`'s clock, and the first block's; reset that block; move a pin.
+                ("call c2000025 39", own),
+                ("call c2000025 47", own),
+                ("call c2000011 10000045c", own),
+                ("call c200001f 2a00000014", own),
+                // The clock of both blocks stays on, as does the console's. Anyone may look.
+                ("call c2000025 48", REFUSED),
+                ("call c2000024 48", "Ok(0)"),
+                ("call c2000025 38", REFUSED),
+                ("call c2000026 47", REACHED),
+                // Write a register; shut the chip down.
+                ("call c2000013 ff5e0078", REFUSED),
+                ("call c200000c", REFUSED),
+            ],
+        );
+    }
+    callers.finish(0);
+}
+
+/// With no SMMU there, the driver fails, and only what needs no protection may start.
+fn dma_that_cannot_be_confined_does_not_start(platform: Platform) {
+    let with = |partition: String, device: &str| {
+        partition.replace("</partition>", &format!("<device {device}/></partition>"))
+    };
+    let system = with(actor("a", 0, "say started"), r#"name="dma0""#)
+        + &with(
+            actor("b", 1, "load fd51011c"),
+            r#"name="dma1" dma="unprotected""#,
+        );
+    let mut session = zcu102(platform).boot(&system);
+    session.see("[b] loaded 0x0");
+    assert!(session.line_after("[septum] a: ").contains("IOMMU"));
+    assert!(!session.finish(1).contains("started"));
+}
+
+on_platforms!([gicv2]: dma_that_cannot_be_confined_does_not_start);
+on_platforms!([gicv2, sel4]: a_guest_gates_only_its_own_clocks);
 on_platforms!([gicv2, sel4]: the_example_runs_linux_beside_the_control_loop);
 on_platforms!([gicv2, portable, sel4]: aliases_of_the_gic_and_the_second_bank_answer);
