@@ -105,13 +105,15 @@ impl Job {
     }
 
     /// Does all that a build does, as far as the kernel and the PDs are there to be checked.
-    pub fn check(&self) -> Result<()> {
+    /// Gives the embedded kernel's layout, if it got that far.
+    pub fn check(&self) -> Result<(Planned, Option<septum_link::Image>)> {
         self.reporting(|report| {
             let planned = self.plan(Purpose::Image, report)?;
             let machine = machine(&planned.model);
             match self.target.kernel {
                 Kernel::Embedded if planned.install.exists() => {
-                    return self.link(&planned, report).map(drop);
+                    let layout = self.lay_out(&planned, report)?;
+                    return Some((planned, Some(layout)));
                 }
                 Kernel::Embedded => septum_link::check(&planned.system, &machine, report),
                 Kernel::Sel4 => planned
@@ -125,7 +127,7 @@ impl Job {
                 &planned.model.plain
             };
             septum_microkit::check_programs(programs, &machine.target(), &self.search, report);
-            Some(())
+            Some((planned, None))
         })
     }
 
@@ -267,22 +269,25 @@ impl Job {
         )?))
     }
 
-    fn link(&self, planned: &Planned, report: &mut Diagnostics) -> Option<Image> {
+    fn lay_out(&self, planned: &Planned, report: &mut Diagnostics) -> Option<septum_link::Image> {
         let kernel = planned.install.kernel(&planned.model.board);
         let kernel = unplaced(
             kernel.and_then(|path| crate::files::read(&path, u64::MAX)),
             report,
         )?;
-        let machine = machine(&planned.model);
-        let image = septum_link::link(
+        septum_link::link(
             &planned.system,
             &planned.additions,
-            &machine,
+            &machine(&planned.model),
             &kernel,
             &self.search,
             self.config(),
             report,
-        )?;
+        )
+    }
+
+    fn link(&self, planned: &Planned, report: &mut Diagnostics) -> Option<Image> {
+        let image = self.lay_out(planned, report)?;
         let log = image
             .regions
             .get(plan::LOG)
@@ -292,7 +297,7 @@ impl Job {
             kernel_faults: Some(image.status),
             bytes: image.bytes,
             load_addr: image.load_addr,
-            has_header: machine.riscv().is_none(),
+            has_header: planned.model.board.riscv.is_none(),
             spins: false,
         })
     }

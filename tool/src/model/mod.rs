@@ -4,7 +4,7 @@
 //! checks still run on the rest. A model is whole once no error has been reported.
 
 mod claims;
-mod colors;
+pub mod colors;
 mod device;
 mod direct;
 mod dma;
