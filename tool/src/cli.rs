@@ -42,6 +42,13 @@ pub enum Command {
         #[arg(short, long, value_name = "DIR")]
         output: Option<PathBuf>,
     },
+    /// Show who owns what, and whom each partition must trust
+    Map {
+        #[command(flatten)]
+        system: SystemArgs,
+        #[command(flatten)]
+        options: MapArgs,
+    },
     /// Check an attestation report against a system file
     Verify {
         #[command(flatten)]
@@ -141,6 +148,26 @@ pub enum Kernel {
 pub enum Config {
     Release,
     Debug,
+}
+
+#[derive(Args)]
+pub struct MapArgs {
+    /// How to show it
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// Write it here, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// Tables for a terminal
+    Text,
+    /// Everything, for a program to read
+    Json,
+    /// One page that needs no other file
+    Html,
 }
 
 #[derive(Args, Default)]

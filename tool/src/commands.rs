@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
@@ -20,11 +20,7 @@ pub fn check(args: &SystemArgs) -> Result<()> {
 }
 
 pub fn build(args: &SystemArgs, output: &Path) -> Result<()> {
-    let input = args.file.canonicalize().ok();
-    ensure!(
-        input.is_none() || input != output.canonicalize().ok(),
-        "the image would overwrite the system file"
-    );
+    files::keep_apart(output, &args.file)?;
     let image = Job::open(args)?.build()?.1;
     files::replace(output, &image.bytes)?;
     let size = Size(image.bytes.len() as u64);

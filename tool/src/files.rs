@@ -49,6 +49,16 @@ pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Refuses an `output` that is the system file.
+pub fn keep_apart(output: &Path, system: &Path) -> Result<()> {
+    let input = system.canonicalize().ok();
+    ensure!(
+        input.is_none() || input != output.canonicalize().ok(),
+        "the output would overwrite the system file"
+    );
+    Ok(())
+}
+
 /// Writes a file so that it holds either all of `bytes` or what it held before.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {

@@ -15,8 +15,8 @@ use crate::model::Partition;
 const BUILT_IN: &str = "builtin:";
 /// The folder of the libraries and scripts that `septum new` copies.
 const CRATES: &str = "crates";
-/// The PDs that every system with partitions may have.
-const PDS: [&str; 4] = ["irq-broker", "vmm", "health", "console"];
+/// The PDs that both architectures have.
+const PDS: [&str; 6] = ["irq-broker", "vmm", "health", "console", "attest", "iommu"];
 const INITRD: &str = "guests/linux/initrd.cpio";
 
 /// The kernels, PDs and guests that `make build` leaves, for one architecture.
@@ -113,9 +113,10 @@ impl Install {
         Ok(self.home.join(CRATES))
     }
 
-    /// The files without which `board` runs no partition.
+    /// The kernel and the PDs for `board`.
     pub fn essentials(board: &Board) -> Vec<String> {
-        let pds = PDS.map(|name| format!("{name}.elf"));
+        let own = board.riscv.as_ref().map(|_| "firmware-monitor");
+        let pds = PDS.into_iter().chain(own).map(|name| format!("{name}.elf"));
         [kernel(board)].into_iter().chain(pds).collect()
     }
 

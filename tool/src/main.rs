@@ -18,6 +18,7 @@ mod files;
 mod guest;
 mod install;
 mod loader;
+mod map;
 mod model;
 mod new;
 mod plan;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Command::Check { system } => commands::check(&system),
         Command::Build { system, output } => commands::build(&system, &output),
         Command::Expand { system, output } => commands::expand(&system, output.as_deref()),
+        Command::Map { system, options } => map::map(&system, &options),
         Command::Verify {
             system,
             report,

@@ -30,13 +30,14 @@ struct Program {
 }
 
 impl Program {
-    /// A position-independent file has its first segment at `base`, if that is given.
-    fn read(name: &str, path: &Path, base: Option<u64>) -> Option<Self> {
+    /// A position-independent file is wherever `place` finds the bytes of its first segment.
+    fn read(name: &str, path: &Path, place: &dyn Fn(&[u8]) -> Option<u64>) -> Option<Self> {
         let bytes = fs::read(path).ok()?;
         let elf = ElfFile64::<LittleEndian>::parse(&*bytes).ok()?;
-        let lowest = elf.segments().map(|segment| segment.address()).min()?;
-        let base = base.filter(|_| elf.kind() == ObjectKind::Dynamic || lowest == 0);
-        let offset = base.map_or(0, |base| base.wrapping_sub(lowest));
+        let first = elf.segments().min_by_key(|segment| segment.address())?;
+        let is_movable = elf.kind() == ObjectKind::Dynamic || first.address() == 0;
+        let base = place(first.data().ok()?).filter(|_| is_movable);
+        let offset = base.map_or(0, |base| base.wrapping_sub(first.address()));
         let mut segments = Vec::new();
         for segment in elf.segments() {
             if segment.elf_program_header().p_flags.get(LittleEndian) & (PF_W | PF_X) != PF_W {
@@ -100,7 +101,7 @@ pub fn prepare(job: &Job, image: &Image, port: u16, folder: &Path) -> Result<()>
     eprintln!("septum: waiting for GDB on 127.0.0.1:{port}; for symbols, start it as");
     eprintln!("    gdb-multiarch -x '{}'", path.display());
     for name in nameless {
-        eprintln!("septum: no symbols for `{name}`: put its vmlinux or .elf beside its kernel");
+        eprintln!("septum: no symbols for `{name}`: put its vmlinux or .elf beside its file");
     }
     Ok(())
 }
@@ -115,42 +116,46 @@ fn programs(job: &Job, load_addr: u64) -> Option<(Vec<Program>, Vec<String>)> {
         install: Install::locate(board).ok()?,
         search: job.search().clone(),
     };
-    let mut programs: Vec<Program> = match &planned.sel4 {
-        Some(sel4) => (sel4.programs().iter())
-            .filter_map(|(name, path)| Program::read(name, path, None))
-            .collect(),
-        None => vec![Program::read(
-            "kernel",
-            &finder.install.kernel(board).ok()?,
-            Some(load_addr),
-        )?],
-    };
+    let mut programs = Vec::new();
+    if let Some(sel4) = &planned.sel4 {
+        let files = sel4.programs().into_iter();
+        programs.extend(files.filter_map(|(name, path)| Program::read(name, &path, &|_| None)));
+    } else {
+        let path = finder.install.kernel(board).ok()?;
+        programs.push(Program::read("kernel", &path, &|_| Some(load_addr))?);
+    }
     let mut nameless = Vec::new();
     for (partition, guest) in planned.model.partitions.iter().zip(&planned.guests) {
-        let (name, kernel) = (&partition.name.value, partition.kernel.as_ref());
-        let Some(path) = kernel.and_then(|kernel| finder.kernel(&kernel.path, board, report))
-        else {
-            continue;
-        };
-        // A kernel's build tree has `vmlinux` at its top, and `arch/ARCH/boot/Image`.
-        let linux = path.ancestors().skip(1).take(4).map(|f| f.join("vmlinux"));
-        let is_linux = (path.file_name()).is_some_and(|name| {
-            ["Image", "vmlinuz"]
-                .iter()
-                .any(|start| name.to_string_lossy().starts_with(start))
+        let name = &partition.name.value;
+        let kernel = (partition.kernel.as_ref())
+            .and_then(|kernel| Some((name.clone(), finder.kernel(&kernel.path, board, report)?)));
+        let firmware = partition.firmware.as_ref().and_then(|firmware| {
+            Some((
+                format!("{name}_firmware"),
+                finder.firmware(&firmware.path, report)?,
+            ))
         });
-        let mut files = [path.clone(), path.with_extension("elf")]
-            .into_iter()
-            .chain(linux.filter(|_| is_linux));
-        let base = guest.pieces().next().map(|(_, piece)| piece.place.base);
-        match files.find_map(|file| Program::read(name, &file, base)) {
-            Some(program) => programs.push(program),
-            None => nameless.push(name.clone()),
+        let place = |start: &[u8]| {
+            let mut pieces = guest.pieces().map(|(_, piece)| piece);
+            Some(
+                pieces
+                    .find(|piece| piece.bytes.starts_with(start))?
+                    .place
+                    .base,
+            )
+        };
+        for (name, path) in kernel.into_iter().chain(firmware) {
+            match elf_files(&path).find_map(|file| Program::read(&name, &file, &place)) {
+                Some(program) => programs.push(program),
+                None => nameless.push(name),
+            }
         }
     }
     for pd in planned.system.all_pds() {
         let file = (pd.program.path_for_symbols.as_ref()).unwrap_or(&pd.program.path);
-        programs.extend(Program::read(&pd.name, &finder.search.find(file)?, None));
+        programs.extend(Program::read(&pd.name, &finder.search.find(file)?, &|_| {
+            None
+        }));
     }
     for index in 1..programs.len() {
         while programs[..index]
@@ -161,6 +166,16 @@ fn programs(job: &Job, load_addr: u64) -> Option<(Vec<Program>, Vec<String>)> {
         }
     }
     Some((programs, nameless))
+}
+
+/// Where the symbols of a guest's file may be.
+fn elf_files(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_linux = name.starts_with("Image") || name.starts_with("vmlinuz");
+    // A kernel's build tree has `vmlinux` at its top, and `arch/ARCH/boot/Image`.
+    let folders = path.ancestors().skip(1).take(if is_linux { 4 } else { 0 });
+    let beside = [path.into(), path.with_extension("elf")];
+    (beside.into_iter()).chain(folders.map(|folder| folder.join("vmlinux")))
 }
 
 fn script(programs: &[Program], port: u16) -> Result<String> {

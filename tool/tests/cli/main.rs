@@ -13,6 +13,7 @@ mod expansion;
 mod guests;
 mod installing;
 mod integrators;
+mod map;
 mod schema;
 
 use std::fs;
@@ -50,7 +51,7 @@ impl Project {
         for name in ["kernel-gicv2", "kernel-gicv3"] {
             project.write(&format!("home/aarch64/{name}.elf"), &kernel);
         }
-        for name in ["irq-broker", "vmm", "health", "console", "attest"] {
+        for name in ["irq-broker", "vmm", "health", "console", "attest", "iommu"] {
             project.write(&format!("home/aarch64/{name}.elf"), elf::program());
         }
         project.write("home/aarch64/guests/linux/Image", linux(0, 0x10_0000));
