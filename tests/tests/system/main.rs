@@ -13,6 +13,7 @@ mod health;
 mod hostile_vmm;
 mod loading;
 mod manual;
+mod mpu;
 mod plain;
 mod riscv;
 mod run;

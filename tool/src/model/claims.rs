@@ -51,7 +51,12 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
     };
     if let Some(iommu) = model.iommu() {
         claims.memory(iommu.regs, &own("the IOMMU"), report);
-        claims.line(iommu.irq.irq.into(), &own("the IOMMU"), report);
+        if let Some(register) = iommu.violations() {
+            claims.memory(register, &own("the MPUs' violations"), report);
+        }
+        if let Some(line) = iommu.irq {
+            claims.line(line.irq.into(), &own("the IOMMU"), report);
+        }
     }
     if let Some(pci) = model.pci() {
         claims.memory(pci.config, &own("PCI's configuration space"), report);

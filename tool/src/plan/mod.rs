@@ -11,6 +11,7 @@ mod doorbells;
 mod eemi;
 mod firmware;
 mod header;
+mod mpu;
 mod partition;
 pub mod riscv;
 mod supervisors;

@@ -5,6 +5,7 @@ mod attestation;
 mod colors;
 mod commands;
 mod direct;
+mod dma;
 mod eemi;
 #[path = "../../microkit/tests/support/elf.rs"]
 mod elf;
