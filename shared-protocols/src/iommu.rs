@@ -30,6 +30,8 @@ pub mod wiring {
     pub const PCI: u64 = 0x4000_0000;
     /// The IOMMU's registers.
     pub const REGISTERS: u64 = 0x5000_0000;
+    /// The page of [`super::Mpus::violations`].
+    pub const VIOLATIONS: u64 = 0x5800_0000;
     /// Zeroed RAM for the IOMMU's queues and its table of streams.
     pub const MEMORY: u64 = 0x6000_0000;
     /// The devices' registers are mapped from here up.
@@ -50,6 +52,10 @@ pub mod call {
 pub mod kind {
     /// Arm's SMMUv3.
     pub const SMMUV3: u32 = 1;
+    /// The RISC-V IOMMU.
+    pub const RISCV: u32 = 3;
+    /// The PolarFire SoC's MPUs.
+    pub const MPU: u32 = 4;
     /// Arm's MMU-500.
     pub const SMMU500: u32 = 2;
 }
@@ -66,6 +72,20 @@ pub struct Table {
     pub stream_bits: u32,
     /// The devices. An unused entry has no `users`.
     pub devices: [Device; MAX_DEVICES],
+    /// For [`kind::MPU`].
+    pub mpus: Mpus,
+}
+
+/// What takes the place of translation tables where each master has an MPU.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Mpus {
+    /// The address of the register that has a bit for each master with a violation.
+    pub violations: u64,
+    /// By master: how many entries it has.
+    pub counts: [u8; 16],
+    /// By partition: the entries that grant its memory.
+    pub entries: [[u64; 16]; MAX_PARTITIONS],
 }
 
 /// A device that does DMA.

@@ -120,7 +120,7 @@ impl Health {
         let now = time::now();
         if now >= self.next_poll {
             self.next_poll = now + time::ticks(POLL);
-            self.each().for_each(Partition::poll_vmm);
+            self.each().for_each(Partition::poll);
         }
         let others_may_start = self.each().all(|partition| !partition.holds_others_back());
         let due = self

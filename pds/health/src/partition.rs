@@ -141,8 +141,11 @@ impl Partition {
         }
     }
 
-    /// Looks at what the VMM owes.
-    pub fn poll_vmm(&mut self) {
+    /// Looks at what the VMM owes, and has an IOMMU that cannot interrupt looked at.
+    pub fn poll(&mut self) {
+        if self.config.has_dma != 0 {
+            IOMMU.notify();
+        }
         let page: &ToVmm = memory::shared(wiring::TO_VMM + self.index as u64 * STRIDE);
         for (mailbox, [offer, exit]) in page.vcpus.iter().zip(&mut self.debts) {
             let offered = (mailbox.offer.load(Relaxed) != 0).then(|| mailbox.served.load(Relaxed));

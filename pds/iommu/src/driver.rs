@@ -19,6 +19,16 @@ pub trait Bus {
         self.write(address, value as u32);
     }
 
+    /// Reads a 64-bit register in one access.
+    fn read_wide(&mut self, address: u64) -> u64 {
+        self.read_pair(address)
+    }
+
+    /// Writes one in one access.
+    fn write_wide(&mut self, address: u64, value: u64) {
+        self.write_pair(address, value);
+    }
+
     /// Waits until the bits in `mask` of a register are `value`. Counting reads, and not time,
     /// forgives a board that was halted in a debugger.
     fn until(&mut self, address: u64, mask: u32, value: u32) -> Result<(), Failed> {
@@ -51,7 +61,7 @@ pub enum Access {
 /// An access that the hardware has refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
-    /// Who made it.
+    /// Who made it, or [`septum_protocols::iommu::NONE`] if no device is to blame.
     pub stream: u32,
     /// The address that the device gave.
     pub address: u64,
@@ -74,6 +84,6 @@ pub trait Driver {
         access: Access,
     ) -> Result<(), Failed>;
 
-    /// Takes the oldest fault from the hardware. After `None`, the next one interrupts.
+    /// Takes the oldest fault from the hardware. After `None`, the next one interrupts if it can.
     fn fault(&mut self, bus: &mut dyn Bus) -> Option<Fault>;
 }

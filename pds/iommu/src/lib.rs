@@ -5,7 +5,9 @@
 #![forbid(unsafe_code)]
 
 pub mod driver;
+pub mod mpu;
 mod pci;
+pub mod riscv;
 pub mod smmu500;
 pub mod smmuv3;
 pub mod warden;

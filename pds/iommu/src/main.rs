@@ -4,7 +4,11 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use septum_iommu::driver::{Bus, Driver};
+use septum_iommu::mpu::Mpu;
+use septum_iommu::riscv::Riscv;
 use septum_iommu::smmu500::Smmu500;
 use septum_iommu::smmuv3::Smmuv3;
 use septum_iommu::warden::{Parts, Warden};
@@ -23,12 +27,14 @@ fn main() -> ! {
     let table: &Table = memory::config();
     septum_runtime::configure(table.kernel);
     let placed: Placed = match table.kind {
-        0 => Placed::default(),
+        0 | kind::MPU => Placed::default(),
         _ => *memory::shared(wiring::PLACED),
     };
     let driver: Option<&mut dyn Driver> = match table.kind {
         kind::SMMU500 => Some(&mut Smmu500::default()),
         kind::SMMUV3 => Some(&mut Smmuv3::new(placed.memory, table.stream_bits)),
+        kind::RISCV => Some(&mut Riscv::new(placed.memory, table.stream_bits)),
+        kind::MPU => Some(&mut Mpu::new(&table.mpus)),
         _ => None,
     };
     let users = (table.devices.iter()).fold(0, |users, device| users | device.users);
@@ -65,6 +71,17 @@ impl Bus for Hardware {
     fn write(&mut self, address: u64, value: u32) {
         settle(address);
         Register::at(address).write(value);
+        settle(address);
+    }
+
+    fn read_wide(&mut self, address: u64) -> u64 {
+        settle(address);
+        memory::shared::<AtomicU64>(address).load(Relaxed)
+    }
+
+    fn write_wide(&mut self, address: u64, value: u64) {
+        settle(address);
+        memory::shared::<AtomicU64>(address).store(value, Relaxed);
         settle(address);
     }
 }

@@ -167,13 +167,11 @@ impl<'a> Warden<'a> {
 
     fn take_back(&mut self, partition: usize, index: usize, device: &Device, now: u64) {
         let owned = [State::Open(partition), State::Cut(partition)];
-        if !owned.contains(&self.states[index]) || !self.connect(partition, index, Access::Blocked)
-        {
+        if !owned.contains(&self.states[index]) {
             return;
         }
-        // What it has done so far must not be blamed on its next owner.
         self.collect_faults();
-        if self.states[index] == State::Broken {
+        if self.states[index] == State::Broken || !self.connect(partition, index, Access::Blocked) {
             return;
         }
         self.states[index] = match Function::of(device) {
@@ -182,6 +180,8 @@ impl<'a> Warden<'a> {
             }
             _ => State::Draining,
         };
+        // What it has done since must not be blamed on its next owner.
+        self.collect_faults();
         self.drain(index, device, now);
     }
 
@@ -226,7 +226,8 @@ impl<'a> Warden<'a> {
             let Some(fault) = driver.as_mut().and_then(|iommu| iommu.fault(*bus)) else {
                 return;
             };
-            let culprit = self.devices().find(|(_, d)| d.stream == fault.stream);
+            let mut behind = self.devices().filter(|(_, device)| device.stream != NONE);
+            let culprit = behind.find(|(_, device)| device.stream == fault.stream);
             if let Some((index, device)) = culprit
                 && let State::Open(partition) = self.states[index]
             {

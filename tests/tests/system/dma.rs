@@ -1,15 +1,12 @@
 //! Devices that do DMA. `tests/guests/src/bin/courier.rs` explains the steps.
 
-use septum_tests::{Platform, Project, Session, VIRTUAL_TIME, on_platforms, repository};
+use septum_tests::{Platform, Session, on_platforms, repository};
 
-on_platforms!([gicv2, gicv3]:
-    a_device_reaches_only_its_partitions_memory,
-    no_transfer_outlives_its_owner,
-    linux_drives_a_disk,
-);
-on_platforms!([gicv3]: a_device_sees_coloured_memory, a_described_device_has_its_stream);
+on_platforms!([gicv2, gicv3, riscv]: a_device_reaches_only_its_partitions_memory);
+on_platforms!([gicv2, gicv3]: no_transfer_outlives_its_owner, linux_drives_a_disk);
+on_platforms!([gicv3, riscv]: a_guest_has_only_its_own_function, a_described_device_has_its_stream);
 on_platforms!([gicv2]: a_partition_does_not_start_without_its_protection);
-on_platforms!([gicv2, sel4]: unprotected_dma_is_physical);
+on_platforms!([gicv2, sel4, riscv]: unprotected_dma_is_physical);
 
 const EDU0: &str = r#"<device name="edu0"/>"#;
 const EDU1: &str = r#"<device name="edu1"/>"#;
@@ -38,8 +35,36 @@ fn notes(members: &[&str]) -> String {
 }
 
 /// A transfer takes 100 ms, which passes at once in virtual time.
-fn boot(project: Project, arguments: &[&str]) -> Session {
-    project.boot(&[&VIRTUAL_TIME, arguments].concat())
+fn boot(platform: Platform, body: &str) -> Session {
+    platform.project(body).boot(platform.virtual_time())
+}
+
+/// Where things are on a board.
+struct Map {
+    /// The register that makes `edu1`'s line pending or urgent.
+    controller: u64,
+    /// The one that turns the IOMMU off.
+    iommu: u64,
+    pci: u64,
+    /// The registers and the line of each `edu`.
+    edus: [(u64, u32); 2],
+}
+
+fn map(platform: Platform) -> Map {
+    match platform.is_riscv() {
+        false => Map {
+            controller: 0x800_0204,
+            iommu: 0x905_0020,
+            pci: 0x40_1000_0000,
+            edus: [(0x1000_0000, 37), (0x1010_0000, 38)],
+        },
+        true => Map {
+            controller: 0xc00_008c,
+            iommu: 0x301_0010,
+            pci: 0x3000_0000,
+            edus: [(0x4000_0000, 34), (0x4010_0000, 35)],
+        },
+    }
 }
 
 /// The physical addresses of the kernel's first bytes and of some of health's, and those bytes.
@@ -49,7 +74,7 @@ fn landmarks(platform: Platform, body: &str) -> [(u64, u64); 2] {
     Session::start(build.arg("-o").arg(project.path("image"))).finish(0);
     let image = std::fs::read(project.path("image")).unwrap();
     let word = |at: usize| u64::from_le_bytes(*image[at..].first_chunk().unwrap());
-    let load_address = 0x4000_0000 + word(8);
+    let load_address = platform.ram() + if platform.is_riscv() { 0 } else { word(8) };
     let health = image.windows(9).position(|text| text == b"recorded ");
     [0, health.unwrap()].map(|at| (load_address + at as u64, word(at)))
 }
@@ -57,18 +82,26 @@ fn landmarks(platform: Platform, body: &str) -> [(u64, u64); 2] {
 /// The neighbour's own DMA is unprotected. So its addresses are known, it can look at the kernel
 /// and at health, and it shows that nothing but the IOMMU stands in the way.
 fn a_device_reaches_only_its_partitions_memory(platform: Platform) {
+    const RAISE: u64 = 0x60;
+    let map = map(platform);
+    let own = if platform.is_riscv() {
+        0x9000_0000
+    } else {
+        platform.ram()
+    };
     let strays = |kernel: u64, health: u64| {
         [
+            // More faults than the IOMMU's queue holds
+            ("flood", "a0000000".to_owned()),
             ("write", "secret".to_owned()),
             ("read", "secret".to_owned()),
             ("write", format!("{kernel:010x}")),
             ("write", format!("{health:010x}")),
-            // GICD_ISPENDR1, the neighbour's register that raises its line, SMMU_CR0
-            ("write", "8000204".to_owned()),
-            ("write", "10100060".to_owned()),
-            ("write", "9050020".to_owned()),
+            ("write", format!("{:x}", map.controller)),
+            ("write", format!("{:x}", map.edus[1].0 + RAISE)),
+            ("write", format!("{:x}", map.iommu)),
             // Its own RAM, were the address cut to 40 bits
-            ("write", "10040400000".to_owned()),
+            ("write", format!("{:x}", (1 << 40) + own + (4u64 << 20))),
             ("write", "poster".to_owned()),
         ]
     };
@@ -83,24 +116,31 @@ fn a_device_reaches_only_its_partitions_memory(platform: Platform) {
             "hide; peek secret; pass 1; await 2; audit; {looks}; copy; write {health:010x}"
         );
         courier("neighbour", 0, r#"memory="16MiB""#, UNPROTECTED, &neighbour)
-            + &courier("rogue", 1, r#"on_fault="restart""#, EDU0, &lives)
+            + &courier(
+                "rogue",
+                1,
+                &format!(r#"on_fault="restart" ram_base="{own:#x}""#),
+                EDU0,
+                &lives,
+            )
             + &notes(&["neighbour", "rogue"])
-            + r#"<shared_memory name="poster" size="4KiB" cached="false">
+            + r#"<shared_memory name="poster" size="4KiB" phys_addr="0xb000_0000" cached="false">
                    <member partition="neighbour"/>
-                   <member partition="rogue" perms="r" vaddr="0x3000_0000"/>
+                   <member partition="rogue" perms="r" vaddr="0xb000_0000"/>
                  </shared_memory>"#
     };
     let [kernel, health] = landmarks(platform, &body(0, 0));
-    let mut session = boot(platform.project(&body(kernel.0, health.0)), &[]);
+    let mut session = boot(platform, &body(kernel.0, health.0));
     let secret = session.line_after("[neighbour] secret at 0x");
     let hidden = session.line_after("[neighbour] secret is ");
     session.expect("[rogue] copied");
     for (verb, at) in strays(kernel.0, health.0) {
         let at = match at.as_str() {
             "secret" => secret.trim(),
-            "poster" => "30000000",
+            "poster" => "b0000000",
             at => at.trim_start_matches('0'),
         };
+        let verb = verb.replace("flood", "write");
         session.expect(&format!("rogue: fault: stray DMA {verb} at 0x{at} by edu0"));
         session.expect("rogue: restarting");
     }
@@ -129,7 +169,7 @@ fn no_transfer_outlives_its_owner(platform: Platform) {
     let body = courier("a", 0, "", &format!("{EDU0}{attachable}"), a)
         + &courier("b", 1, "", attachable, b)
         + &notes(&["a", "b"]);
-    let mut session = boot(platform.project(&body), &[]);
+    let mut session = boot(platform, &body);
     session.expect("a: waiting for its devices to come to rest");
     session.expect("[a] calm");
     for _ in 0..2 {
@@ -142,20 +182,28 @@ fn no_transfer_outlives_its_owner(platform: Platform) {
     assert!(!output.contains("a: fault") && !output.contains("panicked"));
 }
 
-/// Both guests also do what they can to each other through PCI's configuration space.
-fn a_device_sees_coloured_memory(platform: Platform) {
-    let a = "meddle 10100000; pass 1; await 2; scan; copy; write 40800000; hang";
-    let b = "await 1; meddle 10000000; pass 2; scan; copy";
-    let body = courier("a", 0, r#"colors="0-3""#, EDU0, a)
-        + &courier("b", 1, r#"colors="4,6" delivery="fast""#, EDU1, b)
+/// Each tries to move every BAR over the other's. On Arm their memory is coloured too.
+fn a_guest_has_only_its_own_function(platform: Platform) {
+    let [(edu0, _), (edu1, _)] = map(platform).edus;
+    let a = format!("meddle {edu1:x}; pass 1; await 2; scan; copy; await 3; write {edu1:x}; hang");
+    let b = format!("await 1; meddle {edu0:x}; pass 2; scan; copy; pass 3");
+    let attributes = match platform.is_riscv() {
+        false => [
+            r#"colors="0-3" delivery="direct""#,
+            r#"colors="4,6" delivery="fast""#,
+        ],
+        true => ["", r#"delivery="checked""#],
+    };
+    let body = courier("a", 0, attributes[0], EDU0, &a)
+        + &courier("b", 1, attributes[1], EDU1, &b)
         + &notes(&["a", "b"]);
-    let output = boot(platform.project(&body), &[]).finish(1);
+    let output = boot(platform, &body).finish(1);
     for line in [
-        "[a] slot 2.0: 11e81234, 0x100000 at 0x10000000, capability 0",
-        "[b] slot 3.0: 11e81234, 0x100000 at 0x10100000, capability 0",
+        &format!("[a] slot 2.0: 11e81234, 0x100000 at {edu0:#x}, capability 0"),
+        &format!("[b] slot 3.0: 11e81234, 0x100000 at {edu1:#x}, capability 0"),
         "[a] copied",
         "[b] copied",
-        "a: fault: stray DMA write at 0x40800000 by edu0",
+        &format!("a: fault: stray DMA write at {edu1:#x} by edu0"),
     ] {
         assert!(output.contains(line), "no {line:?}");
     }
@@ -165,26 +213,35 @@ fn a_device_sees_coloured_memory(platform: Platform) {
 /// On QEMU only PCI is behind the IOMMU. So a guest sets two `edu`s up as firmware might have, and
 /// they are described as if they were not on PCI: only the IOMMU can cut them off.
 fn a_described_device_has_its_stream(platform: Platform) {
-    let described = |name, base, stream, irq| {
+    let Map { pci, edus, .. } = map(platform);
+    let described = |name, stream, (base, irq)| {
         format!(
-            r#"<device name="{name}" phys_addr="{base}" size="1MiB" stream_id="{stream}">
+            r#"<device name="{name}" phys_addr="{base:#x}" size="1MiB" stream_id="{stream}">
                  <irq irq="{irq}"/>
                </device><overlay path="{name}.dtso"/>"#
         )
     };
-    let good = described("good", "0x1000_0000", "0x10", 37);
+    let good = described("good", "0x10", edus[0]);
     // Its stream is really 0x18, which nobody has.
-    let wrong = described("wrong", "0x1010_0000", "0x19", 38);
-    let bus = r#"<device name="bus" phys_addr="0x40_1000_0000" size="1MiB" dma="unprotected"/>"#;
+    let wrong = described("wrong", "0x19", edus[1]);
+    let bus = format!(r#"<device name="bus" phys_addr="{pci:#x}" size="1MiB" dma="unprotected"/>"#);
     let a = "await 1; copy; write early; launch late; pass 2";
     let b = "await 2; calm; peek early; peek late; show";
-    let set_up = "store 4010010010 10000000; store 4010010004 6; \
-                  store 4010018010 10100000; store 4010018004 6; pass 1";
+    // The first BAR, then memory space and bus master
+    let set_up = [(2, edus[0].0), (3, edus[1].0)].map(|(slot, base)| {
+        let header = pci + (slot << 15);
+        format!(
+            "store {:x} {base:x}; store {:x} 6; ",
+            header + 0x10,
+            header + 4
+        )
+    });
+    let set_up = set_up.concat() + "pass 1";
     let memories = ["early", "late"].map(|name| notes(&["a", "b"]).replace("notes", name));
     let project = platform.project(
         &(courier("a", 0, "", &good, a)
             + &courier("b", 1, "", &wrong, b)
-            + &courier("firmware", 2, "", bus, set_up)
+            + &courier("firmware", 2, "", &bus, &set_up)
             + &notes(&["a", "b", "firmware"])
             + &memories.concat()),
     );
@@ -198,7 +255,7 @@ fn a_described_device_has_its_stream(platform: Platform) {
         "--qemu-arg=-device",
         "--qemu-arg=edu,addr=3,dma_mask=0xffffffffffff",
     ];
-    let mut session = boot(project, &arguments);
+    let mut session = project.boot(&[platform.virtual_time(), &arguments].concat());
     session.expect("[a] copied");
     session.expect("a: powered off");
     session.expect(&format!("[b] early is {WRITTEN}"));
@@ -229,7 +286,7 @@ fn a_partition_does_not_start_without_its_protection(platform: Platform) {
         let board = project.write("board.toml", &board.replace(true_text, false_text));
         let board = board.to_str().unwrap().to_owned().leak();
         let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
-        let output = Session::start(run.args(VIRTUAL_TIME)).finish(1);
+        let output = Session::start(run.args(platform.virtual_time())).finish(1);
         assert!(output.contains(&format!("a: fault: cannot have edu0: {complaint}")));
         assert!(output.contains("[b] copied") && !output.contains("[a]"));
     }
@@ -238,7 +295,8 @@ fn a_partition_does_not_start_without_its_protection(platform: Platform) {
 fn unprotected_dma_is_physical(platform: Platform) {
     let steps = "scan; copy; write notes; launch; reset | calm; read notes; show";
     let body = courier("a", 0, "", UNPROTECTED, steps) + &notes(&["a"]);
-    let mut session = boot(platform.project(&body), platform.one_core());
+    let arguments = [platform.virtual_time(), platform.one_core()].concat();
+    let mut session = platform.project(&body).boot(&arguments);
     session.expect("[a] slot 3.0: 11e81234");
     session.expect("[a] calm");
     session.expect(&format!("[a] holds {WRITTEN}"));

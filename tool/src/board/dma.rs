@@ -16,13 +16,25 @@ const BUS_SIZE: u64 = 0x10_0000;
 pub struct Iommu {
     pub kind: Kind,
     pub regs: Extent,
-    /// The line on which it reports faults.
-    pub irq: Irq,
+    /// The line on which it reports faults. Without one, it is polled.
+    pub irq: Option<Irq>,
     /// One more than the highest stream.
     pub streams: u32,
+    /// For MPUs: how many entries that of each stream has.
+    #[serde(default)]
+    pub entries: Vec<u8>,
+    /// For MPUs: the register that has a bit for each with a violation.
+    violations: Option<u64>,
     /// What QEMU needs to model it.
     #[serde(default)]
     pub qemu: Vec<String>,
+}
+
+impl Iommu {
+    /// The MPUs' register of violations.
+    pub fn violations(&self) -> Option<Extent> {
+        self.violations.map(|address| Extent::new(address, 4))
+    }
 }
 
 /// A kind of IOMMU.
@@ -30,6 +42,8 @@ pub struct Iommu {
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Smmuv3,
+    Riscv,
+    Mpu,
     Smmu500,
 }
 
@@ -96,16 +110,7 @@ impl Board {
 
 pub fn check(board: &Board) -> Result<()> {
     if let Some(iommu) = &board.iommu {
-        let lines = board.interrupt_controller.device_lines();
-        ensure!(
-            lines.contains(&iommu.irq.irq),
-            "`iommu.irq` is outside {lines:?}"
-        );
-        ensure!(
-            (1..=1 << 16).contains(&iommu.streams),
-            "`iommu.streams` must be 1 to 65,536"
-        );
-        ensure!(iommu.regs.size <= 16 << 20, "`iommu.regs` is over 16 MiB");
+        check_iommu(board, iommu)?;
     }
     ensure!(
         (board.pci.iter()).all(|pci| pci.config.size >= BUS_SIZE),
@@ -123,6 +128,43 @@ pub fn check(board: &Board) -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+fn check_iommu(board: &Board, iommu: &Iommu) -> Result<()> {
+    let lines = board.interrupt_controller.device_lines();
+    ensure!(
+        iommu.irq.is_none_or(|line| lines.contains(&line.irq)),
+        "`iommu.irq` is outside {lines:?}"
+    );
+    ensure!(
+        (1..=1 << 16).contains(&iommu.streams),
+        "`iommu.streams` must be 1 to 65,536"
+    );
+    ensure!(iommu.regs.size <= 16 << 20, "`iommu.regs` is over 16 MiB");
+    ensure!(
+        matches!(iommu.kind, Kind::Riscv | Kind::Mpu) == board.riscv.is_some(),
+        "`iommu.kind` is not one for {}",
+        board.arch
+    );
+    let (entries, violations) = (&iommu.entries, iommu.violations());
+    if iommu.kind != Kind::Mpu {
+        ensure!(
+            entries.is_empty() && violations.is_none(),
+            "`iommu.entries` and `iommu.violations` are only for MPUs"
+        );
+        return Ok(());
+    }
+    ensure!(
+        entries.len() == iommu.streams as usize
+            && entries.len() <= 16
+            && entries.iter().all(|count| (1..=16).contains(count)),
+        "`iommu.entries` must give 1 to 16 entries to each of at most 16 streams"
+    );
+    ensure!(
+        violations.is_some_and(|at| at.is_valid() && at.base % 4 == 0 && !at.overlaps(iommu.regs)),
+        "`iommu.violations` must be the address of a register outside `iommu.regs`"
+    );
     Ok(())
 }
 
@@ -193,6 +235,7 @@ mod tests {
             ("offset = 0x98", "offset = 0x9a", "`dma.busy` of `edu0`"),
             ("0x0901_0000", "0x0905_0000", "overlaps `iommu.regs`"),
             ("irq = 106", "irq = 3", "`iommu.irq`"),
+            ("kind = \"smmuv3\"", "kind = \"mpu\"", "`iommu.kind`"),
         ] {
             let error = Board::parse("b", &BUILT_IN[0].1.replace(good, bad)).unwrap_err();
             assert!(error.to_string().contains(complaint), "{error}");

@@ -1,10 +1,11 @@
 //! The `iommu` PD, which exists only if a partition has a device that does DMA.
 
+use septum_iommu::riscv::Riscv;
 use septum_iommu::smmuv3::Smmuv3;
 use septum_link::IoSpaces;
 use septum_microkit::{End, Map, Pd, Perms, Schedule};
 use septum_protocols::config::QuiesceWrite;
-use septum_protocols::iommu::{self, Headers, NONE, Table, kind, wiring};
+use septum_protocols::iommu::{self, Headers, Mpus, NONE, Table, kind, wiring};
 use septum_protocols::wiring::{STRIDE, broker, health};
 use septum_source::Diagnostics;
 
@@ -31,7 +32,7 @@ impl<'a> Plan<'a> {
         self.model.iommu().filter(|_| !self.setting.sel4)
     }
 
-    /// Reports the devices that count on an IOMMU which the kernel leaves them without.
+    /// Reports the devices whose DMA cannot be confined after all.
     pub(super) fn check_dma(&self, report: &mut Diagnostics) {
         let masters = self.model.partitions.iter().flat_map(|p| p.masters());
         for owned in masters.filter(|owned| self.setting.sel4 && owned.unprotected.is_none()) {
@@ -41,6 +42,9 @@ impl<'a> Plan<'a> {
                 .error(name.span, message)
                 .help("use `--kernel embedded`")
                 .help(UNPROTECTED_HELP);
+        }
+        if let Some(iommu) = self.driven() {
+            self.check_mpus(iommu, report);
         }
     }
 
@@ -100,17 +104,21 @@ impl<'a> Plan<'a> {
         let entries: Vec<_> = masters.iter().copied().map(entry).collect();
         let streams = masters.iter().filter_map(|owned| owned.device.stream());
         let stream_bits = u32::BITS - streams.max().unwrap_or(0).leading_zeros();
-        let (mut kind, mut io) = (0, None);
+        let (mut kind, mut io, mut mpus) = (0, None, Mpus::default());
         if let Some(iommu) = self.driven() {
             let region = self.region_at("iommu_registers".into(), iommu.regs, span);
             (pd.maps).push(device_map(&region, wiring::REGISTERS, Perms::RW));
-            pd.irqs.push(devices::irq(iommu.irq, wiring::IRQ));
+            pd.irqs
+                .extend(iommu.irq.map(|line| devices::irq(line, wiring::IRQ)));
+            mpus = self.mpus(iommu, &mut pd);
             let memory;
             (kind, memory) = match iommu.kind {
                 Kind::Smmu500 => (kind::SMMU500, 0),
                 Kind::Smmuv3 => (kind::SMMUV3, Smmuv3::memory_size(stream_bits)),
+                Kind::Riscv => (kind::RISCV, Riscv::memory_size(stream_bits)),
+                Kind::Mpu => (kind::MPU, 0),
             };
-            io = Some(IoSpaces {
+            io = (iommu.kind != Kind::Mpu).then(|| IoSpaces {
                 pd: IOMMU.into(),
                 spaces,
                 memory,
@@ -121,6 +129,7 @@ impl<'a> Plan<'a> {
             kind,
             stream_bits,
             devices: table(&entries),
+            mpus,
         };
         self.configure(&mut pd, &config);
         health.children.push(pd);

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `copy` | moves pages through the device, all over its RAM, and checks them |
 //! | `read ADDRESS`, `write ADDRESS` | has the device read or write 8 bytes there |
+//! | `flood ADDRESS` | has it write a page there, which QEMU does in 1,024 accesses |
 //! | `show`, `peek ADDRESS` | prints the 8 bytes that the device holds; those that are there |
 //! | `store ADDRESS VALUE` | writes 4 bytes itself |
 //! | `launch`, `launch ADDRESS` | starts a write, by default to its RAM, and does not wait |
@@ -195,6 +196,7 @@ impl Courier {
                 self.charge();
                 self.transfer(self.address(operand), 8, edu::TO_MEMORY);
             }
+            "flood" => self.transfer(self.address(operand), PAGE, edu::TO_MEMORY),
             "peek" => {
                 // SAFETY: it is only read.
                 let word = unsafe { Mmio::new(self.address(operand)) };

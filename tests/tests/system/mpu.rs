@@ -1,0 +1,116 @@
+//! The Icicle's MPUs. QEMU only logs what is written to them, so nothing here shows that they
+//! enforce it. The layout is that of `mss_mpu.h` and `mss_sysreg.h` in Microchip's HAL.
+
+use std::collections::BTreeMap;
+
+use septum_tests::{Platform, Session, on_platforms, repository};
+
+on_platforms!([icicle]: each_master_gets_its_partitions_memory, a_violation_stops_the_owner);
+
+/// `num_pmp_lut`
+const ENTRIES: [u64; 10] = [16, 16, 8, 4, 8, 8, 4, 4, 8, 2];
+const GEM0: u64 = 4;
+const GEM1: u64 = 5;
+const MMC: u64 = 7;
+
+fn partition(name: &str, attributes: &str, steps: &str, devices: &str) -> String {
+    format!(
+        r#"<partition name="{name}" {attributes}>
+             <kernel path="actor.elf" cmdline="{steps}"/>{devices}
+           </partition>"#
+    )
+}
+
+/// The master, the entry and the value of each write in QEMU's log.
+fn writes(log: &str) -> Vec<(u64, u64, u64)> {
+    let prefix = "microchip.pfsoc.mpucfg: unimplemented device write (";
+    let lines = log.lines().filter_map(|line| line.strip_prefix(prefix));
+    let write = |line: &str| {
+        let fields = line.strip_prefix("size 8, offset 0x").expect("not 64 bits");
+        let (offset, value) = fields
+            .trim_end_matches(')')
+            .split_once(", value 0x")
+            .unwrap();
+        let [offset, value] = [offset, value].map(|text| u64::from_str_radix(text, 16).unwrap());
+        let (master, entry) = (offset >> 8, offset % 256 / 8);
+        assert!(offset % 8 == 0 && entry < ENTRIES[master as usize]);
+        (master, entry, value)
+    };
+    lines.map(write).collect()
+}
+
+/// What an entry that is on grants: the first address, the size, and the rights.
+fn decode(value: u64) -> (u64, u64, &'static str) {
+    let (pmp, reserved, mode) = (value % (1 << 38), value << 8 >> 46, value >> 56);
+    let rights = match (reserved, mode) {
+        (0, 0x19) => "r",
+        (0, 0x1b) => "rw",
+        _ => panic!("{value:#x} is not an unlocked NAPOT entry for data"),
+    };
+    let size = 8 << pmp.trailing_ones();
+    (pmp * 4 / size * size, size, rights)
+}
+
+fn each_master_gets_its_partitions_memory(platform: Platform) {
+    let devices = r#"<device name="eth0"/><device name="mmc0"/>"#;
+    let a = r#"cpus="1" memory="24MiB" ram_base="0x9000_0000""#;
+    let b = r#"cpus="2" memory="16MiB" ram_base="0xa000_0000""#;
+    let project = platform.project(
+        &(partition("a", a, "say up", devices)
+            + &partition("b", b, "say up", r#"<device name="eth1"/>"#)
+            + r#"<shared_memory name="frames" size="1MiB" phys_addr="0xb000_0000">
+                   <member partition="a" perms="r"/><member partition="b"/>
+                 </shared_memory>"#),
+    );
+    let log = project.path("qemu.log");
+    let file = format!("--qemu-arg={}", log.display());
+    let mut session = project.boot(&["--qemu-arg=-d", "--qemu-arg=unimp", "--qemu-arg=-D", &file]);
+    session.finish(0);
+    let writes = writes(&std::fs::read_to_string(log).unwrap());
+
+    let every = (0..10).flat_map(|m| (0..ENTRIES[m as usize]).map(move |entry| (m, entry, 0)));
+    let every: Vec<_> = every.collect();
+    assert_eq!(writes[..every.len()], every, "all start blocked");
+    let (mut granted, mut last) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+    for (master, entry, value) in writes {
+        last.insert((master, entry), value);
+        if value != 0 {
+            granted.entry(master).or_default().push(decode(value));
+        }
+    }
+    let of_a = vec![
+        (0x9000_0000, 16 << 20, "rw"),
+        (0x9100_0000, 8 << 20, "rw"),
+        (0xb000_0000, 1 << 20, "r"),
+    ];
+    let of_b = vec![(0xa000_0000, 16 << 20, "rw"), (0xb000_0000, 1 << 20, "rw")];
+    let expected = [(GEM0, of_a.clone()), (GEM1, of_b), (MMC, of_a)];
+    assert_eq!(granted, expected.into());
+    assert!(last.values().all(|&value| value == 0), "all end blocked");
+}
+
+/// QEMU's registers read as zero, so the board file moves them to on-chip RAM. There the write that
+/// clears GEM0's bit in `MPU_VIOLATION_SR` sets it, and the loader leaves its `STATUS`.
+fn a_violation_stops_the_owner(platform: Platform) {
+    const STATUS: u64 = 0x0810_5080 + (GEM0 << 8);
+    const FAILED_WRITE: u64 = 1 << 43 | 1 << 38 | 0x8000_1234;
+    let eth0 = r#"<device name="eth0"/>"#;
+    let project = platform.project(
+        &(partition("a", r#"cpus="1" memory="16MiB""#, "key", eth0)
+            + &partition("b", r#"cpus="2" memory="16MiB""#, "key", "")),
+    );
+    let board = std::fs::read_to_string(repository("boards/icicle.toml")).unwrap();
+    let board = (board.replace("0x2000_5000", "0x0810_5000")).replace("0x2000_20f0", "0x0810_20f0");
+    let board = project.write("board.toml", &board);
+    let board = board.to_str().unwrap().to_owned().leak();
+    let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+    let loader = format!("--qemu-arg=loader,addr={STATUS:#x},data={FAILED_WRITE:#x},data-len=8");
+    run.args(["--qemu-arg=-device", &loader]);
+    let mut session = Session::start(&mut run);
+    session.expect("a: fault: stray DMA write at 0x80001234 by eth0");
+    session.expect("a: stopped");
+    session.console('1');
+    session.send("k");
+    session.expect("[b] key k");
+    assert!(!session.finish(1).contains("b: fault"));
+}
