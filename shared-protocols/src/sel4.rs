@@ -43,6 +43,7 @@ pub mod syscall {
 #[allow(missing_docs, reason = "the names are Microkit's")]
 pub mod slot {
     pub const INPUT: usize = 1;
+    pub const VSPACE: usize = 3;
     pub const REPLY: usize = 4;
     pub const MONITOR: usize = 5;
     pub const TCB: usize = 6;

@@ -27,6 +27,7 @@ impl Line {
 
     /// Sets the trigger while it is disabled. Neighbours share the register: one caller at a time.
     pub fn set_edge(self, edge: bool) {
+        self.0.await_disabled(self.1);
         let offset = gicd::ICFGR + u64::from(self.1 / 16 % 64) * 4;
         let bit = 2 << (self.1 % 16 * 2);
         let others = self.0.read(offset) & !bit;

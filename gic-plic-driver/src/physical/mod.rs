@@ -67,9 +67,15 @@ impl Frame {
     }
 
     fn silence(self, intid: u16) {
-        for bank in [gicd::ICENABLER, gicd::ICPENDR, gicd::ICACTIVER] {
-            self.write_bit(bank, intid);
-        }
+        self.write_bit(gicd::ICENABLER, intid);
+        self.await_disabled(intid);
+        self.write_bit(gicd::ICPENDR, intid);
+        self.write_bit(gicd::ICACTIVER, intid);
+    }
+
+    /// A GICv3 disables a shared line some time after the write. A GICv2 reads the bit as zero.
+    fn await_disabled(self, intid: u16) {
+        while intid >= crate::intid::FIRST_SPI && self.read(gicd::CTLR) & gicd::CTLR_RWP != 0 {}
     }
 
     /// Silences 32 lines, whatever the boot loader left.

@@ -8,7 +8,7 @@ use septum_protocols::extension::{WATCHED, label, reply, taken};
 use septum_protocols::sel4::{Labels, context, fault, slot, vcpu_register};
 use septum_protocols::wiring::{MAX_VCPUS, broker as wiring};
 use septum_protocols::{Bits, config};
-use septum_runtime::memory::Register;
+use septum_runtime::memory::{self, Register};
 use septum_runtime::{Channel, ChannelSet, Child, Context, Event, Message, Vcpu, Wait, time};
 
 use crate::blind::Blind;
@@ -268,6 +268,8 @@ impl<const EXTENSIONS: bool> Machine for Kernel<EXTENSIONS> {
             false => return None,
         };
         let offset = self.config.ram.offset(address & !3)?;
+        // The guest may have written it past a line that the broker's side has cached.
+        memory::write_back(wiring::GUEST_RAM + offset, 4);
         Some(Register::at(wiring::GUEST_RAM + offset).read())
     }
 
@@ -326,6 +328,9 @@ impl<const EXTENSIONS: bool> Host for Kernel<EXTENSIONS> {
             restart::reset_cpu_interfaces(config);
         }
         guest::load(config);
+        if !EXTENSIONS {
+            memory::drop_instructions(wiring::GUEST_RAM);
+        }
         for vcpu in (0..config.vcpus as usize)
             .filter(|_| EXTENSIONS)
             .map(Vcpu::new)

@@ -87,6 +87,7 @@ pub fn reset_cpu_interfaces(config: &config::Broker) {
         size += 4;
     }
     memory::write_back(wiring::GUEST_RAM, size);
+    memory::drop_instructions(wiring::GUEST_RAM);
     for vcpu in 1..config.vcpus as usize {
         reset_registers(config, vcpu);
         // Its last instruction traps, and stays there.

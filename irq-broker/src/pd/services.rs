@@ -64,6 +64,8 @@ impl<const EXTENSIONS: bool> Services for Kernel<EXTENSIONS> {
         let is_ready = memory::shared::<FromAttest>(attest::FROM_ATTEST).serial() == serial;
         if is_ready {
             let size = size_of::<Report>() as u64;
+            // A stale line would be written back whole, over what an uncached guest has stored.
+            memory::write_back(wiring::GUEST_RAM + offset, size);
             memory::copy(attest::FROM_ATTEST, wiring::GUEST_RAM + offset, size);
         }
         is_ready

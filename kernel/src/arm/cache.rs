@@ -31,7 +31,7 @@ pub fn invoke_vspace(request: &Invocation) -> Outcome {
             // SAFETY: the line is mapped, and cleaning it changes no data.
             unsafe { core::arch::asm!("dc civac, {}", in(reg) line, options(nostack)) };
         }
-        barrier!("dsb sy", "ic iallu", "dsb nsh");
+        barrier!("dsb sy", "ic ialluis", "dsb ish");
     }
     Ok(0)
 }

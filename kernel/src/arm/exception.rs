@@ -79,11 +79,15 @@ fn pd_trap(cpu: &'static Cpu, thread: &'static Thread, syndrome: Syndrome) -> ! 
     cpu.run_again()
 }
 
-/// A system error, which is laid at the door of whoever was running.
+/// A system error. One for a posted write can come after its thread has left the core, so on a core
+/// with a guest it is the guest's: otherwise a guest could crash the PDs that run after it.
 pub extern "C" fn on_error(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     let syndrome = Syndrome(class::SERROR << 26 | mrs!(esr_el2) & 0x3ff_ffff);
     if thread.has(flag::VCPU) {
         guest_trap(cpu, thread, syndrome)
+    } else if cpu.arch.vcpu.thread.get().is_some() {
+        super::vcpu::blame(cpu);
+        cpu.run_again()
     } else {
         pd_trap(cpu, thread, syndrome)
     }

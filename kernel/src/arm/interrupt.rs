@@ -80,7 +80,11 @@ fn own_interrupt(cpu: &'static Cpu, intid: u16, acknowledged: u32) -> ! {
         match intid {
             MAINTENANCE => vcpu::maintain(cpu),
             HYPERVISOR_TIMER => cpu.clock.ring(cpu),
-            KICK => collect(cpu),
+            KICK => {
+                // A kick that has merged with this one left its work before the acknowledgement.
+                barrier!("dsb sy");
+                collect(cpu)
+            }
             _ if intid == cpu.arch.direct.knock.get() => direct::answer(cpu),
             FIRST_SPI.. if devices::forward(cpu, intid) => cpu.run_again(),
             _ => {}

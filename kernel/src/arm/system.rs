@@ -42,13 +42,14 @@ macro_rules! barrier {
     }};
 }
 
-/// Translates an address with an `AT` instruction, leaving the guest's `PAR_EL1` as it was.
+/// Translates an address with an `AT` instruction, leaving the guest's `PAR_EL1` as it was. The
+/// barriers keep speculation from it while a switch is half done: Cortex-A53 erratum 1530924.
 macro_rules! translate {
     ($operation:literal, $address:expr) => {{
         let (address, kept): (u64, u64) = ($address, mrs!(par_el1));
         // SAFETY: the instruction writes only PAR_EL1, and reports a failed walk there.
         unsafe {
-            core::arch::asm!(concat!("at ", $operation, ", {}"), "isb", in(reg) address,
+            core::arch::asm!("dsb nsh", "isb", concat!("at ", $operation, ", {}"), "isb", in(reg) address,
                 options(nostack))
         };
         let result = mrs!(par_el1);

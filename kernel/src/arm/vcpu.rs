@@ -12,6 +12,7 @@ use septum_protocols::Bits;
 use septum_protocols::boot::{MAX_CORES, flag};
 use septum_protocols::extension::{self, give, label, taken};
 use septum_protocols::sel4::{BADGE_FAULT, MessageInfo, error, fault};
+use septum_protocols::syndrome::class;
 
 use super::posted::{self, Posted};
 use super::vcpu_registers::{self, Shadowed};
@@ -27,6 +28,7 @@ mod event {
     pub const ENDED: u32 = 0xf;
     pub const WATCHED: u32 = 1 << 4;
     pub const TIMER: u32 = 1 << 5;
+    pub const ERROR: u32 = 1 << 6;
     /// Shifted by the sender's number.
     pub const SGIS: u32 = 1 << 8;
 }
@@ -86,6 +88,11 @@ pub fn acknowledge_timer(cpu: &Cpu) {
     cpu.arch.gic().deactivate(VIRTUAL_TIMER);
 }
 
+/// Has the vCPU fault with a system error before it runs again.
+pub fn blame(cpu: &Cpu) {
+    cpu.arch.vcpu.note(event::ERROR);
+}
+
 pub fn sgi_missed(cpu: &Cpu, intid: usize, source: usize) {
     let sgis = &cpu.arch.vcpu.missed_sgis[source % MAX_CORES];
     sgis.set(sgis.get() | 1 << (intid % 16));
@@ -112,6 +119,7 @@ pub fn report_event(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     vcpu.forget(1 << (bit % 32));
     let (label, first, second) = match 1 << (bit % 32) {
         event::TIMER => (fault::VPPI, VIRTUAL_TIMER.into(), 0),
+        event::ERROR => (fault::VCPU, class::SERROR << 26, 0),
         ..event::WATCHED => (fault::VGIC_MAINTENANCE, bit.into(), 0),
         event::WATCHED => (fault::VGIC_MAINTENANCE, extension::WATCHED, 0),
         _ => {
@@ -250,6 +258,7 @@ fn give(cpu: &Cpu, [first, second, options]: [u64; 3]) {
 pub fn reset(cpu: &Cpu, thread: &Thread, cpu_interface_too: bool) {
     vcpu_registers::reset(cpu, thread);
     if cpu_interface_too && direct::is_direct(cpu) {
+        cpu.arch.vcpu.forget(event::ERROR);
         direct::reset(cpu);
     } else if cpu_interface_too {
         let (gic, vcpu) = (cpu.arch.gic(), &cpu.arch.vcpu);

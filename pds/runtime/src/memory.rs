@@ -121,3 +121,13 @@ pub fn write_back(address: u64, size: u64) {
     check(address, size, 1);
     arch::write_back(address, size);
 }
+
+/// Has the kernel empty the instruction caches, so that new code is fetched. `address` is any in
+/// RAM: where those caches are virtually indexed, as on the Cortex-A53, both kernels drop it all.
+#[cfg(target_arch = "aarch64")]
+pub fn drop_instructions(address: u64) {
+    // `ARMVSpaceUnify_Instruction` comes just before this label in every configuration.
+    let label = u64::from(crate::kernel::labels().smc_call) - 1;
+    let request = crate::Message::new(label, &[address, address + 4]);
+    crate::syscall::call(septum_protocols::sel4::slot::VSPACE, request);
+}

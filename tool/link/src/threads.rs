@@ -15,8 +15,6 @@ use crate::spaces::Space;
 const PHYSICAL_TIMER: u64 = 30;
 const SATP_SV39: u64 = 8 << 60;
 const VMID_SHIFT: u32 = 48;
-/// The slot in which Microkit gives a PD its own address space.
-const VSPACE_SLOT: usize = 3;
 
 /// Everything that the kernel schedules, in the kernel's order.
 pub(crate) struct Threads {
@@ -244,7 +242,7 @@ impl Order<'_> {
             put(slot::VM_TCB, vcpu.id, cap::TCB, thread, 0);
             put(slot::VCPU, vcpu.id, cap::VCPU, thread, 0);
         }
-        put(VSPACE_SLOT, 0, cap::VSPACE, 0, 0);
+        put(slot::VSPACE, 0, cap::VSPACE, 0, 0);
         if pd.smc {
             put(slot::SMC, 0, cap::SMC, 0, 0);
         }
