@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stderr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use septum_link::{Additions, Frames, Gic, Machine};
+use septum_link::{Additions, Controller, Frames, Machine};
 use septum_microkit::{Config, Sdk, SdkKernel, SearchPath, System};
 use septum_protocols::sel4::Labels;
 use septum_source::{Diagnostics, Source};
@@ -333,14 +333,14 @@ impl Job {
 
 fn machine(model: &Model) -> Machine {
     let board = &model.board;
-    let gic = match board.interrupt_controller {
+    let controller = match board.interrupt_controller {
         InterruptController::Gicv2 {
             distributor,
             cpu_interface,
             virtual_control,
             virtual_cpu_interface,
             ..
-        } => Gic::V2 {
+        } => Controller::Gicv2 {
             distributor: distributor.range(),
             cpu_interface: cpu_interface.range(),
             hypervisor: virtual_control.range(),
@@ -350,11 +350,11 @@ fn machine(model: &Model) -> Machine {
             distributor,
             redistributors,
             ..
-        } => Gic::V3 {
+        } => Controller::Gicv3 {
             distributor: distributor.range(),
             redistributors: redistributors.range(),
         },
-        InterruptController::Plic { .. } => Gic::Plic(plan::riscv::machine(board)),
+        InterruptController::Plic { .. } => Controller::Plic(plan::riscv::machine(board)),
     };
     let console = model.console.as_ref().unwrap_or(board.default_uart());
     let uart = console.regs[0];
@@ -367,7 +367,7 @@ fn machine(model: &Model) -> Machine {
         ram: board.usable_ram().iter().map(|ram| ram.range()).collect(),
         ram_start: board.memory.base,
         cpus: board.cpus.ids.clone(),
-        gic,
+        controller,
         uart: (!owned.any(|regs| regs.pages().overlaps(uart))).then_some(uart.base),
         uart_kind: console.uart_code(),
     }

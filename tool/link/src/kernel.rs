@@ -14,7 +14,7 @@ use zerocopy::{FromZeros, IntoBytes};
 use crate::memory::{Full, Memory, fits};
 use crate::tables::{Attributes, Tables};
 use crate::threads::Threads;
-use crate::{Coloring, Colors, Frames, Gic, Machine};
+use crate::{Coloring, Colors, Controller, Frames, Machine};
 
 // The arm64 `Image` header: Linux's Documentation/arch/arm64/booting.rst.
 const TEXT_OFFSET: u64 = 8;
@@ -243,8 +243,8 @@ impl KernelSpace<'_> {
         threads: &Threads,
     ) -> Result<(), Full> {
         let mut info = common_info(machine, config, threads, self.memory);
-        match &machine.gic {
-            Gic::V2 {
+        match &machine.controller {
+            Controller::Gicv2 {
                 distributor,
                 cpu_interface,
                 hypervisor,
@@ -255,14 +255,14 @@ impl KernelSpace<'_> {
                 info.gicc = self.device(cpu_interface)? + stride - PAGE;
                 info.gich = self.device(hypervisor)?;
             }
-            Gic::V3 {
+            Controller::Gicv3 {
                 distributor,
                 redistributors,
             } => {
                 info.gicd = self.device(distributor)?;
                 info.gicr = self.device(redistributors)?;
             }
-            Gic::Plic(_) => {}
+            Controller::Plic(_) => {}
         }
         if let Some(uart) = machine.uart {
             info.uart = self.device(&(uart..uart + 1))?;

@@ -31,7 +31,7 @@ pub use colors::{Coloring, Colors};
 pub use frames::Frames;
 pub use free::share_out;
 pub use io::IoSpaces;
-pub use machine::{Gic, Machine};
+pub use machine::{Controller, Machine};
 pub use riscv::Riscv;
 
 use kernel::Kernel;

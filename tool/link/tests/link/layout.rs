@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use septum_link::{Gic, Image, Machine};
+use septum_link::{Controller, Image, Machine};
 use septum_microkit::{
     LARGE_PAGE, Map, PAGE, Pd, Perms, Prefill, Region, Schedule, System, Vcpu, Vm,
 };
@@ -327,7 +327,7 @@ fn the_kernel_finds_itself_and_its_devices() {
         b"data\0"
     );
 
-    let gic = Gic::V3 {
+    let controller = Controller::Gicv3 {
         distributor: 0x800_0000..0x801_0000,
         redistributors: 0x80a_0000..0x812_0000,
     };
@@ -335,7 +335,7 @@ fn the_kernel_finds_itself_and_its_devices() {
         &files,
         &system,
         &Machine {
-            gic,
+            controller,
             uart: None,
             ..machine()
         },

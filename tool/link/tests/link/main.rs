@@ -9,7 +9,7 @@ mod riscv;
 mod support;
 mod threads;
 
-use septum_link::{Additions, Gic, Image, Machine};
+use septum_link::{Additions, Controller, Image, Machine};
 use septum_microkit::{Config, Dialect, System};
 use septum_protocols::boot;
 use septum_source::Diagnostics;
@@ -19,7 +19,7 @@ use support::{Files, elf, errors};
 const RAM: std::ops::Range<u64> = 0x4000_0000..0xc000_0000;
 
 fn machine() -> Machine {
-    let gic = Gic::V2 {
+    let controller = Controller::Gicv2 {
         distributor: 0x800_0000..0x801_0000,
         cpu_interface: 0x801_0000..0x801_2000,
         hypervisor: 0x803_0000..0x803_1000,
@@ -29,7 +29,7 @@ fn machine() -> Machine {
         ram: vec![RAM],
         ram_start: RAM.start,
         cpus: vec![0, 1, 0x100, 0x101],
-        gic,
+        controller,
         uart: Some(0x900_0000),
         uart_kind: 0,
     }
