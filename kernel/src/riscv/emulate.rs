@@ -43,7 +43,12 @@ macro_rules! as_thread {
 /// The thread's instruction at `pc`. Its halves may lie in different pages.
 #[inline(always)]
 pub fn fetch(pc: u64) -> Result<u32, Exception> {
-    let half = |address: u64| as_thread!("lhu", address, 0, status::MXR).map(|half| half as u32);
+    // Most code can be read as it is, and a change of `MXR` may empty the TLB.
+    let half = |address: u64| {
+        let half = as_thread!("lhu", address, 0, 0);
+        let half = half.or_else(|_| as_thread!("lhu", address, 0, status::MXR));
+        half.map(|half| half as u32)
+    };
     let whole = half(pc).and_then(|low| match instruction::length(low) {
         2 => Ok(low),
         _ => Ok(half(pc.wrapping_add(2))? << 16 | low),

@@ -1,6 +1,7 @@
 //! The instructions that a PD needs on RISC-V.
 
 use core::arch::asm;
+use core::ptr::copy_nonoverlapping;
 
 use septum_protocols::riscv::{ALARM, TIMEBASE};
 use septum_protocols::sel4::{IPC_BUFFER, slot};
@@ -62,14 +63,38 @@ pub unsafe fn zero(address: u64, size: u64) {
     }
 }
 
-/// Copies. The library's routine aligns its accesses, which some harts would trap otherwise.
+/// Copies, with no misaligned access: some harts trap those.
 ///
 /// # Safety
 ///
 /// The ranges must be apart from Rust's memory and from each other.
 pub unsafe fn copy(from: u64, to: u64, size: u64) {
-    // SAFETY: that is the caller's promise.
-    unsafe { core::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, size as usize) }
+    const ROUND: u64 = 256;
+    let head = (to.wrapping_neg() % 8).min(size);
+    let is_alike = (from ^ to).is_multiple_of(8);
+    let bulk = if is_alike {
+        (size - head) / ROUND * ROUND
+    } else {
+        0
+    };
+    // SAFETY: the three parts make up the range, and the rest is the caller's promise.
+    unsafe {
+        for (at, length) in [(0, head), (head + bulk, size - head - bulk)] {
+            copy_nonoverlapping(
+                (from + at) as *const u8,
+                (to + at) as *mut u8,
+                length as usize,
+            );
+        }
+        if bulk != 0 {
+            asm!("0:", ".set offset, 0", ".rept {round} / 8", "ld {word}, offset({from})",
+                "sd {word}, offset({to})", ".set offset, offset + 8", ".endr",
+                "addi {from}, {from}, {round}", "addi {to}, {to}, {round}", "bltu {to}, {end}, 0b",
+                from = inout(reg) from + head => _, to = inout(reg) to + head => _,
+                end = in(reg) to + head + bulk, word = out(reg) _, round = const ROUND,
+                options(nostack));
+        }
+    }
 }
 
 /// The caches are coherent, so it is enough to order the writes.

@@ -16,7 +16,7 @@ pub struct Machine {
     /// The affinity bits of each core's `MPIDR_EL1`, by core number.
     pub cpus: Vec<u64>,
     /// The interrupt controller.
-    pub gic: Gic,
+    pub controller: Controller,
     /// A UART that the kernel may print on.
     pub uart: Option<u64>,
     /// Its [`septum_protocols::uart::Kind`].
@@ -25,9 +25,9 @@ pub struct Machine {
 
 /// The interrupt controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gic {
-    /// Version 2.
-    V2 {
+pub enum Controller {
+    /// A GICv2.
+    Gicv2 {
         /// GICD.
         distributor: Range<u64>,
         /// GICC, with any aliases of its two pages.
@@ -37,8 +37,8 @@ pub enum Gic {
         /// GICV, the one frame that guests and PDs may map.
         virtual_cpu: Range<u64>,
     },
-    /// Version 3.
-    V3 {
+    /// A GICv3.
+    Gicv3 {
         /// GICD.
         distributor: Range<u64>,
         /// Every core's GICR.
@@ -61,8 +61,8 @@ impl Machine {
 
     /// The rest of the board, if it is a RISC-V one.
     pub fn riscv(&self) -> Option<&Riscv> {
-        match &self.gic {
-            Gic::Plic(board) => Some(board),
+        match &self.controller {
+            Controller::Plic(board) => Some(board),
             _ => None,
         }
     }
@@ -74,11 +74,11 @@ impl Machine {
     }
 }
 
-impl Gic {
+impl Controller {
     /// The frames that only the kernel may touch, by name.
     pub(crate) fn kernel_frames(&self) -> Vec<(&'static str, &Range<u64>)> {
         match self {
-            Self::V2 {
+            Self::Gicv2 {
                 distributor,
                 cpu_interface,
                 hypervisor,
@@ -90,7 +90,7 @@ impl Gic {
                     ("virtual interface control", hypervisor),
                 ]
             }
-            Self::V3 {
+            Self::Gicv3 {
                 distributor,
                 redistributors,
             } => vec![

@@ -8,7 +8,7 @@ use septum_protocols::boot::{DEVICES, KERNEL, MAX_CORES, MAX_THREADS, MAX_THREAD
 use septum_protocols::sel4::slot;
 use septum_source::{Diagnostics, Span};
 
-use crate::{Gic, Machine, riscv};
+use crate::{Controller, Machine, riscv};
 
 /// Stage-2 tables give physical addresses of 40 bits.
 const PHYSICAL_LIMIT: u64 = 1 << 40;
@@ -75,7 +75,7 @@ fn check_machine(machine: &Machine) -> Result<(), String> {
     let Machine {
         ram,
         cpus,
-        gic,
+        controller,
         uart,
         ..
     } = machine;
@@ -99,7 +99,7 @@ fn check_machine(machine: &Machine) -> Result<(), String> {
     let uart = uart.map(|uart| uart..uart.saturating_add(1));
     // The four devices share what is left of the kernel's address space.
     let largest = (KERNEL_LIMIT - DEVICES) / 8;
-    for (name, frame) in gic
+    for (name, frame) in controller
         .kernel_frames()
         .into_iter()
         .chain(uart.iter().map(|uart| ("UART", uart)))
@@ -120,7 +120,7 @@ fn check_machine(machine: &Machine) -> Result<(), String> {
 
 /// Whether a region is the first page of a GICv2's CPU interface, and only direct guests map it.
 fn is_lent(region: &Region, system: &System, machine: &Machine) -> bool {
-    let Gic::V2 { cpu_interface, .. } = &machine.gic else {
+    let Controller::Gicv2 { cpu_interface, .. } = &machine.controller else {
         return false;
     };
     let has_it = |maps: &[Map]| maps.iter().any(|map| map.mr == region.name);
@@ -153,7 +153,7 @@ fn check_region(region: &Region, machine: &Machine, report: &mut Diagnostics) {
             ),
         );
     } else if let Some((frame, _)) = machine
-        .gic
+        .controller
         .kernel_frames()
         .iter()
         .find(|(_, frame)| overlap(frame, &range))

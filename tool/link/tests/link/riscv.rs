@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng, TestRunner};
-use septum_link::{Additions, Gic, Image, Machine, Riscv};
+use septum_link::{Additions, Controller, Image, Machine, Riscv};
 use septum_microkit::{Config, System};
 use septum_protocols::boot::{self, BootInfo, ThreadSpec};
 use septum_protocols::riscv::image::{self, Platform, Pmp};
@@ -45,7 +45,7 @@ fn link(body: &str, adjust: impl Fn(&mut System)) -> Result<Image, String> {
     let machine = Machine {
         ram: vec![RAM],
         cpus: vec![0, 1, 2],
-        gic: Gic::Plic(board),
+        controller: Controller::Plic(board),
         ..crate::machine()
     };
     // One relocation, of the word at 0x200.
