@@ -26,7 +26,7 @@ mod zcu102;
 
 use std::time::Duration;
 
-use septum_tests::Session;
+use septum_tests::{Platform, Session};
 
 /// A partition in which the `actor` guest acts out `steps`.
 fn actor(name: &str, cpu: u32, steps: &str) -> String {
@@ -35,6 +35,17 @@ fn actor(name: &str, cpu: u32, steps: &str) -> String {
              <kernel path="actor.elf" cmdline="{steps}"/>
            </partition>"#
     )
+}
+
+/// The same, with its RAM where the board's starts. On RISC-V only one partition can have that.
+fn actor_at_ram_start(platform: Platform, name: &str, cpu: u32, steps: &str) -> String {
+    let attribute = format!(r#"ram_base="{:#x}" memory="#, platform.ram());
+    actor(name, cpu, steps).replace("memory=", &attribute)
+}
+
+/// How the addresses of a test guest's code start, in such RAM.
+fn code_prefix(platform: Platform) -> String {
+    format!("{:#x}", (platform.ram() >> 20) + 2)
 }
 
 /// The value of one of the probe's figures.

@@ -55,8 +55,12 @@ fn declare(planned: &Planned, search: &SearchPath) -> Result<Vec<Declared>> {
 
     let mut vmms = vec![Digest::default(); partitions.len()];
     let mut programs = Sha256::new();
+    let arch = match planned.model.board.riscv {
+        Some(_) => Arch::Riscv64,
+        None => Arch::Aarch64,
+    };
     for pd in system.all_pds() {
-        let digest = program(pd, search)?;
+        let digest = program(pd, arch, search)?;
         let name = pd.name.strip_suffix("_vmm");
         match partitions.iter().position(|p| name == Some(&p.name.value)) {
             Some(index) => vmms[index] = digest,
@@ -92,11 +96,11 @@ fn without_paths(system: &System) -> System {
 }
 
 /// The digest of what is loaded of a PD's program. Debug information is not.
-fn program(pd: &Pd, search: &SearchPath) -> Result<Digest> {
+fn program(pd: &Pd, arch: Arch, search: &SearchPath) -> Result<Digest> {
     let named: &Path = &pd.program.path;
     let bytes = files::read(search.find(named).as_deref().unwrap_or(named), u64::MAX)?;
-    let elf = Elf::parse(&bytes, Arch::Aarch64)
-        .map_err(|why| anyhow!("cannot use {}: {why}", named.display()))?;
+    let elf =
+        Elf::parse(&bytes, arch).map_err(|why| anyhow!("cannot use {}: {why}", named.display()))?;
     let mut digest = Sha256::new_with_prefix(elf.entry.to_le_bytes());
     for segment in &elf.segments {
         let (range, stored) = (&segment.range, segment.data.len());

@@ -70,15 +70,22 @@ fn is_short_of_cores(board: &Board) -> bool {
 /// Runs the cores in turn on one thread, changing every few thousand instructions.
 ///
 /// A core that spins for one that the host is not running wastes a whole time slice of the host's,
-/// and SMP seL4 then all but stops. With `-icount`, QEMU changes cores at each of its timers. The
-/// only periodic timer to be had without a device is a packet filter's, here on a hub that is
-/// connected to nothing, neither in the board nor on the host.
+/// and SMP seL4 then all but stops. With `-icount`, QEMU changes cores at each of its timers.
 fn take_turns(command: &mut Command, is_counting: bool) {
     if !is_counting {
         command.args(["-icount", "shift=0", "-rtc", "clock=vm"]);
     }
+    tick(command, Duration::from_micros(20));
+}
+
+/// The only periodic timer to be had without a device is a packet filter's, here on a hub that is
+/// connected to nothing, neither in the board nor on the host.
+fn tick(command: &mut Command, period: Duration) {
     command.args(["-netdev", "hubport,id=septum-metronome,hubid=0", "-object"]);
-    command.arg("filter-buffer,id=beat,netdev=septum-metronome,interval=20");
+    let interval = period.as_micros();
+    command.arg(format!(
+        "filter-buffer,id=beat,netdev=septum-metronome,interval={interval}"
+    ));
 }
 
 impl Qemu {
@@ -130,6 +137,10 @@ impl Qemu {
         }
         if image.spins && (counting.is_some() || is_short_of_cores(board)) {
             take_turns(&mut command, counting.is_some());
+        } else if counting.is_some() && board.riscv.as_ref().is_some_and(|p| p.power_off.is_none())
+        {
+            // Once every hart has halted, QEMU would skip to the end of time, and hang there.
+            tick(&mut command, Duration::from_secs(1));
         }
         let banks = board.banks().map(|bank| bank.size).sum();
         let (cores, ram) = (board.cpus.ids.len(), qemu.ram.unwrap_or(banks));
