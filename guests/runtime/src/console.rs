@@ -1,4 +1,5 @@
-//! The tree's first UART. Without one, output is dropped and no key ever comes.
+//! The UART that `stdout-path` names, or else the tree's first. Without one, output is dropped and
+//! no key ever comes.
 
 use core::fmt::{self, Write};
 
@@ -10,13 +11,18 @@ static mut UART: Option<Uart> = None;
 /// # Safety
 /// No other core may be running, nor any interrupt handler.
 pub(crate) unsafe fn init(tree: Tree) {
-    let uart = tree.nodes().find_map(Uart::new);
+    let uart = tree
+        .stdout()
+        .into_iter()
+        .chain(tree.nodes())
+        .find_map(Uart::new);
     uart.inspect(|uart| uart.start());
     // SAFETY: the caller's promise.
     unsafe { UART = uart };
 }
 
-fn uart() -> Option<Uart> {
+/// The console's UART.
+pub fn uart() -> Option<Uart> {
     // SAFETY: only `init` writes it, before anything else runs.
     unsafe { UART }
 }

@@ -47,6 +47,13 @@ impl Tree {
         text.unwrap_or_default()
     }
 
+    /// The device that `stdout-path` names, if it does so by a path.
+    pub fn stdout(self) -> Option<Node> {
+        let path = self.node("chosen")?.text("stdout-path")?;
+        let name = path.split(':').next()?.rsplit('/').next()?;
+        self.nodes().find(|node| node.0.name() == name)
+    }
+
     /// The number of cores.
     pub fn cpus(self) -> usize {
         self.cores().count().max(1)

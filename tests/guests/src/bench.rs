@@ -8,7 +8,7 @@ use septum_guest::rtc::Rtc;
 use septum_guest::shared::SharedMemory;
 use septum_guest::tree::Tree;
 use septum_guest::uart::{Uart, ns16550};
-use septum_guest::{Controller, Interrupt, interrupt, timer};
+use septum_guest::{Controller, Interrupt, console, interrupt, timer};
 
 pub use crate::signals::word;
 
@@ -67,18 +67,19 @@ impl Source {
         }
     }
 
-    /// The real-time clock, or on a RISC-V board without one the last UART.
+    /// The real-time clock; or on a RISC-V board without one a UART, the console's at worst.
     pub fn device(tree: Tree) -> Self {
-        let uart = tree.nodes().filter_map(Uart::new).last();
-        match Rtc::find(tree) {
-            Some(_) => Self::rtc(tree),
-            None => Self::Uart(uart.expect("no UART")),
+        if Rtc::find(tree).is_some() {
+            return Self::rtc(tree);
         }
+        let mut uarts = tree.nodes().filter_map(Uart::new);
+        let other = uarts.find(|uart| uart.line != Some(Self::console().line()));
+        other.map_or(Self::console(), Self::Uart)
     }
 
-    /// The first UART of a RISC-V board.
-    pub fn console(tree: Tree) -> Self {
-        Self::Uart(tree.nodes().find_map(Uart::new).expect("no UART"))
+    /// The console's UART, on a RISC-V board.
+    pub fn console() -> Self {
+        Self::Uart(console::uart().expect("no UART"))
     }
 
     /// Its line.

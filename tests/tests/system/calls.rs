@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use septum_tests::{Platform, Session, on_each_platform, on_platforms};
+use septum_tests::{Platform, Session, on_each_architecture, on_platforms};
 
 const GPIO: &str = r#"<device name="gpio0" attachable="true"/>"#;
 const OK: &str = "Ok(())";
@@ -301,9 +301,12 @@ fn verify(platform: Platform, file: &Path, report: &str, first: u8, code: i32) -
 }
 
 fn reports_tell_what_runs(platform: Platform) {
-    let gpio = if platform.portable { "" } else { GPIO };
-    let a = format!(r#"<initrd path="initrd"/><device name="rtc0"/>{gpio}"#);
-    let body = caller("a", "0", "", &a) + &caller("b", "1", "", "");
+    let attaches = !platform.portable && !platform.is_riscv();
+    let (gpio, (device, _)) = (if attaches { GPIO } else { "" }, platform.device());
+    let a = format!(r#"<initrd path="initrd"/>{device}{gpio}"#);
+    let (ram, [first, second]) = (platform.ram(), [0, 1].map(|n| platform.core(n).to_string()));
+    let body =
+        caller("a", &first, &format!(r#"ram_base="{ram}""#), &a) + &caller("b", &second, "", "");
     let project = platform.project("");
     let file = project.write(
         "system.xml",
@@ -316,30 +319,37 @@ fn reports_tell_what_runs(platform: Platform) {
     assert!(verify(platform, &file, &report, 9, 0).contains("partition `b`, start 1"));
     assert!(verify(platform, &file, &report, 8, 1).contains("differs in: nonce\n"));
 
+    let attest = |offset: i64, size| format!("call c6000110 {:x} {size}", ram as i64 + offset);
+    let load = |offset| format!("load {:x}", ram + offset);
     callers.ask(
         "a",
         &[
-            ("call c6000110 40fffc80 380", "Ok(380)"),
-            ("load 40fffc80", "54504553"),
-            ("call c6000110 40fffcc0 380", "Err(InvalidParameter)"),
-            ("call c6000110 3fffffc0 1000", "Err(InvalidParameter)"),
-            ("call c6000110 40f00008 380", "Err(InvalidParameter)"),
-            ("call c6000110 40f00000 37f", "Err(InvalidParameter)"),
-            ("load 40f00000", "0"),
+            (&attest(0xff_fc80, "380"), "Ok(380)"),
+            (&load(0xff_fc80), "54504553"),
+            (&attest(0xff_fcc0, "380"), "Err(InvalidParameter)"),
+            (&attest(-0x40, "1000"), "Err(InvalidParameter)"),
+            (&attest(0xf0_0008, "380"), "Err(InvalidParameter)"),
+            (&attest(0xf0_0000, "37f"), "Err(InvalidParameter)"),
+            (&load(0xf0_0000), "0"),
         ],
     );
     callers.send("a", "reset");
     callers.0.expect("[a] ready");
-    callers.ask("a", &[("store 8000420 a00000", "()")]);
-    if !platform.portable {
+    let (prioritise, line) = match platform {
+        _ if platform.is_icicle() => ("store c00016c 5", "91: uart1, priority 0x05"),
+        _ if platform.is_riscv() => ("store c00002c 5", "11: rtc0, priority 0x05"),
+        _ => ("store 8000420 a00000", "34: rtc0, priority 0xa0"),
+    };
+    callers.ask("a", &[(prioritise, "()")]);
+    if attaches {
         callers.ask("a", &[("attach", OK), ("register 64 48", OK)]);
     }
     let report = callers.report("a", 1);
     let said = verify(platform, &file, &report, 1, 0);
     assert!(said.contains("partition `a`, start 2"));
-    assert!(said.contains("interrupt 34: rtc0, priority 0xa0"));
+    assert!(said.contains(&format!("interrupt {line}")), "{said}");
     let registered = said.contains("interrupt 100: gpio0 function 0, priority 0x48");
-    assert_eq!(registered, !platform.portable);
+    assert_eq!(registered, attaches);
     std::fs::write(initrd, "two").unwrap();
     assert!(verify(platform, &file, &report, 1, 1).contains("differs in: initrd\n"));
     callers.finish(0);
@@ -352,4 +362,4 @@ fn there_are_no_reports_without_measure(platform: Platform) {
     callers.finish(0);
 }
 
-on_each_platform!(reports_tell_what_runs, there_are_no_reports_without_measure);
+on_each_architecture!(reports_tell_what_runs, there_are_no_reports_without_measure);

@@ -1,6 +1,6 @@
 //! The console's keys, and the brokers' counts.
 
-use septum_tests::{Platform, on_each_platform};
+use septum_tests::{Platform, on_each_architecture, on_each_platform, on_platforms};
 
 use crate::{actor, await_alarms};
 
@@ -70,8 +70,28 @@ fn control_loop_needs_no_device(platform: Platform) {
     session.finish(0);
 }
 
-on_each_platform!(
+/// On RISC-V the timer never passes the broker, and a device does so only when it is `checked`.
+fn counts_follow_the_plic(platform: Platform) {
+    for delivery in ["checked", "direct"] {
+        let mut session = platform.boot(&format!(
+            r#"<partition name="control" cpus="0" memory="16MiB" delivery="{delivery}">
+                 <kernel path="builtin:control-loop"/>
+                 <device name="rtc0"/><device name="uart0"/>
+               </partition>"#
+        ));
+        await_alarms(&mut session);
+        session.send("q");
+        session.expect("[septum] control: powered off");
+        let counts = session.counts("control");
+        assert_eq!(counts.delivered >= 3, delivery == "checked", "{counts:?}");
+        assert_eq!((counts.recorded, counts.refused), (counts.delivered, 0));
+        session.finish(0);
+    }
+}
+
+on_each_architecture!(
     keys_go_to_the_chosen_partition,
-    counts_follow_the_interrupts,
     control_loop_needs_no_device
 );
+on_each_platform!(counts_follow_the_interrupts);
+on_platforms!([riscv]: counts_follow_the_plic);

@@ -1,24 +1,33 @@
 //! What health does when a guest faults, resets or hangs, and at the operator's command.
 
-use septum_tests::{Platform, Session, VIRTUAL_TIME, on_each_platform, on_platforms};
+use septum_tests::{Platform, Session, on_each_architecture, on_each_platform, on_platforms};
 
-use crate::actor;
 use crate::bystander::{assert_undisturbed, boot_beside, dismiss};
+use crate::{actor_at_ram_start, code_prefix};
 
 /// The phoenix dies of a stray write first, then of a reset, then of a write by its last vCPU.
-fn phoenix(cpus: &str, attributes: &str, task: &str) -> String {
+/// QEMU's RISC-V board has no device to spare, so there it uses its emulated UART.
+fn phoenix(platform: Platform, cpus: &str, attributes: &str, task: &str) -> String {
+    let device = match platform {
+        _ if platform.is_icicle() => r#"<device name="uart2"/>"#,
+        _ if platform.is_riscv() => "",
+        _ => r#"<device name="gpio0"/>"#,
+    };
     format!(
-        r#"<partition name="victim" cpus="{cpus}" memory="5MiB" {attributes}>
-             <kernel path="phoenix.elf" cmdline="{task}"/>
-             <device name="gpio0"/>
-           </partition>"#
+        r#"<partition name="victim" cpus="{cpus}" memory="5MiB" ram_base="{:#x}" {attributes}>
+             <kernel path="phoenix.elf" cmdline="{task}"/>{device}
+           </partition>"#,
+        platform.ram()
     )
 }
 
 /// Has the phoenix die so often, and returns the output.
 fn rises(platform: Platform, cpus: &str, delivery: &str, deaths: usize) -> String {
     let attributes = format!(r#"on_fault="restart" delivery="{delivery}""#);
-    let mut session = boot_beside(platform, &phoenix(cpus, &attributes, &deaths.to_string()));
+    let mut session = boot_beside(
+        platform,
+        &phoenix(platform, cpus, &attributes, &deaths.to_string()),
+    );
     for life in 0..=deaths {
         assert_eq!(session.number_after("[victim] life "), life as u64);
     }
@@ -57,13 +66,14 @@ fn restarts_are_clean_with_one_vcpu(platform: Platform) {
 }
 
 fn restarts_are_clean_with_fast_delivery(platform: Platform) {
-    rises(platform, "1-2", "fast", 6);
+    rises(platform, "1-2", platform.quick_delivery(), 6);
 }
 
 fn a_fault_is_reported_and_stops_the_guest(platform: Platform) {
-    let mut session = boot_beside(platform, &phoenix("1", "", "1"));
+    let mut session = boot_beside(platform, &phoenix(platform, "1", "", "1"));
     let report = session.line_after("[septum] victim: fault: ");
-    assert!(report.starts_with("stray write at 0x50000000, vCPU 0, pc 0x402"));
+    let pc = code_prefix(platform);
+    assert!(report.starts_with(&format!("stray write at 0x50000000, vCPU 0, pc {pc}")));
     assert!(report.contains(" (phoenix::stray+0x"), "no symbol");
     dismiss(&mut session);
     let output = session.finish(1);
@@ -73,7 +83,7 @@ fn a_fault_is_reported_and_stops_the_guest(platform: Platform) {
 
 fn a_reset_can_stop_the_guest(platform: Platform) {
     let attributes = r#"on_fault="restart" on_reset="stop""#;
-    let mut session = boot_beside(platform, &phoenix("1", attributes, "2"));
+    let mut session = boot_beside(platform, &phoenix(platform, "1", attributes, "2"));
     session.expect("[septum] victim: reset itself");
     dismiss(&mut session);
     let output = session.finish(1);
@@ -83,9 +93,10 @@ fn a_reset_can_stop_the_guest(platform: Platform) {
 }
 
 fn the_watchdog_bites_only_when_starved(platform: Platform) {
-    let mut session = platform.boot(&phoenix("1", r#"watchdog="3s""#, "feed"));
+    let mut session = platform.boot(&phoenix(platform, "1", r#"watchdog="3s""#, "feed"));
     assert!(!session.expect("[victim] fed for 5 s").contains("fault"));
-    session.expect("[septum] victim: fault: watchdog expired, vCPU 0, pc 0x402");
+    session.expect("[septum] victim: fault: watchdog expired, vCPU 0, pc ");
+    assert!(session.expect("\n").starts_with(&code_prefix(platform)));
     session.finish(1);
 }
 
@@ -97,19 +108,23 @@ fn linux_feeds_the_watchdog_and_is_restarted_when_it_stops(platform: Platform) {
                      cmdline='quiet septum.run="sleep 12; echo fed; killall -STOP watchdog; sleep 999"'/>
            </partition>"#,
     );
-    let mut session = project.boot(&[&VIRTUAL_TIME, platform.one_core()].concat());
+    let mut session = project.boot(&[platform.virtual_time(), platform.one_core()].concat());
     session.expect("is up; CPUs: 1");
     assert!(!session.expect("[linux] fed\n").contains("fault"));
     session.expect("[septum] linux: fault: watchdog expired");
     session.expect("[septum] linux: restarting");
-    session.expect("is up; CPUs: 1");
+    // To save a boot: `stock_guests` restarts that Linux too.
+    if !platform.is_riscv() {
+        session.expect("is up; CPUs: 1");
+    }
     session.console('x');
     session.finish(1);
 }
 
 fn the_console_stops_starts_and_restarts(platform: Platform) {
-    let steps = "load 0x40800000; store 0x40800000; say ready; key; key";
-    let mut session = boot_beside(platform, &actor("victim", 1, steps));
+    let word = platform.ram() + 0x80_0000;
+    let steps = format!("load {word:x}; store {word:x}; say ready; key; key");
+    let mut session = boot_beside(platform, &actor_at_ram_start(platform, "victim", 1, &steps));
     let fresh = |session: &mut Session| {
         session.expect("[victim] loaded 0x0\n");
         session.expect("[victim] ready");
@@ -138,13 +153,15 @@ fn the_console_stops_starts_and_restarts(platform: Platform) {
     assert_undisturbed(&output);
 }
 
-on_each_platform!(
-    a_hundred_restarts_are_clean_and_back_off,
+on_each_architecture!(
     restarts_are_clean_with_fast_delivery,
     a_fault_is_reported_and_stops_the_guest,
-    a_reset_can_stop_the_guest,
-    the_watchdog_bites_only_when_starved,
     the_console_stops_starts_and_restarts,
 );
-on_platforms!([gicv2, gicv3, portable, sel4]: restarts_are_clean_with_one_vcpu);
-on_platforms!([gicv2, sel4]: linux_feeds_the_watchdog_and_is_restarted_when_it_stops);
+on_each_platform!(a_hundred_restarts_are_clean_and_back_off);
+on_platforms!([gicv2, gicv3, sel4, riscv]:
+    a_reset_can_stop_the_guest,
+    the_watchdog_bites_only_when_starved,
+);
+on_platforms!([gicv2, gicv3, portable, sel4, icicle]: restarts_are_clean_with_one_vcpu);
+on_platforms!([gicv2, sel4, riscv]: linux_feeds_the_watchdog_and_is_restarted_when_it_stops);

@@ -1,6 +1,6 @@
 //! `<shared_memory>` and its doorbells.
 
-use septum_tests::{Platform, on_each_platform};
+use septum_tests::{Platform, on_each_architecture, on_platforms};
 
 use crate::actor;
 
@@ -14,14 +14,24 @@ fn shared(b: &str) -> String {
     )
 }
 
+/// Where `b` asks to have it. On RISC-V that must be in the board's RAM.
+fn address(platform: Platform) -> u64 {
+    if platform.is_riscv() {
+        0x9000_0000
+    } else {
+        0x3000_0000
+    }
+}
+
 fn data_and_rings_go_both_ways(platform: Platform) {
     let a = "until m 0 1; write m fff8 aa; ring m; wait m; read m 10; listen m";
     let b =
         "describe; read m fff8; write m 0 1; wait m; read m fff8; write m 10 bb; ring m; listen m";
-    let memory = shared(r#"perms="rw" vaddr="0x3000_0000""#);
+    let address = address(platform);
+    let memory = shared(&format!(r#"perms="rw" vaddr="{address}""#));
     let mut session = platform.boot(&[actor("a", 0, a), actor("b", 1, b), memory].concat());
     for text in [
-        "[b] m: 0x10000 bytes, rw, at 0x30000000",
+        &format!("[b] m: 0x10000 bytes, rw, at {address:#x}"),
         "[b] read 0x0",
         "[b] m: rung",
         "[b] read 0xaa",
@@ -66,13 +76,15 @@ fn a_member_without_notify_is_rung_but_cannot_ring(platform: Platform) {
 fn a_read_only_member_reads_but_cannot_write(platform: Platform) {
     let a = actor("a", 0, "write m 8 aa; key; read m 8");
     let b = actor("b", 1, "describe; until m 8 aa; say reading; write m 8 bb");
-    let mut session = platform.boot(&[a, b, shared(r#"perms="r" vaddr="0x3000_0000""#)].concat());
-    session.see("[b] m: 0x10000 bytes, r, at 0x30000000");
+    let address = address(platform);
+    let memory = shared(&format!(r#"perms="r" vaddr="{address}""#));
+    let mut session = platform.boot(&[a, b, memory].concat());
+    session.see(&format!("[b] m: 0x10000 bytes, r, at {address:#x}"));
     session.see("[b] reading");
     assert!(
         session
             .line_after("[septum] b: fault: ")
-            .contains("30000008")
+            .contains(&format!("{:x}", address + 8))
     );
     session.send("k");
     session.see("[a] read 0xaa");
@@ -136,10 +148,10 @@ fn linux_user_space_is_a_member(platform: Platform) {
     session.finish(0);
 }
 
-on_each_platform!(
+on_each_architecture!(
     data_and_rings_go_both_ways,
     a_ring_reaches_every_other_member,
     a_member_without_notify_is_rung_but_cannot_ring,
     a_read_only_member_reads_but_cannot_write,
-    linux_user_space_is_a_member,
 );
+on_platforms!([gicv2, gicv3, sel4, riscv]: linux_user_space_is_a_member);

@@ -1,6 +1,6 @@
 //! Debian's Linux and U-Boot, unmodified.
 
-use septum_tests::{Platform, Session, on_each_platform, repository};
+use septum_tests::{Platform, Session, on_each_platform, on_platforms, repository};
 
 /// The counts of each core in the line of `/proc/interrupts` that ends in `name`.
 #[track_caller]
@@ -19,22 +19,32 @@ fn interrupts(session: &mut Session, name: &str) -> Vec<u64> {
 fn linux(platform: Platform, delivery: &str) -> Session {
     let mut session = platform.boot(&format!(
         r#"<partition name="linux" cpus="1-3" memory="256MiB" delivery="{delivery}">
-             <kernel path="builtin:linux" cmdline="quiet"/>
+             <kernel path="builtin:linux" cmdline="quiet iomem=relaxed"/>
              <device name="rtc0"/>
            </partition>"#
     ));
     session.expect("is up; CPUs: 3");
     session.expect("linux# ");
-    for name in ["arch_timer", "Function call interrupts"] {
+    let (timer, rtc) = match platform.is_riscv() {
+        true => ("riscv-timer", "101000.rtc"),
+        false => ("arch_timer", "rtc-pl031"),
+    };
+    for name in [timer, "Function call interrupts"] {
         let counts = interrupts(&mut session, name);
         assert!(
             counts.len() == 3 && !counts.contains(&0),
             "{name}: {counts:?}"
         );
     }
-    session.shell("echo +1 >/sys/class/rtc/rtc0/wakealarm");
-    session.shell("until grep -q ' 1 .*pl031' /proc/interrupts; do sleep 0.2; done");
-    assert_eq!(interrupts(&mut session, "rtc-pl031").iter().sum::<u64>(), 1);
+    // The Goldfish RTC's driver has no `wakealarm`, so this sets an alarm in the past behind its back.
+    session.shell(match platform.is_riscv() {
+        true => "devmem 0x101010 32 1; devmem 0x101008 32 0",
+        false => "echo +1 >/sys/class/rtc/rtc0/wakealarm",
+    });
+    session.shell(&format!(
+        "until grep -q ' 1 .*{rtc}' /proc/interrupts; do sleep 0.2; done"
+    ));
+    assert_eq!(interrupts(&mut session, rtc).iter().sum::<u64>(), 1);
 
     for (online, cpus) in [(0, "cpus=2"), (1, "cpus=3")] {
         session.shell(&format!(
@@ -70,7 +80,14 @@ fn linux_smp_fast(platform: Platform) {
 }
 
 fn u_boot(platform: Platform) {
-    let mut session = Session::start(&mut platform.septum_run(&repository("examples/u-boot.xml")));
+    let mut session = match platform.is_riscv() {
+        true => platform.boot(
+            r#"<partition name="u-boot" cpus="1" memory="128MiB">
+                 <kernel path="builtin:u-boot"/>
+               </partition>"#,
+        ),
+        false => Session::start(&mut platform.septum_run(&repository("examples/u-boot.xml"))),
+    };
     session.expect("[u-boot] U-Boot 20");
     session.expect("DRAM:  128 MiB");
     session.expect("Hit any key");
@@ -84,4 +101,5 @@ fn u_boot(platform: Platform) {
     session.finish(0);
 }
 
-on_each_platform!(linux_smp_checked_and_rebooted, linux_smp_fast, u_boot);
+on_each_platform!(linux_smp_fast);
+on_platforms!([gicv2, gicv3, sel4, riscv]: linux_smp_checked_and_rebooted, u_boot);

@@ -1,26 +1,35 @@
 //! A guest that reaches outside its partition is stopped, and its neighbour goes on.
 
-use septum_tests::{Platform, on_each_platform};
+use septum_tests::{Platform, on_each_architecture, on_each_platform};
 
-use crate::{actor, await_alarms};
-
-const NEIGHBOUR: &str = r#"
-    <partition name="control" cpus="0" memory="16MiB">
-      <kernel path="builtin:control-loop"/>
-      <device name="rtc0"/>
-    </partition>"#;
+use crate::{actor, actor_at_ram_start, await_alarms, code_prefix};
 
 /// `step` must be reported with its address, with `cause`, and with a pc that starts with `pc`.
-fn is_stopped(platform: Platform, step: &str, address: &str, cause: &str, pc: &str) {
-    let stray = actor("stray", 1, &format!("say before; {step} {address}"));
-    let mut session = platform.boot(&[NEIGHBOUR, &stray].concat());
+fn is_stopped(platform: Platform, step: &str, address: u64, cause: &str, pc: &str) {
+    let (address, (device, _)) = (format!("{address:#x}"), platform.device());
+    let stray = actor_at_ram_start(
+        platform,
+        "stray",
+        1,
+        &format!("say before; {step} {address}"),
+    );
+    let mut session = platform.boot(&format!(
+        r#"<partition name="control" cpus="0" memory="16MiB">
+             <kernel path="builtin:control-loop"/>{device}
+           </partition>{stray}"#
+    ));
     session.see("[stray] before");
     let report = session.line_after("[septum] stray: fault: ");
-    for part in [address, cause, &format!("pc {pc}")] {
+    for part in [&address, cause, &format!("pc {pc}")] {
         assert!(report.contains(part), "the report lacks {part:?}");
     }
 
-    await_alarms(&mut session);
+    // The Icicle has no clock to give it.
+    if platform.is_icicle() {
+        assert!(session.number_after("periods ") > 0);
+    } else {
+        await_alarms(&mut session);
+    }
     session.send("q");
     session.see("[septum] control: powered off");
     session.console('x');
@@ -29,24 +38,35 @@ fn is_stopped(platform: Platform, step: &str, address: &str, cause: &str, pc: &s
 }
 
 fn store_past_its_ram(platform: Platform) {
-    is_stopped(platform, "store", "0x41000000", "write", "0x402");
+    let end = platform.ram() + (16 << 20);
+    is_stopped(platform, "store", end, "write", &code_prefix(platform));
 }
 
 fn load_from_a_neighbours_device(platform: Platform) {
-    is_stopped(platform, "load", "0x9010000", "read", "0x402");
+    let (_, address) = platform.device();
+    is_stopped(platform, "load", address, "read", &code_prefix(platform));
 }
 
 fn jump_out_of_its_ram(platform: Platform) {
-    is_stopped(platform, "jump", "0x50000000", "fetch", "0x50000000");
+    is_stopped(platform, "jump", 0x5000_0000, "fetch", "0x50000000");
 }
 
 fn its_own_ram_and_device_are_no_fault(platform: Platform) {
-    let steps = "load 0x40fffffc; store 0x40fffffc; load 0x40fffffc; load 0x9010fe0";
-    let owner =
-        actor("owner", 1, steps).replace("</partition>", r#"<device name="rtc0"/></partition>"#);
-    let mut session = platform.boot(&owner);
-    // The last is the PL031's part number.
-    for value in ["0x0", "0xbad", "0x31"] {
+    // A 16550's line status, a Goldfish RTC's interrupt enable, and a PL031's part number.
+    let (offset, expected) = match platform {
+        _ if platform.is_icicle() => (0x14, "0x60"),
+        _ if platform.is_riscv() => (0x10, "0x0"),
+        _ => (0xfe0, "0x31"),
+    };
+    let ((device, address), last) = (platform.device(), platform.ram() + (16 << 20) - 4);
+    let steps = format!(
+        "load {last:x}; store {last:x}; load {last:x}; load {:x}",
+        address + offset
+    );
+    let owner = actor_at_ram_start(platform, "owner", 1, &steps);
+    let mut session =
+        platform.boot(&owner.replace("</partition>", &format!("{device}</partition>")));
+    for value in ["0x0", "0xbad", expected] {
         session.expect(&format!("[owner] loaded {value}\n"));
     }
     session.finish(0);
@@ -70,10 +90,10 @@ fn equal_addresses_are_different_memory(platform: Platform) {
     session.finish(0);
 }
 
-on_each_platform!(
+on_each_architecture!(
     store_past_its_ram,
     load_from_a_neighbours_device,
     jump_out_of_its_ram,
     its_own_ram_and_device_are_no_fault,
-    equal_addresses_are_different_memory,
 );
+on_each_platform!(equal_addresses_are_different_memory);

@@ -119,11 +119,12 @@ impl Plic {
 
     /// Enables `line` for this hart. As on a GIC, a lower `priority` is more urgent.
     pub fn enable(self, line: u32, priority: u8) {
+        self.set_enabled(line, true);
+        // This comes last, since bare QEMU looks at what is pending only when a priority changes.
         if line < LOCAL {
             let level = 7 - u32::from(priority >> 5);
             self.priority(line).write(0, level.max(1));
         }
-        self.set_enabled(line, true);
     }
 
     /// Disables `line` for this hart.

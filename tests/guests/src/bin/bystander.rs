@@ -90,7 +90,10 @@ fn main(tree: Tree) {
         println!("allowed {allowed}, breaches {breaches}");
     }
     let interrupts = periods + periods / 2;
-    println!("undisturbed: {interrupts} interrupts, each once; memory unchanged");
+    let name = controller.name();
+    println!(
+        "undisturbed: {interrupts} interrupts through the {name}, each once; memory unchanged"
+    );
 }
 
 septum_guest::entry!(main);

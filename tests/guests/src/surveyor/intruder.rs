@@ -24,7 +24,7 @@ fn guard(name: &str, tries: usize, allowed: impl Fn(), act: impl Fn(usize)) {
 /// `context` is that hart's.
 pub fn intrude(tree: Tree, plic: Controller, [tries, source, first, context]: [usize; 4]) {
     let shared = meet_bystander(tree).expect("no shared memory");
-    let own = Source::console(tree).line();
+    let own = Source::console().line();
     interrupts(tries, plic, own, source as u32, context);
     calls(tree, tries, plic, first);
     shared.words[word::FINISH].store(1, SeqCst);

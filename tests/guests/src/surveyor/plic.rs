@@ -17,7 +17,7 @@ const MOMENT: Duration = Duration::from_millis(1);
 
 /// A real device and the console's UART. Under Septum that one is emulated.
 fn sources(tree: Tree) -> [Source; 2] {
-    [Source::device(tree), Source::console(tree)]
+    [Source::device(tree), Source::console()]
 }
 
 /// Stores `value` at `address` and loads it again, in each way that there is.

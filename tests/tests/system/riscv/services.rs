@@ -1,6 +1,8 @@
 //! SBI, the PLIC and emulation, as one guest sees them.
 
-use septum_tests::{Platform, Session};
+use septum_tests::{Platform, Session, on_platforms};
+
+use super::surveyor;
 
 const SCENARIOS: [&str; 12] = [
     "base",
@@ -35,3 +37,21 @@ fn bare() {
     qemu.args(["-smp", "2", "-append", &SCENARIOS.join(";")]);
     survey(Session::start(&mut qemu));
 }
+
+fn under_septum(platform: Platform, delivery: &str) {
+    let scenarios = format!("time_denied;misaligned;{}", SCENARIOS.join(";"));
+    // Its harts are neither the board's first nor next to each other.
+    let guest = surveyor("guest", "1,3", delivery, &scenarios, platform.device().0);
+    let output = survey(platform.boot(&guest));
+    assert!(output.contains("misaligned: ok") && output.contains("refused 0"));
+}
+
+fn direct(platform: Platform) {
+    under_septum(platform, "direct");
+}
+
+fn checked(platform: Platform) {
+    under_septum(platform, "checked");
+}
+
+on_platforms!([riscv, icicle]: direct, checked);
