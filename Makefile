@@ -12,7 +12,7 @@ CONTROLLER := $(if $(filter riscv64,$(ARCH)),plic,gicv2)
 SEPTUM := target/release/septum
 LIB := target/lib/septum/$(ARCH)
 
-PDS := irq-broker vmm health console attest iommu
+PDS := irq-broker vmm health console attest iommu cache
 TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller courier bystander phoenix witness hostile-vmm
 RISCV_TEST_GUESTS := actor caller courier bystander phoenix surveyor burglar
 # Packages whose bare-metal code is built once for each GIC.
@@ -24,14 +24,14 @@ riscv_board := BOARD_TARGET=$(TARGET_riscv64) scripts/cargo-board
 install := scripts/install-file
 
 .PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi firmware riscv examples test-guests \
-	unit-tests system-tests lib crates dist
+	unit-tests system-tests lib crates dist yardsticks
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
 
 build: setup tool lib test-guests riscv
 
 # All that the command needs for one architecture. After `cargo install`, it runs this itself.
-lib: kernel pds guests examples crates linux $(if $(filter riscv64,$(ARCH)),firmware opensbi)
+lib: kernel pds guests examples crates linux $(if $(filter riscv64,$(ARCH)),firmware opensbi) yardsticks
 
 dist: build
 	@scripts/dist
@@ -68,11 +68,21 @@ pds:
 	$(board) build $(PDS:%=-p septum-%) --features bare-metal
 	@for pd in $(PDS); do $(install) "$(BOARD)/$$pd" $(LIB)/$$pd.elf || exit; done
 
+# For `septum bench`: the count of trusted lines, once they are built, and the cache model.
+yardsticks:
+	@scripts/count-trusted "$(BOARD)" $(TARGET_$(ARCH)) $(filter-out vmm,$(PDS)) \
+		$(if $(filter riscv64,$(ARCH)),firmware-monitor) >$(LIB)/trusted.txt
+ifeq ($(ARCH),aarch64)
+	cargo build --release -p septum-cache-model
+	@$(install) "$(BUILD)/release/libseptum_cache_model.so" $(LIB)/cache-model.so
+endif
+
 guests:
 	$(board) build -p septum-control-loop --features bare-metal
 	@$(install) "$(BOARD)/control-loop" $(LIB)/guests/control-loop.elf
 ifeq ($(ARCH),aarch64)
-	$(board) build -p septum-probe --features bare-metal
+	$(board) build -p septum-probe -p septum-bench --features bare-metal
+	@for guest in bench workload; do $(install) "$(BOARD)/$$guest" $(LIB)/guests/$$guest.elf || exit; done
 	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv2.bin
 	$(board) build -p septum-probe --features bare-metal,gicv3
 	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv3.bin
@@ -138,7 +148,7 @@ lint:
 	cargo check --locked --workspace
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(board) clippy $(PER_GIC) $(PDS:%=-p septum-%) -p septum-control-loop -p septum-test-guests \
-		-p septum-test-puppet -p septum-hello -p septum-user-pd -p septum-test-vmms \
+		-p septum-bench -p septum-test-puppet -p septum-hello -p septum-user-pd -p septum-test-vmms \
 		--features bare-metal -- -D warnings
 	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings

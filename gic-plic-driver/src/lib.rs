@@ -7,6 +7,7 @@
 mod entry;
 #[cfg(all(target_os = "none", target_arch = "aarch64"))]
 pub mod physical;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod plic;
 pub mod registers;
 pub mod sgi;

@@ -11,7 +11,9 @@
 
 pub mod broker;
 pub mod machine;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod paging;
 pub mod record;
 pub mod vgic;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod vplic;

@@ -121,6 +121,17 @@ impl Clock {
         }
     }
 
+    /// Keeps `threads`, none of which is the current one, from running before `time`.
+    #[cfg(target_arch = "aarch64")]
+    pub fn throttle(&self, cpu: &Cpu, threads: impl Iterator<Item = &'static Thread>, time: u64) {
+        for Thread { meter, bit, .. } in threads {
+            // Whatever its last release was, that is past, or is still due.
+            meter.release_at.set(meter.release_at.get().max(time));
+            self.throttled.set(self.throttled.get() | bit.get());
+        }
+        self.ring(cpu);
+    }
+
     /// Handles the alarm: the scheduler will find out whether the current thread may go on.
     pub fn ring(&self, cpu: &Cpu) {
         cpu.unload();

@@ -178,7 +178,7 @@ fn receive(cpu: &'static Cpu, thread: &'static Thread) {
 /// `Send`, or `Call` on anything but an endpoint.
 fn send(cpu: &'static Cpu, thread: &'static Thread, slot: u64) {
     match thread.cap(slot).kind {
-        cap::TCB | cap::VCPU | cap::IRQ | cap::DEVICE | cap::SMC | cap::VSPACE => {
+        cap::TCB | cap::VCPU | cap::IRQ | cap::DEVICE | cap::SMC | cap::VSPACE | cap::COUNTER => {
             // An invocation does not cost a thread its place among its equals.
             let ticket = thread.ticket.get();
             cpu.block(thread, State::Invoking);

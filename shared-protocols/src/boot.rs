@@ -232,6 +232,8 @@ pub mod flag {
     pub const TIMER: u32 = 1 << 4;
     /// A vCPU whose `WFI` and `WFE` fault, as on seL4: its parent has no extensions.
     pub const TRAP_WAIT: u32 = 1 << 5;
+    /// The holder of its core's [`super::cap::COUNTER`] can make it wait.
+    pub const REGULATED: u32 = 1 << 6;
 }
 
 /// The value of [`ThreadSpec::parent`] for a top-level PD.
@@ -303,6 +305,8 @@ pub mod cap {
     pub const DEVICE: u8 = 8;
     /// A PD's own address space, for cache maintenance.
     pub const VSPACE: u8 = 9;
+    /// Its core's performance counter: see [`crate::cache`]. Its target is the overflow interrupt.
+    pub const COUNTER: u8 = 10;
 }
 
 const _: () = assert!(size_of::<ThreadSpec>() as u64 <= crate::PAGE);

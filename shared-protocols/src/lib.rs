@@ -6,12 +6,15 @@
 
 pub mod attestation;
 pub mod boot;
+pub mod cache;
 pub mod calls;
 pub mod config;
 pub mod console;
 pub mod eemi;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod enclave;
 pub mod extension;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod firmware;
 pub mod iommu;
 pub mod log;

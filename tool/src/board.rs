@@ -2,6 +2,7 @@
 
 pub mod dma;
 pub mod eemi;
+mod pmu;
 pub mod ram;
 pub mod riscv;
 
@@ -58,6 +59,7 @@ pub struct Board {
     pub cpus: Cpus,
     pub riscv: Option<riscv::Platform>,
     pub cache: Cache,
+    pub pmu: Option<pmu::Pmu>,
     pub interrupt_controller: InterruptController,
     pub iommu: Option<dma::Iommu>,
     pub pci: Option<dma::Pci>,
@@ -408,6 +410,8 @@ impl Board {
             first >= spis.start && first.saturating_add(count) <= spis.end,
             "`spare.irqs` must lie within {spis:?}"
         );
+
+        pmu::check(self)?;
 
         let mut map = vec![("memory", self.memory), ("spare.window", self.spare.window)];
         map.extend(

@@ -24,6 +24,8 @@ pub struct Job {
     target: TargetArgs,
     search: SearchPath,
     key: KeyFile,
+    /// Whether to print nothing of a system that has only warnings.
+    pub quiet: bool,
 }
 
 /// What an expansion is for.
@@ -81,6 +83,7 @@ impl Job {
             source,
             target: target.clone(),
             search,
+            quiet: false,
         }
     }
 
@@ -152,7 +155,9 @@ impl Job {
         let mut report = Diagnostics::new();
         let result = crate::progress::during("working", || report.stage(stages));
         let color = stderr().is_terminal() && env::var_os("NO_COLOR").is_none();
-        eprint!("{}", report.render(&self.source, color));
+        if !self.quiet || report.has_errors() {
+            eprint!("{}", report.render(&self.source, color));
+        }
         let count = report.error_count();
         let errors = if count == 1 { "error" } else { "errors" };
         result.ok_or_else(|| anyhow!("{} has {count} {errors}", self.source.path().display()))

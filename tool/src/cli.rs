@@ -64,7 +64,7 @@ pub enum Command {
         /// A board's name, or the path of a board file
         board: Option<String>,
     },
-    /// Count the instructions on the interrupt paths, beside bare QEMU's
+    /// Measure latency, interference, boot time and size, beside bare QEMU
     Bench(BenchArgs),
     /// Name what this machine lacks
     Doctor {
@@ -203,6 +203,15 @@ pub struct RunArgs {
 
 #[derive(Args)]
 pub struct BenchArgs {
+    /// What to measure [default: all]
+    #[arg(value_name = "GROUP", value_parser = clap::builder::PossibleValuesParser::new(crate::bench::groups()))]
+    pub groups: Vec<String>,
+    /// Measure only this column, such as `bare` or `fast`; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub column: Vec<String>,
+    /// Draw the latencies in this SVG file
+    #[arg(long, value_name = "FILE")]
+    pub chart: Option<PathBuf>,
     #[command(flatten)]
     pub target: TargetArgs,
     /// Print the figures as JSON

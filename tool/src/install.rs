@@ -144,7 +144,8 @@ impl Install {
         Ok(folder.to_string())
     }
 
-    fn require(&self, file: &str) -> Result<PathBuf> {
+    /// Any installed file.
+    pub fn require(&self, file: &str) -> Result<PathBuf> {
         let path = self.path(file);
         ensure!(
             path.is_file(),
@@ -168,13 +169,15 @@ fn kernel(board: &Board) -> String {
 }
 
 /// The built-in guests' names and files.
-fn guests(board: &Board) -> [(&'static str, String); 4] {
-    [
+fn guests(board: &Board) -> Vec<(&'static str, String)> {
+    let mut guests = vec![
         ("control-loop", "guests/control-loop.elf".into()),
         ("linux", "guests/linux/Image".into()),
         ("probe", probe(board)),
         ("u-boot", "guests/u-boot.bin".into()),
-    ]
+    ];
+    guests.extend((board.arch == Arch::Aarch64).then(|| ("bench", "guests/bench.elf".into())));
+    guests
 }
 
 /// The same for RISC-V's firmware.

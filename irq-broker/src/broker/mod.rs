@@ -10,6 +10,7 @@ mod eemi;
 mod exits;
 mod life;
 mod requests;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod riscv;
 
 use core::sync::atomic::Ordering::{Relaxed, Release};

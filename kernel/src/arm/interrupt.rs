@@ -9,7 +9,7 @@ use septum_protocols::boot::MAX_CORES;
 use septum_protocols::extension::label;
 use septum_protocols::sel4::error;
 
-use super::{devices, direct, posted, routes, vcpu};
+use super::{devices, direct, pmu, posted, routes, vcpu};
 use crate::cpu::{Cpu, extra};
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
@@ -87,7 +87,7 @@ fn own_interrupt(cpu: &'static Cpu, intid: u16, acknowledged: u32) -> ! {
             }
             _ if intid == cpu.arch.direct.knock.get() => direct::answer(cpu),
             FIRST_SPI.. if devices::forward(cpu, intid) => cpu.run_again(),
-            _ => {}
+            _ => pmu::report_overflow(cpu, intid),
         }
         gic.finish(acknowledged);
     }

@@ -1,7 +1,9 @@
 //! What RISC-V adds to the contracts between the tool, the kernel and a broker. Names of
 //! registers and causes are those of the privileged specification.
 
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod image;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod instruction;
 pub mod sbi;
 

@@ -1,7 +1,9 @@
 //! Whole systems, booted in QEMU. Tests with `bare` in their name check a guest without Septum.
 
 mod bare;
+mod bench;
 mod bystander;
+mod cache;
 mod calls;
 mod console;
 mod demo;

@@ -51,6 +51,9 @@ fn declare(planned: &Planned, search: &SearchPath) -> Result<Vec<Declared>> {
     for (core, colors) in &planned.additions.coloring.cores {
         layout.update(format!("{core} {:?}\n", Vec::from_iter(colors.iter())));
     }
+    for regulator in &planned.additions.regulators {
+        layout.update(table(system, &regulator.pd)?);
+    }
     let layout = layout.finalize().into();
 
     let mut vmms = vec![Digest::default(); partitions.len()];

@@ -3,6 +3,7 @@
 //! Reading goes on past mistakes, and leaves out only what they make meaningless, so that later
 //! checks still run on the rest. A model is whole once no error has been reported.
 
+mod bandwidth;
 mod claims;
 pub mod colors;
 mod device;
@@ -50,6 +51,7 @@ pub struct Partition {
     pub on_reset: Response,
     pub watchdog: Option<Spanned<Duration>>,
     pub colors: Option<Spanned<Vec<u64>>>,
+    pub bandwidth: Option<Spanned<bandwidth::Bandwidth>>,
     pub firmware: Option<Firmware>,
     pub kernel: Option<GuestKernel>,
     pub initrd: Option<Spanned<String>>,

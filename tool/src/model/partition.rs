@@ -21,10 +21,7 @@ const ATTRIBUTES: [&str; 12] = [
     "cache_ways",
     "bandwidth",
 ];
-const UNSUPPORTED: [(&str, &str); 2] = [
-    ("cache_ways", "cache way partitioning"),
-    ("bandwidth", "memory bandwidth regulation"),
-];
+const UNSUPPORTED: [(&str, &str); 1] = [("cache_ways", "cache way partitioning")];
 const CHILDREN: [&str; 7] = [
     "kernel",
     "initrd",
@@ -103,6 +100,7 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
         on_reset,
         watchdog: element.optional("watchdog", watchdog, report),
         colors: super::colors::read(element, board, report),
+        bandwidth: super::bandwidth::read(element, board, report),
         kernel: kernel.and_then(|kernel| read_kernel(kernel, report)),
         initrd,
         device_tree,

@@ -3,6 +3,7 @@
 mod alarm;
 mod attachable;
 mod attest;
+mod bandwidth;
 pub mod colors;
 mod devices;
 mod direct;
@@ -117,6 +118,7 @@ pub fn expand(
         plan.system.pds.insert(0, health);
     }
     let additions = Additions {
+        regulators: plan.regulators(report),
         coloring: colors::coloring(model, &plan.system, report),
         candidates: plan.candidates,
         io,

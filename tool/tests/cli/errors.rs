@@ -167,12 +167,9 @@ fn typos_get_the_nearest_name() {
 #[test]
 fn missing_features_are_refused_by_name() {
     let project = Project::new();
-    for attribute in ["cache_ways='1'", "bandwidth='1/1ms'"] {
-        let name = attribute.split('=').next().unwrap();
-        project
-            .check(&partition("a", "0", attribute, ""))
-            .fails_with(&[&format!("`{name}"), "not supported"]);
-    }
+    project
+        .check(&partition("a", "0", "cache_ways='1'", ""))
+        .fails_with(&["`cache_ways", "not supported"]);
     for name in ["clocks", "resets"] {
         let device = format!("<device name='rtc0' {name}='true'/>");
         project

@@ -2,6 +2,7 @@
 
 mod attachable;
 mod attestation;
+mod bandwidth;
 mod colors;
 mod commands;
 mod direct;
@@ -52,7 +53,15 @@ impl Project {
         for name in ["kernel-gicv2", "kernel-gicv3"] {
             project.write(&format!("home/aarch64/{name}.elf"), &kernel);
         }
-        for name in ["irq-broker", "vmm", "health", "console", "attest", "iommu"] {
+        for name in [
+            "irq-broker",
+            "vmm",
+            "health",
+            "console",
+            "attest",
+            "iommu",
+            "cache",
+        ] {
             project.write(&format!("home/aarch64/{name}.elf"), elf::program());
         }
         project.write("home/aarch64/guests/linux/Image", linux(0, 0x10_0000));
