@@ -49,6 +49,11 @@ fn measure(name: &str, take: impl Fn() -> Option<Sample>) {
     report::figure(name, "_latency", &[ranked(&latencies, SAMPLES / 2)]);
     report::figure(name, "_latency_max", &[ranked(&latencies, SAMPLES - 1)]);
     report::figure(name, "_round_trip", &[ranked(&round_trips, SAMPLES / 2)]);
+    report::figure(
+        name,
+        "_round_trip_max",
+        &[ranked(&round_trips, SAMPLES - 1)],
+    );
 }
 
 /// The SGIs pend from least to most urgent, so they must arrive from 15 down to 0.

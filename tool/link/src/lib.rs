@@ -15,6 +15,7 @@ mod kernel;
 mod machine;
 mod memory;
 mod regions;
+mod regulators;
 mod riscv;
 mod spaces;
 mod support;
@@ -32,6 +33,7 @@ pub use frames::Frames;
 pub use free::share_out;
 pub use io::IoSpaces;
 pub use machine::{Controller, Machine};
+pub use regulators::Regulator;
 pub use riscv::Riscv;
 
 use kernel::Kernel;
@@ -58,6 +60,8 @@ pub struct Additions {
     pub candidates: Vec<Candidate>,
     /// Who has which sets of the cache.
     pub coloring: Coloring,
+    /// Who has which core's performance counter.
+    pub regulators: Vec<Regulator>,
     /// What devices see through the IOMMU.
     pub io: Option<IoSpaces>,
 }
@@ -108,7 +112,10 @@ pub fn link(
         &mut memory,
         report,
     )?;
-    let threads = threads::describe(system, &additions.candidates, &spaces, &machine.target());
+    let mut threads = threads::describe(system, &additions.candidates, &spaces, &machine.target());
+    for regulator in &additions.regulators {
+        regulator.grant(&mut threads);
+    }
     let status = if let Some(kernel) = kernel {
         let status = kernel.finish(machine, config, &threads, coloring, &mut memory);
         memory::fits(status, "the kernel's tables", system.span, report)?

@@ -76,6 +76,8 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
     let Some(total) = total(&model.board).ok().filter(|_| model.has_colors()) else {
         return;
     };
+    let ram = model.board.usable_ram();
+    let each = ram.iter().map(|part| part.size).sum::<u64>() / total;
     for (index, partition) in model.partitions.iter().enumerate() {
         let name = &partition.name.value;
         for earlier in &model.partitions[..index] {
@@ -92,7 +94,6 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
                 ));
             continue;
         };
-        let each = model.board.memory.size / total;
         let too_large = |memory: &Spanned<u64>| memory.value >= each * colors.count();
         if let Some(memory) = partition.memory.filter(too_large)
             && colors != Colors::ANY

@@ -70,7 +70,7 @@ pub fn coloring(model: &Model, system: &System, report: &mut Diagnostics) -> Col
         let place = Extent::new(address.value, shared.size.value);
         let pages = place.range().step_by(PAGE as usize);
         let mut pages = pages.take(Colors::MOST as usize);
-        if model.board.memory.contains(place) && !pages.all(|page| colors.holds(page)) {
+        if model.board.bank_at(place).is_some() && !pages.all(|page| colors.holds(page)) {
             let name = &shared.name.value;
             report
                 .warning(address.span, format!("`{name}` lies in reserved colours"))
@@ -115,6 +115,7 @@ pub fn split_ram(
     let area = model.board.microkit.as_ref().map_or(ram.base, |m| m.log)..ram.end();
     let regions = system.regions.iter();
     let taken = regions.filter_map(|r| Some(Extent::new(r.phys_addr?, r.size).range()));
+    let taken = taken.chain(model.board.reserved.iter().map(|r| r.place().range()));
     colored.sort_by_key(|(_, _, colors)| colors.count());
     let demands: Vec<_> = colored.iter().map(|(_, m, c)| (m.value, *c)).collect();
     let shares = septum_link::share_out(area.clone(), taken, &demands);

@@ -1,0 +1,87 @@
+//! `septum bench` runs, and meets the targets that are ratios. `speed` has the single figures.
+
+use std::process::Command;
+
+use septum_tests::{Platform, built, on_platforms};
+
+/// What `septum bench` prints.
+pub struct Tables(String);
+
+impl Tables {
+    pub fn measure(platform: Platform, arguments: &[&str]) -> Self {
+        let output = Command::new(built("release/septum"))
+            .args(["bench", "--board", platform.board])
+            .args(arguments)
+            .env_remove("SEPTUM_HOME")
+            .output()
+            .expect("cannot run septum");
+        let [out, err] = [output.stdout, output.stderr].map(|o| String::from_utf8(o).unwrap());
+        println!("{out}{err}");
+        assert!(output.status.success() && !out.contains("lost"));
+        Self(out)
+    }
+
+    /// The first row with this name.
+    #[track_caller]
+    pub fn row<const N: usize>(&self, name: &str) -> [i64; N] {
+        let mut rows = self.0.lines().map(str::split_whitespace);
+        let row = rows.find_map(|mut words| (words.next() == Some(name)).then_some(words));
+        let figures = row.expect(name).map(|word| word.parse().unwrap());
+        figures.collect::<Vec<_>>().try_into().unwrap()
+    }
+}
+
+fn urgent_interrupts_come_first(platform: Platform) {
+    let tables = Tables::measure(platform, &["priority"]);
+    assert_eq!(tables.row("nested_misplaced"), [0; 4]);
+    assert!(
+        tables
+            .row::<4>("storm_interrupts")
+            .iter()
+            .all(|&n| n > 2000)
+    );
+    let [_, _, quiet, _] = tables.row("quiet_latency_max");
+    let [bare, _, checked, direct] = tables.row("storm_latency_max");
+    assert!(checked <= 2 * quiet && direct == bare);
+}
+
+fn latency_does_not_grow_with_the_system(platform: Platform) {
+    let tables = Tables::measure(platform, &["scale", "--column=fast", "--column=checked"]);
+    let smallest: [i64; 2] = tables.row("1p_3_lines");
+    let rows = tables.0.lines().filter_map(|line| line.split(' ').next());
+    let rows: Vec<_> = rows.filter(|name| name.ends_with("_lines")).collect();
+    assert_eq!(rows.len(), 4);
+    assert!(rows.iter().all(|name| tables.row(name) == smallest));
+}
+
+fn cores_signal_each_other(platform: Platform) {
+    let folder = tempfile::tempdir().unwrap();
+    let chart = folder.path().join("chart.svg");
+    let option = format!("--chart={}", chart.display());
+    let arguments = ["ipi", "doorbell", "--column=bare", "--column=fast", &option];
+    let [bare, fast] = Tables::measure(platform, &arguments).row("latency");
+    assert!(bare < fast && fast < 1000);
+    let chart = std::fs::read_to_string(chart).unwrap();
+    assert!(chart.contains(&format!(">{fast}</text>")) && chart.contains("Doorbell"));
+}
+
+fn linux_runs_at_bare_speed(platform: Platform) {
+    let tables = Tables::measure(platform, &["linux", "--column=bare", "--column=checked"]);
+    let rates: [i64; 2] = tables.row("interrupts_per_second");
+    assert!(rates.iter().all(|rate| (990..1010).contains(rate)));
+    assert!(tables.row::<2>("compute_ppm")[1] < 5_000);
+    assert!(tables.row::<2>("interrupted_ppm")[1] < 10_000);
+}
+
+fn trusted_code_is_small(platform: Platform) {
+    let tables = Tables::measure(platform, &["size"]);
+    let parts =
+        ["kernel", "irq-broker", "health", "libraries"].map(|name| tables.row::<2>(name)[0]);
+    assert!(parts.iter().all(|&lines| lines > 100));
+    assert_eq!(tables.row::<2>("total")[0], parts.iter().sum());
+    assert!(tables.row::<2>("total")[0] < 10_000);
+    assert!(tables.0.contains("kernel also links spin"));
+}
+
+on_platforms!([gicv2]: urgent_interrupts_come_first, cores_signal_each_other, trusted_code_is_small);
+on_platforms!([gicv3]: latency_does_not_grow_with_the_system, linux_runs_at_bare_speed);

@@ -1,0 +1,154 @@
+//! `septum bench`: runs guests on bare QEMU and under Septum. Each file here with a [`Group`]
+//! measures one thing, and `docs/performance.md` gives the methods.
+
+mod bare;
+mod boot;
+mod chart;
+mod exchange;
+mod interference;
+mod interrupts;
+mod linux;
+mod rig;
+mod scale;
+mod size;
+mod table;
+
+use std::io::{Write, stdout};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::board::{Arch, BUILT_IN, Board};
+use crate::cli::{BenchArgs, Kernel, TargetArgs};
+use rig::Rig;
+use table::Table;
+
+/// Measurements that make one table. Groups for different architectures may share a name.
+struct Group {
+    name: &'static str,
+    /// What the figures are.
+    title: &'static str,
+    /// The architecture that it is for, unless it suits all.
+    arch: Option<Arch>,
+    /// The cores that its guests need.
+    cores: usize,
+    /// What else it needs and a board or kernel lacks, if anything.
+    lacks: fn(&Rig) -> Option<&'static str>,
+    measure: fn(&Rig) -> Result<Table>,
+}
+
+const GROUPS: &[Group] = &[
+    interrupts::INTERRUPTS,
+    interrupts::PRIORITY,
+    exchange::IPI,
+    exchange::DOORBELL,
+    scale::SCALE,
+    boot::BOOT,
+    interference::INTERFERENCE,
+    interference::BANDWIDTH,
+    linux::LINUX,
+    size::SIZE,
+];
+
+/// One group's table for one board.
+struct Measured {
+    board: String,
+    group: &'static str,
+    table: Table,
+}
+
+/// The names that the command line takes.
+pub fn groups() -> Vec<&'static str> {
+    let is_first =
+        |&(at, group): &(usize, &Group)| GROUPS[..at].iter().all(|g| g.name != group.name);
+    let firsts = GROUPS.iter().enumerate().filter(is_first);
+    firsts.map(|(_, group)| group.name).collect()
+}
+
+pub fn bench(args: &BenchArgs) -> Result<()> {
+    let on_sel4 = args.target.kernel == Kernel::Sel4;
+    let built_in = BUILT_IN.map(|(name, _)| name).to_vec();
+    let boards = (args.target.board.as_deref()).map_or(built_in, |name| vec![name]);
+    // On more than one core health would move off the guest's, and that needs seL4's SMP kernel.
+    let fewest = args.target.cores.or(on_sel4.then_some(1));
+    let (mut all, mut failures) = (Vec::new(), 0);
+    for name in boards {
+        for group in GROUPS {
+            let is_named = args.groups.iter().any(|named| named == group.name);
+            let cores = match is_named && group.cores > 1 {
+                true => args.target.cores,
+                false => fewest,
+            };
+            let board = Board::find(name, Path::new(""))?.cut_to(cores)?;
+            let has_kernel = !on_sel4 || board.microkit.is_some() || args.target.board.is_some();
+            let suits = group.arch.is_none_or(|arch| arch == board.arch);
+            if !(has_kernel && suits && (is_named || args.groups.is_empty())) {
+                continue;
+            }
+            let target = TargetArgs {
+                board: Some(name.into()),
+                cores,
+                ..args.target.clone()
+            };
+            let rig = Rig::new(board, target, &args.column)?;
+            let (board, too_few) = (&rig.board.name, rig.board.cpus.ids.len() < group.cores);
+            if let Some(lack) = too_few.then_some("more cores").or((group.lacks)(&rig)) {
+                eprintln!("septum: left out on {board}: `{}` needs {lack}", group.name);
+                continue;
+            }
+            match (group.measure)(&rig) {
+                Ok(table) => {
+                    if !args.json {
+                        let cores = cores.map_or(String::new(), |n| format!("; cores: {n}"));
+                        let (name, title, text) = (group.name, group.title, table.text(board));
+                        writeln!(stdout(), "{name}: {title}{cores}\n{text}")?;
+                    }
+                    all.push(Measured {
+                        board: board.clone(),
+                        group: group.name,
+                        table,
+                    });
+                }
+                Err(why) => {
+                    eprintln!("septum: `{}` failed on {board}: {why:#}", group.name);
+                    failures += 1;
+                }
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of the groups failed");
+    ensure!(
+        !all.is_empty(),
+        "none of those groups runs on this board and kernel"
+    );
+    if args.json {
+        writeln!(stdout(), "{:#}", to_json(&all, &args.target, fewest))?;
+    }
+    if let Some(path) = &args.chart {
+        let kernel = if on_sel4 {
+            "seL4"
+        } else {
+            "the embedded kernel"
+        };
+        std::fs::write(path, chart::draw(&all, kernel)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// `groups` has every table by group and board, and `boards` has those of `interrupts` once more.
+fn to_json(all: &[Measured], target: &TargetArgs, cores: Option<u8>) -> Value {
+    let mut groups = json!({});
+    for each in all {
+        groups[each.group][&each.board] = each.table.json();
+    }
+    json!({
+        "kernel": if target.kernel == Kernel::Sel4 { "sel4" } else { "embedded" },
+        "cores": cores,
+        "portable": target.portable,
+        "unit": "instructions",
+        "boards": groups.get(interrupts::INTERRUPTS.name).unwrap_or(&json!({})),
+        "groups": groups,
+    })
+}

@@ -1,0 +1,160 @@
+//! Runs a system on one board and kernel, while QEMU counts instructions.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use septum_source::Source;
+use tempfile::TempDir;
+
+use super::bare;
+use super::table::{Figures, Table};
+use crate::board::Board;
+use crate::build::{Image, Job};
+use crate::cli::{Kernel, RunArgs, TargetArgs};
+use crate::install::Install;
+use crate::run;
+
+/// The column for QEMU alone. The others are values of `delivery`.
+pub const BARE: &str = "bare";
+/// Where the benchmark's guests see their RAM.
+pub const RAM_BASE: u64 = 0x4000_0000;
+
+pub struct Rig {
+    pub board: Board,
+    pub target: TargetArgs,
+    pub install: Install,
+    /// The columns to measure, unless it is empty.
+    only: Vec<String>,
+    /// For files that a system names, or that QEMU writes.
+    folder: TempDir,
+}
+
+impl Rig {
+    pub fn new(board: Board, target: TargetArgs, only: &[String]) -> Result<Self> {
+        Ok(Self {
+            install: Install::locate(&board)?,
+            folder: tempfile::tempdir().context("cannot make a temporary folder")?,
+            board,
+            target,
+            only: only.to_vec(),
+        })
+    }
+
+    /// A path in the folder where a system's files are looked for.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Whether the embedded kernel's own calls are there.
+    pub fn has_extensions(&self) -> bool {
+        self.target.kernel == Kernel::Embedded && !self.target.portable
+    }
+
+    /// Whether the board has a device called `name` that is compatible with `model`.
+    pub fn has(&self, name: &str, model: &str) -> bool {
+        let device = self.board.devices.get(name);
+        device.is_some_and(|device| device.compatible.iter().any(|each| each == model))
+    }
+
+    /// The element that gives a partition the UART on which figures are printed.
+    pub fn uart(&self) -> String {
+        format!("<device name='{}'/>", self.board.console)
+    }
+
+    /// A column for bare QEMU, and for each kind of delivery that there is beside `busy` cores.
+    pub fn each_delivery(
+        &self,
+        busy: usize,
+        measure: impl Fn(&str) -> Result<Figures> + Sync,
+    ) -> Result<Table> {
+        let mut columns = vec![BARE, "fast", "checked"];
+        // Health cannot share a core with a direct guest.
+        if self.has_extensions() && busy < self.board.cpus.ids.len() {
+            columns.push("direct");
+        }
+        self.each(&columns, measure)
+    }
+
+    /// Measures the columns side by side. The counts do not depend on the host's load.
+    pub fn each(
+        &self,
+        columns: &[&str],
+        measure: impl Fn(&str) -> Result<Figures> + Sync,
+    ) -> Result<Table> {
+        let is_wanted = |name: &&&str| self.only.is_empty() || self.only.iter().any(|o| o == *name);
+        let wanted: Vec<_> = columns.iter().filter(is_wanted).copied().collect();
+        let all = columns.join(", ");
+        ensure!(!wanted.is_empty(), "it has no such column; it has {all}");
+        let columns = thread::scope(|scope| {
+            let runs = wanted
+                .iter()
+                .map(|&name| (name, scope.spawn(|| measure(name))));
+            let finish = |(name, run): (&str, thread::ScopedJoinHandle<_>)| {
+                let figures: Result<_> = run.join().unwrap_or(Err(anyhow!("it panicked")));
+                let figures = figures.with_context(|| format!("in the `{name}` run"))?;
+                Ok((name.to_owned(), figures))
+            };
+            Vec::from_iter(runs)
+                .into_iter()
+                .map(finish)
+                .collect::<Result<_>>()
+        })?;
+        Ok(Table {
+            columns,
+            ..Table::default()
+        })
+    }
+
+    /// Runs the system with these elements. For the bare `column`, runs its first guest alone.
+    pub fn run(&self, column: &str, elements: &str) -> Result<Figures> {
+        match column {
+            BARE => bare::run(self, &self.job(elements)),
+            _ => self.boot(&self.job(elements).build()?.1, true, Vec::new()),
+        }
+    }
+
+    pub fn job(&self, elements: &str) -> Job {
+        let source = Source::new("bench.xml", format!("<system>\n{elements}</system>\n"));
+        let mut job = Job::new(source, &self.target, &[self.folder.path().into()]);
+        job.quiet = true;
+        job
+    }
+
+    /// Boots an image until it prints `probe done`. Without `hypervisor` it starts as a guest would.
+    pub fn boot(
+        &self,
+        image: &Image,
+        hypervisor: bool,
+        qemu_arg: Vec<OsString>,
+    ) -> Result<Figures> {
+        let options = RunArgs {
+            until: Some("probe done".into()),
+            fail_on: ["panicked at", "Kernel panic"].map(String::from).into(),
+            timeout: Some(Duration::from_secs(300)),
+            count_instructions: true,
+            qemu_arg,
+            ..RunArgs::default()
+        };
+        let output = run::capture(&self.board, image, hypervisor, &options)?;
+        Ok(Figures::parse(&output))
+    }
+}
+
+/// The `delivery` attribute for a column.
+pub fn delivery(column: &str) -> String {
+    match column {
+        BARE => String::new(),
+        _ => format!("delivery='{column}'"),
+    }
+}
+
+/// A partition of 16 MiB in which `guests/bench` runs its `workloads`.
+pub fn partition(name: &str, cpus: &str, attributes: &str, workloads: &str, more: &str) -> String {
+    format!(
+        "<partition name='{name}' cpus='{cpus}' memory='16MiB' ram_base='{RAM_BASE:#x}' {attributes}>\n\
+         <kernel path='builtin:bench' cmdline='{workloads}'/>{more}\n</partition>\n"
+    )
+}

@@ -1,0 +1,90 @@
+//! Figures, and tables of them.
+
+use serde_json::Value;
+
+/// Named figures, in order. `None` means that an interrupt never came.
+#[derive(Clone, Default)]
+pub struct Figures(pub Vec<(String, Option<i64>)>);
+
+impl Figures {
+    /// Those in the `probe NAME VALUE` lines of a guest's output.
+    pub fn parse(output: &str) -> Self {
+        let figure = |line: &str| {
+            let (name, value) = line.split_once("probe ")?.1.trim().split_once(' ')?;
+            (!["counter_hz", "priority_order"].contains(&name))
+                .then(|| (name.to_owned(), value.parse().ok()))
+        };
+        Self(output.lines().filter_map(figure).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<i64> {
+        self.0.iter().find(|(other, _)| other == name)?.1
+    }
+
+    pub fn push(&mut self, name: impl Into<String>, value: Option<i64>) {
+        self.0.push((name.into(), value));
+    }
+}
+
+/// Named columns, and lines to print below them.
+#[derive(Default)]
+pub struct Table {
+    pub columns: Vec<(String, Figures)>,
+    pub notes: Vec<String>,
+}
+
+impl Table {
+    pub fn get(&self, column: &str, figure: &str) -> Option<i64> {
+        let (_, figures) = self.columns.iter().find(|(name, _)| name == column)?;
+        figures.get(figure)
+    }
+
+    /// It has a row for each figure of the first column.
+    pub fn text(&self, corner: &str) -> String {
+        let row = |name: &str, cell: &dyn Fn(&str) -> String| {
+            let cells = self.columns.iter().map(|(column, _)| {
+                let width = 12.max(column.len() + 2);
+                format!("{:>width$}", cell(column))
+            });
+            format!("{name:<28}{}\n", String::from_iter(cells))
+        };
+        let mut text = row(corner, &str::to_owned);
+        for (name, _) in self.columns.iter().take(1).flat_map(|(_, first)| &first.0) {
+            let figure = |column: &str| self.get(column, name);
+            text += &row(name, &|column| {
+                figure(column).map_or("lost".into(), |n| n.to_string())
+            });
+        }
+        self.notes
+            .iter()
+            .fold(text, |text, note| text + note + "\n")
+    }
+
+    pub fn json(&self) -> Value {
+        let columns = self.columns.iter().cloned();
+        let columns = columns.map(|(name, figures)| (name, Value::from_iter(figures.0)));
+        let notes = (!self.notes.is_empty()).then(|| ("notes".into(), self.notes.clone().into()));
+        columns.chain(notes).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_interrupt_is_never_shown_as_a_number() {
+        let bare = Figures::parse(
+            "probe counter_hz 9\r\nprobe a 3\r\nprobe a_max 4\r\nprobe priority_order 1 0\r\nprobe done\r\n",
+        );
+        let lossy = Figures::parse("noise\nprobe a lost\n");
+        let table = Table {
+            columns: vec![("bare".into(), bare), ("fast".into(), lossy)],
+            ..Table::default()
+        };
+        let text = table.text("b");
+        let words: Vec<_> = text.split_whitespace().collect();
+        assert_eq!(words.join(" "), "b bare fast a 3 lost a_max 4 lost");
+        assert_eq!(table.json()["fast"]["a"], Value::Null);
+    }
+}
