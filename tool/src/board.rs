@@ -322,6 +322,9 @@ pub struct Qemu {
     /// Whether `-kernel` fails without `-dtb`, since the machine makes no device tree.
     #[serde(default)]
     pub needs_tree: bool,
+    /// The serial port that `septum run` shows.
+    #[serde(skip)]
+    pub console_port: usize,
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default)]
@@ -352,7 +355,7 @@ impl Board {
         Self::parse(&stem, &text).with_context(|| format!("bad board file {}", path.display()))
     }
 
-    fn parse(name: &str, text: &str) -> Result<Self> {
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
         let board = Self {
             name: name.into(),
             ..toml::from_str(text)?
@@ -388,6 +391,10 @@ impl Board {
             "`cpus.ids` names a core twice"
         );
         riscv::check(self)?;
+        ensure!(
+            self.loader.is_none_or(|loader| loader.suits(self)),
+            "`loader` is `u-boot` only on Arm, and `hss` only with a PolarFire SoC's five harts"
+        );
         ensure!(
             self.riscv.is_some()
                 || (64..=992).contains(&gic.lines()) && gic.lines().is_multiple_of(32),

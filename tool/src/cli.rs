@@ -60,9 +60,12 @@ pub enum Command {
         nonce: [u8; 32],
     },
     /// List the boards, or describe one
+    #[command(args_conflicts_with_subcommands = true)]
     Boards {
         /// A board's name, or the path of a board file
         board: Option<String>,
+        #[command(subcommand)]
+        action: Option<BoardAction>,
     },
     /// Measure latency, interference, boot time and size, beside bare QEMU
     Bench(BenchArgs),
@@ -88,6 +91,18 @@ pub enum Command {
         parent: u32,
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum BoardAction {
+    /// Print a board file for a board's device tree
+    Import {
+        /// The tree: a .dtb or .dts file
+        tree: PathBuf,
+        /// Write it here instead
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
 }
 

@@ -21,14 +21,10 @@ pub fn check(args: &SystemArgs) -> Result<()> {
 
 pub fn build(args: &SystemArgs, output: &Path) -> Result<()> {
     files::keep_apart(output, &args.file)?;
-    let image = Job::open(args)?.build()?.1;
-    files::replace(output, &image.bytes)?;
-    let size = Size(image.bytes.len() as u64);
-    eprintln!(
-        "{}: {size}, to be loaded at {:#x}",
-        output.display(),
-        image.load_addr
-    );
+    let (model, image) = Job::open(args)?.build()?;
+    let (bytes, how) = crate::loader::file(image, &model.board);
+    files::replace(output, &bytes)?;
+    eprintln!("{}: {}, {how}", output.display(), Size(bytes.len() as u64));
     Ok(())
 }
 

@@ -16,6 +16,7 @@ mod doctor;
 mod extent;
 mod files;
 mod guest;
+mod import;
 mod install;
 mod loader;
 mod map;
@@ -45,7 +46,11 @@ fn main() -> ExitCode {
             report,
             nonce,
         } => attestation::verify(&system, &report, nonce),
-        Command::Boards { board } => commands::boards(board.as_deref()),
+        Command::Boards {
+            action: Some(cli::BoardAction::Import { tree, output }),
+            ..
+        } => import::import(&tree, output.as_deref()),
+        Command::Boards { board, .. } => commands::boards(board.as_deref()),
         Command::Bench(options) => bench::bench(&options),
         Command::Run { system, options } => match run::run(&system, &options) {
             Ok(code) => return ExitCode::from(code),

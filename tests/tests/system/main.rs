@@ -2,6 +2,7 @@
 
 mod bare;
 mod bench;
+mod boot_loaders;
 mod bystander;
 mod cache;
 mod calls;
@@ -13,6 +14,7 @@ mod expand;
 mod gic;
 mod health;
 mod hostile_vmm;
+mod imported;
 mod loading;
 mod manual;
 mod mpu;

@@ -130,13 +130,13 @@ fn walk(
 }
 
 /// The cells in an address and in a size of a node's children.
-fn widths(node: &DeviceTreeNode) -> [usize; 2] {
+pub fn widths(node: &DeviceTreeNode) -> [usize; 2] {
     [("#address-cells", 2), ("#size-cells", 1)]
         .map(|(name, default)| tree::cell(node, name).unwrap_or(default) as usize)
 }
 
 /// A property as rows of numbers, of these many cells each. PCI's wider addresses give no rows.
-fn rows<const N: usize>(node: &DeviceTreeNode, name: &str, cells: [usize; N]) -> Vec<[u64; N]> {
+pub fn rows<const N: usize>(node: &DeviceTreeNode, name: &str, cells: [usize; N]) -> Vec<[u64; N]> {
     let property = node.property(name);
     let Some(property) = property.filter(|_| cells.iter().all(|count| (1..=2).contains(count)))
     else {

@@ -6,6 +6,7 @@ mod image;
 mod place;
 mod tree;
 mod tree_file;
+mod unpack;
 mod view;
 
 use std::path::PathBuf;
@@ -19,9 +20,11 @@ use crate::install::Finder;
 use crate::model::{GuestKernel, Model, Partition};
 use image::Image;
 
+pub use audit::{rows, widths};
 pub use image::Segment;
 pub use place::place;
 pub use tree::firmware::FINISHER;
+pub use tree_file::load as load_tree;
 pub use view::View;
 
 /// A guest that is ready to load.

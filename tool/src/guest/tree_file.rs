@@ -6,15 +6,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use dtoolkit::Node;
-use dtoolkit::fdt::Fdt;
 use dtoolkit::model::DeviceTree;
 use dtoolkit::model::overlay::OverlayApplier;
 use septum_source::Source;
 
 /// The most that Linux accepts.
 pub const LARGEST: u64 = 2 << 20;
-/// The most that Linux unpacks. Trees are walked by recursion.
-const DEEPEST: usize = 64;
 const MAGIC: [u8; 4] = 0xd00d_feed_u32.to_be_bytes();
 
 /// Reads a compiled tree, or compiles a source file.
@@ -31,16 +28,7 @@ pub fn load(path: &Path) -> Result<DeviceTree> {
         );
         bytes = compile(path, bytes)?;
     }
-    // Some tools pad the file past the size in its header.
-    if let Some(size) = bytes.get(4..).and_then(|rest| rest.first_chunk()) {
-        bytes.truncate(u32::from_be_bytes(*size) as usize);
-    }
-    let tree = Fdt::new(&bytes).with_context(|| format!("{name} is a damaged device tree"))?;
-    ensure!(
-        fits(&tree.root(), DEEPEST),
-        "{name} nests more than {DEEPEST} nodes deep"
-    );
-    Ok(DeviceTree::from_fdt(&tree))
+    super::unpack::unpack(&bytes).with_context(|| format!("{name} is a damaged device tree"))
 }
 
 /// Applies the overlay in a file.
@@ -57,10 +45,6 @@ pub fn overlay(tree: &mut DeviceTree, path: &Path) -> Result<()> {
     }
     let applied = OverlayApplier::new(tree).apply_overlay_tree(overlay);
     applied.with_context(|| format!("cannot apply {name}"))
-}
-
-fn fits(node: &impl Node, depth: usize) -> bool {
-    depth > 0 && node.children().all(|child| fits(&child, depth - 1))
 }
 
 fn compile(path: &Path, mut source: Vec<u8>) -> Result<Vec<u8>> {

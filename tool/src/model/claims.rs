@@ -40,7 +40,7 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
         );
     }
     for reserved in &board.reserved {
-        let (owner, what) = (reserved.holder.clone(), "reserved RAM".into());
+        let (owner, what) = (reserved.holder.clone(), "reserved".into());
         let span = None;
         claims.memory(reserved.place(), &Claim { owner, what, span }, report);
     }

@@ -119,6 +119,7 @@ pub fn read(
     }
     dma::check(&model, report);
     dma::plug_in(&mut model);
+    crate::uart::plug_in(&mut model);
     direct::check(&model, all("partition"), report);
     claims::check(&model, console_span, report);
     check_ram(&model, report);

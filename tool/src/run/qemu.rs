@@ -198,6 +198,7 @@ impl Qemu {
             "-mon",
             "monitor,mode=control",
         ]);
+        command.args(["-serial", "null"].repeat(qemu.console_port));
         command.args(["-chardev", "socket,id=uart,fd=1", "-serial", "chardev:uart"]);
         command.args(&qemu.args).args(&options.qemu_arg);
         let process = Process::spawn(&mut command).context("cannot start QEMU")?;

@@ -13,6 +13,7 @@ mod elf;
 mod errors;
 mod expansion;
 mod guests;
+mod import;
 mod installing;
 mod integrators;
 mod map;
