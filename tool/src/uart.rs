@@ -3,6 +3,7 @@
 use septum_protocols::uart::Kind;
 
 use crate::board::{Device, Property};
+use crate::model::Model;
 
 /// The kinds, for messages.
 pub const KINDS: &str = "PL011, Cadence or 16550";
@@ -34,5 +35,17 @@ impl Device {
     /// The same, as the number in a table, for a device that is known to be a UART.
     pub fn uart_code(&self) -> u32 {
         self.uart().map_or(0, |kind| kind as u32)
+    }
+}
+
+/// Has QEMU show the console's UART. It numbers a machine's in the order of their addresses.
+pub fn plug_in(model: &mut Model) {
+    let board = &model.board;
+    let shown = model.console.as_ref().unwrap_or(board.default_uart());
+    let is_before =
+        |uart: &&Device| uart.uart().is_some() && uart.regs[0].base < shown.regs[0].base;
+    let port = board.devices.values().filter(is_before).count();
+    if let Some(qemu) = &mut model.board.qemu {
+        qemu.console_port = port;
     }
 }

@@ -1,12 +1,14 @@
 //! A board's RAM: its banks, and what firmware keeps of them.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
 use super::Board;
 use crate::extent::Extent;
 
-/// RAM that Septum neither gives out nor maps. Even a speculative read of secure memory can abort.
+/// RAM or registers that Septum neither gives out nor maps.
+///
+/// Even a speculative read of secure memory can abort.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reserved {
@@ -51,9 +53,13 @@ pub fn check(board: &Board) -> Result<()> {
         ensure!(
             place.is_valid()
                 && place.pages() == place
-                && board.banks().any(|bank| bank.contains(place)),
-            "`reserved` has {place}, which is not whole pages of one bank of RAM"
+                && (board.bank_at(place)).is_none_or(|bank| bank.contains(place)),
+            "`reserved` has {place}, which is not whole pages, or crosses the end of a bank"
         );
+        let mut devices = board.devices.iter();
+        if let Some((name, _)) = devices.find(|(_, d)| d.regs.iter().any(|r| r.overlaps(place))) {
+            bail!("`{name}` overlaps `reserved`");
+        }
         ensure!(
             !(board.reserved[..index].iter()).any(|other| other.place().overlaps(place)),
             "`reserved` has {place}, which overlaps another of its ranges"
@@ -85,7 +91,8 @@ mod tests {
     fn mistakes_are_named() {
         for (good, bad, complaint) in [
             ("0x8_0000_0000", "0x7000_0000", "overlaps `memory`"),
-            ("0x7ff0_0000", "0x7ff8_0000", "not whole pages of one bank"),
+            ("0x7ff0_0000", "0x7ff8_0000", "crosses the end of a bank"),
+            ("0xff01_0000", "0xff5e_0000", "`uart1` overlaps `reserved`"),
             ("0x7ff0_0000", "0x3ed0_0000", "overlaps another"),
             ("0xff01_0000", "0x8_0001_0000", "overlaps `more_memory`"),
         ] {

@@ -1,9 +1,11 @@
 //! The form in which a board's boot loader takes an image. `docs/real-boards.md` has the steps.
 
+mod hss;
+
 use dtoolkit::model::{DeviceTree, DeviceTreeProperty};
 use serde::Deserialize;
 
-use crate::board::Board;
+use crate::board::{Arch, Board};
 use crate::build::Image;
 use crate::extent::PAGE;
 
@@ -13,6 +15,34 @@ use crate::extent::PAGE;
 pub enum Loader {
     /// U-Boot's `booti`, which alone enters an image at EL2 on every board.
     UBoot,
+    /// A PolarFire SoC's Hart Software Services.
+    Hss,
+}
+
+impl Loader {
+    /// Whether it can start this board.
+    pub fn suits(self, board: &Board) -> bool {
+        match self {
+            Self::UBoot => board.arch == Arch::Aarch64,
+            Self::Hss => board.arch == Arch::Riscv64 && board.cpus.ids.len() == 5,
+        }
+    }
+}
+
+/// What `septum build` writes, and the words for how it is started.
+pub fn file(image: Image, board: &Board) -> (Vec<u8>, String) {
+    let address = image.load_addr;
+    match board.loader {
+        Some(Loader::Hss) => (
+            hss::payload(&image.bytes, address),
+            format!("a payload that HSS loads at {address:#x}"),
+        ),
+        Some(Loader::UBoot) => (
+            image.bytes,
+            format!("to be loaded at {address:#x}, as U-Boot's `booti` does"),
+        ),
+        None => (image.bytes, format!("to be loaded at {address:#x}")),
+    }
 }
 
 /// Puts an arm64 `Image` header before seL4's loader, if the board starts images with `booti`.

@@ -1,0 +1,48 @@
+//! Boards that `septum boards import` has made from QEMU's own device trees.
+
+use std::process::Command;
+
+use septum_tests::{Platform, Session, built, on_platforms};
+
+use crate::actor;
+
+fn guests_run_on_an_imported_board(platform: Platform) {
+    let system = actor("a", 0, "describe; ring s")
+        + &actor("b", 1, "wait s")
+        + r#"<shared_memory name="s" size="4KiB">
+               <member partition="a" perms="rw"/><member partition="b" perms="r"/>
+             </shared_memory>"#;
+    let project = platform.project(&system);
+    let (tree, board) = (project.path("qemu.dtb"), project.path("board.toml"));
+    let (program, machine, cpu) = match platform.gic {
+        0 => ("riscv64", "virt".into(), "rv64"),
+        gic => (
+            "aarch64",
+            format!("virt,virtualization=on,gic-version={gic}"),
+            "cortex-a53",
+        ),
+    };
+    let mut qemu = Command::new(format!("qemu-system-{program}"));
+    qemu.args(["-M", &format!("{machine},dumpdtb={}", tree.display())])
+        .args([
+            "-cpu", cpu, "-smp", "3", "-m", "512M", "-nic", "none", "-display", "none",
+        ]);
+    Session::start(&mut qemu).finish(0);
+    let mut import = Command::new(built("release/septum"));
+    Session::start(
+        import
+            .args(["boards", "import"])
+            .arg(tree)
+            .arg("-o")
+            .arg(&board),
+    )
+    .finish(0);
+
+    let board = board.display().to_string().leak();
+    let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+    let mut session = Session::start(&mut run);
+    session.see("[b] s: rung");
+    session.finish(0);
+}
+
+on_platforms!([gicv2, gicv3, riscv]: guests_run_on_an_imported_board);
