@@ -126,7 +126,8 @@ fn is_lent(region: &Region, system: &System, machine: &Machine) -> bool {
     let has_it = |maps: &[Map]| maps.iter().any(|map| map.mr == region.name);
     let may_not = |vm: &Vm| has_it(&vm.maps) && vm.vcpus.iter().any(|vcpu| vcpu.knock.is_none());
     let oversteps = |pd: &&Pd| has_it(&pd.maps) || pd.vm.as_ref().is_some_and(may_not);
-    (region.phys_addr, region.size) == (Some(cpu_interface.start), PAGE)
+    let size = septum_protocols::boot::gicc_stride(cpu_interface.end - cpu_interface.start);
+    (region.phys_addr, region.size) == (Some(cpu_interface.start), size)
         && region.prefill.is_none()
         && !system.all_pds().iter().any(oversteps)
 }
