@@ -65,11 +65,14 @@ fn ttc(tree: Tree) -> Option<[Source; 3]> {
     const STOPPED: u32 = 0x21;
     const IN_INTERVALS: u32 = 0x32;
     const INTERVAL_ENDED: u32 = 1;
+    /// A whole microsecond of QEMU's 133 MHz. While it counts instructions, it hangs at an end of
+    /// interval that falls between two nanoseconds.
+    const TICKS: u32 = 133;
     let node = tree.find("cdns,ttc")?;
     let (registers, first) = (node.registers(0)?, node.line()?);
     Some([0, 1, 2].map(|counter| {
         let registers = registers.at(4 * counter);
-        registers.write(INTERVAL_COUNTER, 1000);
+        registers.write(INTERVAL_COUNTER, TICKS - 1);
         registers.write(COUNTER_CONTROL, IN_INTERVALS);
         timer::poll(core::time::Duration::from_micros(50), || None::<()>);
         registers.write(COUNTER_CONTROL, STOPPED);

@@ -73,6 +73,27 @@ fn linux_runs_at_bare_speed(platform: Platform) {
     assert!(tables.row::<2>("interrupted_ppm")[1] < 10_000);
 }
 
+/// The probe does not run there, so the other guest takes a TTC's line.
+#[test]
+fn direct_delivery_is_as_fast_as_bare_on_the_zcu102() {
+    let platform = Platform {
+        board: "zcu102",
+        ..Platform::GICV2
+    };
+    let tables = Tables::measure(
+        platform,
+        &["interrupts", "--column=bare", "--column=direct"],
+    );
+    for name in [
+        "device_latency_max",
+        "timer_latency_max",
+        "device_round_trip_max",
+    ] {
+        let [bare, direct] = tables.row(name);
+        assert_eq!(bare, direct, "{name}");
+    }
+}
+
 fn trusted_code_is_small(platform: Platform) {
     let tables = Tables::measure(platform, &["size"]);
     let parts =

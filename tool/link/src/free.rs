@@ -118,7 +118,7 @@ impl Free {
     }
 }
 
-/// Takes each of `demands`, which are sizes and colours, from the top of `area`, around what is
+/// Takes each of `demands`, which are sizes and colours, from the bottom of `area`, around what is
 /// `taken`. An error is how much was left for that one.
 pub fn share_out(
     area: Range<u64>,
@@ -127,6 +127,6 @@ pub fn share_out(
 ) -> Vec<Result<Frames, u64>> {
     let mut free = Free::new([area.clone()]);
     taken.into_iter().for_each(|range| free.remove(&range));
-    let take = |&(size, colors): &(u64, Colors)| free.pages(&area, End::Top, size, colors);
+    let take = |&(size, colors): &(u64, Colors)| free.pages(&area, End::Bottom, size, colors);
     demands.iter().map(take).collect()
 }

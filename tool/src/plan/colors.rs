@@ -13,6 +13,8 @@ use crate::model::{Model, Partition, Who};
 const SLOTS: u64 = 1 << 17;
 /// A page of guest RAM takes a slot, and one more for each of the broker and the guest.
 const SLOTS_A_PAGE: u64 = 3;
+/// seL4 puts its first task's objects at the top of RAM, and they take under half of this.
+const KEPT_AT_THE_TOP: u64 = 32 << 20;
 
 fn ram_region(partition: &Partition) -> String {
     format!("{}_ram", partition.name.value)
@@ -112,7 +114,8 @@ pub fn split_ram(
 
     // seL4 and its first task lie below health's log.
     let ram = model.board.memory;
-    let area = model.board.microkit.as_ref().map_or(ram.base, |m| m.log)..ram.end();
+    let start = model.board.microkit.as_ref().map_or(ram.base, |m| m.log);
+    let area = start..ram.end().saturating_sub(KEPT_AT_THE_TOP).max(start);
     let regions = system.regions.iter();
     let taken = regions.filter_map(|r| Some(Extent::new(r.phys_addr?, r.size).range()));
     let taken = taken.chain(model.board.reserved.iter().map(|r| r.place().range()));
