@@ -12,5 +12,7 @@ fn main() {
         for argument in ["-pie", "-znotext", "--no-dynamic-linker"] {
             println!("cargo::rustc-link-arg-bins={argument}");
         }
+        // Discarded functions keep their debug information. At address 0 it would hide the kernel's.
+        println!("cargo::rustc-link-arg-bins=-zdead-reloc-in-nonalloc=.debug_*=0x40000000");
     }
 }

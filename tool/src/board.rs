@@ -9,8 +9,9 @@ pub mod riscv;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
+use toml::de::Error as TomlError;
 
 use crate::extent::{Extent, PAGE};
 
@@ -350,9 +351,15 @@ impl Board {
             let known = BUILT_IN.map(|(name, _)| name).join(", ");
             bail!("unknown board `{name}`; give the path of a board file, or one of: {known}");
         }
-        let text = crate::files::read_text(&path, 1 << 20)?;
+        let source = crate::files::read_text(&path, 1 << 20)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::parse(&stem, &text).with_context(|| format!("bad board file {}", path.display()))
+        Self::parse(&stem, source.text()).map_err(|why| match why.downcast_ref::<TomlError>() {
+            Some(error) => {
+                let place = source.locate(error.span().unwrap_or_default().into());
+                anyhow!("bad board file {place}: {}", error.message())
+            }
+            None => why.context(format!("bad board file {}", path.display())),
+        })
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {

@@ -23,6 +23,8 @@ const KERNELS: [(usize, &[u8], &str, Option<Arch>); 4] = [
     (0x202, b"HdrS", "an x86", None),
     (0x24, b"\x18\x28\x6f\x01", "a 32-bit Arm", None),
 ];
+const REBUILD: &str = "rebuild it, or choose another board";
+
 /// Files that are recognised only to be refused, in the same form.
 const FOREIGN: [(usize, &[u8], &str); 4] = [
     (
@@ -96,7 +98,7 @@ impl Image {
         if let Some((.., kind, built_for)) = KERNELS.iter().find(|(at, mark, ..)| has(*at, mark)) {
             ensure!(
                 *built_for == Some(arch),
-                "is {kind} kernel, and the board is {arch}"
+                "is {kind} kernel, and the board is {arch}; {REBUILD}"
             );
             let field = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
             let (offset, size) = (field(8), field(16).max(length));
@@ -137,7 +139,7 @@ fn elf(bytes: &[u8], arch: Arch) -> Result<Image> {
         _ => Some("another architecture"),
     };
     if let Some(architecture) = foreign {
-        bail!("is built for {architecture}, and the board is {arch}");
+        bail!("is built for {architecture}, and the board is {arch}; {REBUILD}");
     }
     let order = LittleEndian;
     let header = FileHeader64::<LittleEndian>::parse(bytes).context(DAMAGED)?;

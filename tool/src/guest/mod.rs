@@ -281,7 +281,7 @@ impl Ram {
                 .also(self.span, format!("the partition's RAM is {ram}"))
                 .help(format!(
                     "it needs at least {} of `memory`",
-                    Size(high - ram.base)
+                    Size((high - ram.base).div_ceil(1 << 20).saturating_mul(1 << 20))
                 ));
         }
         // The initrd and the tree take one each.

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use septum_microkit::{Dialect, SearchPath};
 use septum_protocols::wiring::{MAX_PARTITIONS, MAX_USER_PRIORITY};
-use septum_source::{Diagnostics, Element, Span, nearest, suggest, value};
+use septum_source::{Diagnostics, Element, Span, Spanned, nearest, suggest, value};
 
 use super::{Model, claims, device, direct, dma, partition, shared};
 use crate::board::{BUILT_IN, Board, Device};
-use crate::extent::{Extent, Size};
+use crate::extent::{ADDRESS_LIMIT, Extent, Size};
 
 const OWN_ELEMENTS: [&str; 2] = ["partition", "shared_memory"];
 /// Each is compared with every other, so their number is bounded before they are read.
@@ -56,7 +56,10 @@ pub fn read(
                     format!("a system has at most {most} of <{name}>"),
                 );
             }
-            if let Some(extra) = all(name).find_map(|e| e.elements().nth(MOST_CHILDREN)) {
+            let mut parents = all(name).flat_map(|e| e.elements().chain([e]));
+            if let Some((name, extra)) =
+                parents.find_map(|e| Some((e.name(), e.elements().nth(MOST_CHILDREN)?)))
+            {
                 report.error(
                     extra.span(),
                     format!("a <{name}> holds at most {MOST_CHILDREN} elements"),
@@ -254,7 +257,15 @@ fn check_ram(model: &Model, report: &mut Diagnostics) {
         .partitions
         .iter()
         .filter_map(|partition| partition.memory);
-    let sizes: Vec<_> = partitions.chain(shared.map(|shared| shared.size)).collect();
+    // A plain system's kernel names the region that does not fit.
+    let plain = model.plain.regions.iter();
+    let plain = plain.filter(|region| region.phys_addr.is_none() && !model.partitions.is_empty());
+    let plain = plain.filter_map(|region| {
+        let (value, span) = (region.size.min(ADDRESS_LIMIT), region.span?);
+        Some(Spanned { value, span })
+    });
+    let own = partitions.chain(shared.map(|shared| shared.size));
+    let sizes: Vec<_> = own.chain(plain).collect();
     let mut so_far = 0;
     let last = sizes.iter().find(|size| {
         so_far += size.value;
