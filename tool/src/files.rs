@@ -27,8 +27,8 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
 }
 
 /// Reads a text file of at most `limit` bytes, however an editor saved it.
-pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    Ok(Source::from_bytes(path, &read(path, limit)?)?.text().into())
+pub fn read_text(path: &Path, limit: u64) -> Result<Source> {
+    Ok(Source::from_bytes(path, &read(path, limit)?)?)
 }
 
 /// Copies a folder's contents, but for version control's and Cargo's own.

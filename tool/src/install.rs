@@ -16,7 +16,15 @@ const BUILT_IN: &str = "builtin:";
 /// The folder of the libraries and scripts that `septum new` copies.
 const CRATES: &str = "crates";
 /// The PDs that both architectures have.
-const PDS: [&str; 6] = ["irq-broker", "vmm", "health", "console", "attest", "iommu"];
+const PDS: [&str; 7] = [
+    "irq-broker",
+    "vmm",
+    "health",
+    "console",
+    "attest",
+    "iommu",
+    "cache",
+];
 const INITRD: &str = "guests/linux/initrd.cpio";
 
 /// The kernels, PDs and guests that `make build` leaves, for one architecture.

@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
-use septum_tests::{Platform, Session, built, on_platforms, repository};
+use septum_tests::{Platform, Session, on_platforms, repository};
 
 use crate::actor;
 
@@ -40,6 +40,19 @@ fn a_vmm_that_crashes_before_its_guest_starts_fails_the_run(platform: Platform) 
     assert!(output.contains("b: fault: VMM crashed"), "{output}");
 }
 
+fn a_pd_that_crashes_fails_the_run_in_the_debug_configuration(platform: Platform) {
+    for (program, code) in [("echo.elf", 0), ("puppet.elf", 1)] {
+        let pd = format!(
+            r#"<protection_domain name="p" cpu="0" priority="9">
+                 <program_image path="{program}"/>
+               </protection_domain>"#
+        );
+        let project = platform.project(&(actor("a", 0, "say reached; key") + &pd));
+        let arguments = ["--config", "debug", "--until", "reached", "--cores", "1"];
+        project.boot(&arguments).finish(code);
+    }
+}
+
 fn the_end_of_qemu_fails_the_run(platform: Platform) {
     let project = platform.project(&actor("a", 0, "say up; key"));
     let file = project.path("qemu.pid");
@@ -72,7 +85,7 @@ fn two_linux_guests_talk_and_leave_their_logs(platform: Platform) {
 fn gdb_stops_in_the_kernel_a_pd_and_a_guest(platform: Platform) {
     let meter = format!(
         r#"<protection_domain name="meter" cpu="1"><program_image path="{}"/></protection_domain>"#,
-        built("examples/user-pd.elf").display()
+        platform.builtin("../examples/user-pd.elf").display()
     );
     let project = platform.project(&(actor("a", 0, "say hello") + &meter));
     let free = TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr());
@@ -104,5 +117,6 @@ on_platforms!(
     a_vmm_that_crashes_before_its_guest_starts_fails_the_run,
     the_end_of_qemu_fails_the_run,
     two_linux_guests_talk_and_leave_their_logs,
-    gdb_stops_in_the_kernel_a_pd_and_a_guest,
 );
+on_platforms!([gicv2, sel4]: a_pd_that_crashes_fails_the_run_in_the_debug_configuration);
+on_platforms!([gicv2, riscv]: gdb_stops_in_the_kernel_a_pd_and_a_guest);

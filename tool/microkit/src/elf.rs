@@ -40,9 +40,14 @@ impl Elf {
             Arch::Riscv64 => (elf::EM_RISCV, "RISC-V"),
         };
         if file.elf_header().e_machine(LittleEndian) != machine {
+            let other = match file.elf_header().e_machine(LittleEndian) {
+                elf::EM_AARCH64 => "AArch64",
+                elf::EM_RISCV => "RISC-V",
+                elf::EM_X86_64 => "x86-64",
+                _ => "another architecture",
+            };
             return Err(format!(
-                "it is built for {:?}, not {name}",
-                file.architecture()
+                "it is built for {other}, not {name}; rebuild it, or choose another board"
             ));
         }
         let mut segments = Vec::new();

@@ -8,7 +8,7 @@ use septum_source::{Diagnostics, Span};
 
 use crate::elf::{Elf, Symbols};
 use crate::setvar::{Value, assignments};
-use crate::{MAX_ID, Pd, Prefill, Region, SearchPath, System, Target};
+use crate::{MAX_ID, MAX_PDS, Pd, Prefill, Region, SearchPath, System, Target};
 
 /// Longer names are cut to this many bytes in `microkit_name`.
 const NAME_LENGTH: usize = 64;
@@ -24,8 +24,8 @@ pub fn check_programs(
     search: &SearchPath,
     report: &mut Diagnostics,
 ) {
-    // The parser has reported a PD that names no program.
-    let pds = system.all_pds().into_iter();
+    // The parser has reported a PD that names no program, and `check` that there are too many.
+    let pds = system.all_pds().into_iter().take(MAX_PDS);
     for pd in pds.filter(|pd| pd.program.path != Path::new("")) {
         load_program(system, pd, target, search, &|_| 0, report);
     }

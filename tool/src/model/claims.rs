@@ -22,6 +22,7 @@ struct Claim {
 pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
     cores(model, report);
     companions(model, report);
+    u_boot(model, report);
     let mut claims = Claims::default();
     let board = &model.board;
     let frames = board.interrupt_controller.frames().into_iter();
@@ -267,6 +268,32 @@ fn companions(model: &Model, report: &mut Diagnostics) {
                     .help("give both to one partition"),
                 None => error.help(format!("add <device name=\"{needed}\"/>")),
             };
+        }
+    }
+}
+
+/// Debian's U-Boot for Arm reads its environment from there, whatever its device tree says.
+fn u_boot(model: &Model, report: &mut Diagnostics) {
+    let board = &model.board;
+    let Some(flash) = board
+        .devices
+        .get("flash1")
+        .filter(|_| board.riscv.is_none())
+    else {
+        return;
+    };
+    for partition in &model.partitions {
+        let mut regs = partition
+            .devices
+            .iter()
+            .flat_map(|owned| &owned.device.regs);
+        if let Some(kernel) = &partition.kernel
+            && kernel.path.value == "builtin:u-boot"
+            && !regs.any(|regs| regs.overlaps(flash.regs[0]))
+        {
+            report
+                .warning(kernel.path.span, "this U-Boot faults without `flash1`")
+                .help("add <device name=\"flash1\"/>");
         }
     }
 }

@@ -209,7 +209,10 @@ fn script(programs: &[Program], port: u16) -> Result<String> {
                 writeln!(text, "      set $septum_{other} = 0\n    end")?;
             }
         }
-        writeln!(text, "    add-symbol-file {path} -o {offset:#x}")?;
+        // Otherwise GDB overlooks the inlined copies of a function. For Linux it would take minutes.
+        let is_small = fs::metadata(&program.path).is_ok_and(|file| file.len() < 32 << 20);
+        let eager = if is_small { " -readnow" } else { "" };
+        writeln!(text, "    add-symbol-file {path}{eager} -o {offset:#x}")?;
         writeln!(text, "    set $septum_{index} = 1\n  end\nend")?;
         let test = program.test(programs);
         let condition = test.as_ref().map_or(String::new(), |t| format!(" if {t}"));

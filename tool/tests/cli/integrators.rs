@@ -68,6 +68,24 @@ fn a_device_may_need_another() {
     check(gpio, "").passes();
     check("", "").fails_with(&["`rtc0` needs `gpio0`", "add <device name=\"gpio0\"/>"]);
     check("", gpio).fails_with(&["system.xml:2:", "system.xml:3:", "one partition"]);
+
+    project.write("b.toml", "\n\ndescription = 1");
+    check(gpio, "").fails_with(&["b.toml:3:15: invalid type"]);
+}
+
+#[test]
+fn the_built_in_u_boot_needs_its_flash() {
+    for (device, warns) in [("", true), ("<device name='flash1'/>", false)] {
+        let body = partition("a", "0", "", device).replace("g.bin", "builtin:u-boot");
+        let warnings = Project::new().check(&body).passes().err;
+        assert_eq!(warnings.contains("without `flash1`"), warns);
+    }
+}
+
+#[test]
+fn plain_regions_count_towards_the_ram() {
+    let body = partition("a", "9", "", "") + "<memory_region name='m' size='2G'/>";
+    (Project::new().check(&body)).fails_with(&["no core 9", "not enough RAM", "system.xml:3:"]);
 }
 
 #[test]

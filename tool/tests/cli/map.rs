@@ -25,14 +25,14 @@ fn having<'a>(list: &'a Value, key: &str, value: &str) -> Vec<&'a Value> {
 fn it_shows_each_resource_with_its_owner() {
     let project = Project::new();
     project.system(&(partition("a", "0", "colors='0-3'", "<device name='rtc0' delivery='fast'/>")
-        + &partition("b", "1-2", "", "<device name='edu0'/>")
+        + &partition("b", "1-2", "bandwidth='20000/1ms'", "<device name='edu0'/>")
         + "<shared_memory name='m' size='1M' phys_addr='0x8000_0000' cached='false'>
              <member partition='a'/><member partition='b' perms='r' notify='false' vaddr='0x3000_0000'/>
            </shared_memory>"));
     let map = project.json(&[]);
     assert_eq!(
         map["cores"][1],
-        json!({"cpu": 1, "partition": "b", "pds": ["b_broker", "b_vmm"]})
+        json!({"cpu": 1, "partition": "b", "pds": ["b_broker", "b_vmm", "b_cache0"]})
     );
     let shared = having(&map["memory"], "name", "m")[0];
     assert_eq!(shared["start"], 0x8000_0000u64);
@@ -69,7 +69,7 @@ fn it_shows_each_resource_with_its_owner() {
     for format in ["text", "html"] {
         let shown = project.map(format, &[]);
         assert!(
-            ["0x80000000..0x80100000", "b_vmm", "4-15"]
+            ["0x80000000..0x80100000", "b_vmm", "4-15", "20000/1ms"]
                 .iter()
                 .all(|t| shown.contains(t))
         );
