@@ -34,6 +34,8 @@ struct Log {
     signed: u64,
     /// The offsets at which reports were written.
     written: Vec<u64>,
+    /// The calls that reached the firmware.
+    firmware: Vec<[u64; 4]>,
 }
 
 impl Interrupts for Log {
@@ -73,7 +75,9 @@ impl Machine for Log {
     fn operand(&mut self, vcpu: usize, number: u8) -> u64 {
         self.register(vcpu, number)
     }
-    fn set_register(&mut self, _: usize, _: u8, _: u64) {}
+    fn set_register(&mut self, _: usize, number: u8, value: u64) {
+        self.x[usize::from(number)] = value;
+    }
     fn instruction(&mut self, _: usize, _: u64) -> Option<u32> {
         None
     }
@@ -108,8 +112,9 @@ impl Services for Log {
         true
     }
     fn detach(&mut self, _: &Attachable) {}
-    fn firmware(&mut self, _: [u64; 4]) -> [u64; 2] {
-        unreachable!()
+    fn firmware(&mut self, arguments: [u64; 4]) -> [u64; 2] {
+        self.firmware.push(arguments);
+        [0xa, 0xb]
     }
     fn measure(&mut self) -> Measured {
         Measured::default()
@@ -136,6 +141,9 @@ impl Rig {
         (config.vcpus, config.gic_version, config.gic_lines) = (2, 3, 288);
         (config.starts_first, config.attest, config.ram.size) = (1, SIGNER, 0x1000);
         (config.distributor.base, config.distributor.size) = (DISTRIBUTOR, 0x1_0000);
+        let rule = &mut config.eemi.rules[0];
+        (rule.calls, rule.seconds, rule.last, rule.forward) = (1 << 37, 1, 9, 1);
+        config.eemi.preparations[0] = [13, 1, 2, 3, 4];
         config.attachable[0].channel = 3;
         let line = &mut config.attachable[0].lines[0];
         (line.intid, line.source, line.channel) = (39, source::DEVICE, LINE_CHANNEL);
@@ -284,4 +292,17 @@ fn a_detach_cancels_an_offer_without_blaming_the_vmm() {
         rig.ask(request::INJECT, serial, Lines::from_iter([39]).0);
         assert!(rig.refusals().contains(&(Refusal::NotOwned, 1)));
     }
+}
+
+#[test]
+fn the_firmware_gets_allowed_calls_and_readies_devices_round_each_life() {
+    const PREPARATION: [u64; 4] = [0xc200_000d, 2 << 32 | 1, 4 << 32 | 3, 0];
+    let mut rig = Rig::new();
+    assert_eq!(rig.call(0, 0xc200_0025, &[10]), Some(2002));
+    assert_eq!(rig.call(0, 0xc200_0025, &[9, 8, 7]), Some(0xa));
+    assert_eq!(rig.0.machine.x[1], 0xb);
+    rig.order(order::STOP);
+    let made = [PREPARATION, [0xc200_0025, 9, 8, 7], PREPARATION];
+    assert_eq!(rig.0.machine.firmware, made);
+    assert!(!rig.0.machine.vmm_notified);
 }
