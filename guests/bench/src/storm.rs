@@ -22,8 +22,9 @@ const IDLE_PRIORITY: u8 = 0xff;
 /// How a storm ended.
 #[repr(C)]
 struct Ending {
-    /// From the timer's deadline to the entry of its handler.
-    latency: u64,
+    /// From the timer's deadline to the entry of its handler, and to the end of its interrupt.
+    latency: u32,
+    round_trip: u32,
     /// The device's interrupt that was acknowledged last, and how many there were.
     last: u32,
     count: u32,
@@ -83,9 +84,18 @@ global_asm!(
     ".endif",
     "   b .",
     "2: eret",
+    "3: msr cntv_ctl_el0, xzr",
+    ".if \\version == 3",
+    "   msr icc_eoir1_el1, x12",
+    ".else",
+    "   str w12, [x1, #0x10]",
+    ".endif",
+    "   mrs x15, cntvct_el0",
+    "   sub x15, x15, x2",
     // An entry for a device may find that the timer has come since.
-    "3: subs x0, x0, x2",
+    "   subs x0, x0, x2",
     "   csel x0, x0, xzr, hs",
+    "   orr x0, x0, x15, lsl #32",
     "   orr x1, x13, x14, lsl #32",
     "   ret",
     ".endm",
@@ -94,7 +104,7 @@ global_asm!(
     timer = const timer::LINE,
 );
 
-// Each runs a storm until the timer's interrupt, `lead` ticks later, which it leaves acknowledged.
+// Each runs a storm until the timer's interrupt, `lead` ticks later.
 // It leaves IRQs masked, and its own vectors installed.
 unsafe extern "C" {
     fn storm_gicv2(sources: &[Source; 3], cpu_interface: usize, lead: u64) -> Ending;
@@ -112,8 +122,8 @@ pub fn storm(tree: Tree, gic: Gic) {
     let (frame, _) = controller.and_then(|gic| gic.range(1)).expect("no GIC");
     let quiet = sources.map(|source| Source { high: 0, ..source });
     for (name, sources) in [("quiet", quiet), ("storm", sources)] {
-        let (mut latencies, mut taken) = ([0; SAMPLES], 0);
-        for (latency, n) in latencies.iter_mut().zip(0..) {
+        let (mut latencies, mut round_trips, mut taken) = ([0; SAMPLES], [0; SAMPLES], 0);
+        for ((latency, round_trip), n) in latencies.iter_mut().zip(&mut round_trips).zip(0..) {
             let lead = LEAD + n * n * 31 % SPREAD;
             // SAFETY: both follow the C convention, and write only the devices' registers.
             let ending = unsafe {
@@ -123,9 +133,11 @@ pub fn storm(tree: Tree, gic: Gic) {
                 }
             };
             calm(gic, &sources, &ending);
-            (*latency, taken) = (ending.latency, taken + ending.count);
+            (*latency, *round_trip) = (ending.latency.into(), ending.round_trip.into());
+            taken += ending.count;
         }
         report(format_args!("{name}_latency"), &mut latencies);
+        report(format_args!("{name}_round_trip"), &mut round_trips);
         if name == "storm" {
             println!("probe storm_interrupts {taken}");
         }
@@ -135,9 +147,7 @@ pub fn storm(tree: Tree, gic: Gic) {
 
 /// Ends the interrupts that a storm has left active or pending.
 fn calm(gic: Gic, sources: &[Source; 3], ending: &Ending) {
-    timer::stop();
     sources.iter().for_each(|source| source.drive(false));
-    gic.end(Interrupt(timer::LINE));
     if gic.running_priority() != IDLE_PRIORITY {
         gic.end(Interrupt(ending.last));
     }

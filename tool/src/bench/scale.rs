@@ -47,9 +47,7 @@ fn system(rig: &Rig, column: &str, partitions: usize, each: usize) -> Result<(St
     let used = board.devices.values().flat_map(|device| &device.irqs);
     let used: Vec<_> = used.map(|line| line.irq).collect();
     let lines = board.interrupt_controller.device_lines();
-    let free = lines.filter(|irq| !spare.contains(irq) && !used.contains(irq));
-    // The lowest may belong to devices that only QEMU knows.
-    let mut free = free.rev();
+    let mut free = lines.filter(|irq| !spare.contains(irq) && !used.contains(irq));
 
     let mut taken = board.interrupt_controller.frames();
     taken.extend(board.banks().chain([board.spare.window]));
