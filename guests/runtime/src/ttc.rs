@@ -9,12 +9,15 @@ const INTERVAL: usize = 0x24;
 const INTERRUPT: usize = 0x54;
 const INTERRUPT_ENABLE: usize = 0x60;
 
-/// Divides the clock by 2 to the power of 16, so that a second fits QEMU's 16-bit counter.
-const PRESCALE_16: u32 = 0x1f;
+/// Divides the clock by 2 to the power of 11, so that a second fits QEMU's 16-bit counter.
+const PRESCALE_11: u32 = 10 << 1 | 1;
+/// 1.02 s at the ZCU102's 100 MHz, and exactly 768 ms at QEMU's 133 MHz. While QEMU counts
+/// instructions, it never reaches the end of an interval that it has had to round.
+const TICKS: u32 = 49_875;
 /// Interval mode, from zero, with the output pin off.
 const RESTART_IN_INTERVALS: u32 = 0x32;
 
-/// A counter that interrupts once a second.
+/// A counter that interrupts about once a second.
 #[derive(Clone, Copy)]
 pub struct Ttc {
     registers: Mmio,
@@ -26,20 +29,18 @@ impl Ttc {
     /// Starts the tree's first.
     pub fn start(tree: Tree) -> Option<Self> {
         let node = tree.find("cdns,ttc")?;
-        let phandle = node.cell("clocks", 0)?;
-        let mut clocks = tree.nodes();
-        let clock = clocks.find(|clock| clock.cell("phandle", 0) == Some(phandle))?;
         let (registers, line) = (node.registers(0)?, node.line()?);
-        registers.write(CLOCK_CONTROL, PRESCALE_16);
-        registers.write(INTERVAL, clock.cell("clock-frequency", 0)? >> 16);
-        registers.write(COUNTER_CONTROL, RESTART_IN_INTERVALS);
-        registers.read(INTERRUPT);
+        registers.write(CLOCK_CONTROL, PRESCALE_11);
+        registers.write(INTERVAL, TICKS - 1);
+        let ttc = Self { registers, line };
         registers.write(INTERRUPT_ENABLE, 1);
-        Some(Self { registers, line })
+        ttc.acknowledge();
+        Some(ttc)
     }
 
-    /// Lowers the line.
+    /// Lowers the line, and starts the next interval.
     pub fn acknowledge(self) {
         self.registers.read(INTERRUPT);
+        self.registers.write(COUNTER_CONTROL, RESTART_IN_INTERVALS);
     }
 }

@@ -5,6 +5,9 @@ use septum_tests::{Platform, Session, on_platforms, repository};
 use crate::calls::{Callers, caller};
 use crate::{actor, await_alarms};
 
+/// The rate that the SDK's kernel assumes, in place of the one for counting.
+const SDK_COUNTER: &str = "--qemu-arg=cortex-a53,cntfrq=100000000";
+
 fn zcu102(platform: Platform) -> Platform {
     Platform {
         board: "zcu102",
@@ -45,6 +48,22 @@ fn aliases_of_the_gic_and_the_second_bank_answer(platform: Platform) {
     session.expect("[a] loaded 0xf8\n[a] loaded 0xf8\n[a] read 0x5a");
     session.expect("a: fault: stray read at 0xf9040000");
     session.finish(1);
+}
+
+/// Both the guest's TTC and, on seL4, health's. QEMU's model hangs at some counts in virtual time.
+fn the_ttc_interrupts_in_virtual_time(platform: Platform) {
+    let system = r#"<partition name="a" cpus="0" memory="16MiB">
+                      <kernel path="builtin:control-loop"/><device name="ttc0"/>
+                    </partition>"#;
+    let arguments = [
+        "--cores",
+        "1",
+        "--count-instructions",
+        "--qemu-arg=-cpu",
+        SDK_COUNTER,
+    ];
+    let mut session = zcu102(platform).project(system).boot(&arguments);
+    await_alarms(&mut session);
 }
 
 /// QEMU has no platform firmware, so a call that gets through comes back as an unknown one.
@@ -97,6 +116,6 @@ fn dma_that_cannot_be_confined_does_not_start(platform: Platform) {
 }
 
 on_platforms!([gicv2]: dma_that_cannot_be_confined_does_not_start);
-on_platforms!([gicv2, sel4]: a_guest_gates_only_its_own_clocks);
+on_platforms!([gicv2, sel4]: a_guest_gates_only_its_own_clocks, the_ttc_interrupts_in_virtual_time);
 on_platforms!([gicv2, sel4]: the_example_runs_linux_beside_the_control_loop);
 on_platforms!([gicv2, portable, sel4]: aliases_of_the_gic_and_the_second_bank_answer);
