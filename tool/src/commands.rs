@@ -140,8 +140,11 @@ pub fn schema() -> Result<()> {
 }
 
 pub fn completions(shell: Shell) -> Result<()> {
+    let all = Command::command();
+    let visible = all.get_subcommands().filter(|each| !each.is_hide_set());
+    let mut septum = clap::Command::new("septum").subcommands(visible.cloned());
     // Written straight out, a closed pipe would be a panic.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "septum", &mut script);
+    clap_complete::generate(shell, &mut septum, "septum", &mut script);
     Ok(stdout().write_all(&script)?)
 }

@@ -54,13 +54,17 @@ pub fn doctor(board: Option<&str>) -> Result<()> {
             add(program, &purpose, index == 0, &|| qemu(program));
         }
         let install = Install::find(board.arch)?;
+        let describe = |files: &[String]| match install.is_pending() {
+            true => Ok("built at the first use, or by `septum setup`, with cargo and make".into()),
+            false => install.describe(files),
+        };
         let what = format!("{} kernel and PDs", board.arch);
         add(&what, &purpose, index == 0, &|| {
-            install.describe(&Install::essentials(board))
+            describe(&Install::essentials(board))
         });
         let what = format!("{} guests", board.arch);
         add(&what, "builtin: paths", false, &|| {
-            install.describe(&Install::guests(board))
+            describe(&Install::guests(board))
         });
     }
     for (program, purpose, package) in PROGRAMS {

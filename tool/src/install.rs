@@ -79,6 +79,11 @@ impl Install {
         Ok(())
     }
 
+    /// Whether the command has yet to build them, and has the source for that.
+    pub fn is_pending(&self) -> bool {
+        self.is_own && !self.path("").is_dir() && first_use::has_source()
+    }
+
     fn path(&self, file: &str) -> PathBuf {
         self.home.join(self.arch).join(file)
     }
@@ -141,6 +146,12 @@ impl Install {
     /// Says where `files` are, or which of them are missing.
     pub fn describe(&self, files: &[String]) -> Result<String> {
         let folder = self.home.join(self.arch);
+        ensure!(
+            folder.is_dir(),
+            "there is no {}; {}",
+            folder.display(),
+            self.advice()
+        );
         let missing = files.iter().filter(|file| !self.path(file).is_file());
         let missing: Vec<_> = missing.map(String::as_str).collect();
         let (folder, names) = (folder.display(), missing.join(", "));

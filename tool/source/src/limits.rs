@@ -10,7 +10,7 @@ pub const FILE_SIZE: usize = 16 << 20;
 /// The deepest nesting. Microkit's 63 protection domains, each the parent of the next, fit.
 pub const DEPTH: usize = 80;
 /// The most elements in a file.
-pub const ELEMENTS: usize = 200_000;
+pub const ELEMENTS: usize = 65_536;
 /// The most attributes on one element.
 pub const ATTRIBUTES: usize = 64;
 /// The most bytes in one attribute's value.

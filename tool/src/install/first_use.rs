@@ -35,6 +35,10 @@ pub fn home(command: &Path) -> Result<Option<PathBuf>> {
     ))
 }
 
+pub fn has_source() -> bool {
+    Path::new(SOURCE).join("Makefile").is_file()
+}
+
 /// Builds the files for `arch` into `home`, unless they are there and `again` is false.
 pub fn build(home: &Path, arch: &'static str, again: bool) -> Result<()> {
     let is_built = || !again && home.join(arch).is_dir();
@@ -42,7 +46,7 @@ pub fn build(home: &Path, arch: &'static str, again: bool) -> Result<()> {
         return Ok(());
     }
     ensure!(
-        Path::new(SOURCE).join("Makefile").is_file(),
+        has_source(),
         "the kernels and PDs are not in ../lib/septum from this command, and the source that it \
          was built from has gone; install it again, or set SEPTUM_HOME"
     );

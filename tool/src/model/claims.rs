@@ -8,6 +8,9 @@ use septum_source::{Diagnostics, Span};
 use super::Model;
 use crate::extent::Extent;
 
+/// Each one's pages are searched for among the holes that the others leave.
+const MOST_COLORED_REGIONS: usize = 1024;
+
 /// Who holds something, and through what.
 #[derive(Clone)]
 struct Claim {
@@ -23,6 +26,11 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
     cores(model, report);
     companions(model, report);
     u_boot(model, report);
+    let extra = model.plain.regions.get(MOST_COLORED_REGIONS);
+    if let Some(extra) = extra.filter(|_| model.has_colors()) {
+        let message = format!("with `colors`, a system has at most {MOST_COLORED_REGIONS} regions");
+        report.error(extra.span, message).help("join small regions");
+    }
     let mut claims = Claims::default();
     let board = &model.board;
     let frames = board.interrupt_controller.frames().into_iter();

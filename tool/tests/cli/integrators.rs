@@ -89,6 +89,17 @@ fn plain_regions_count_towards_the_ram() {
 }
 
 #[test]
+fn colours_limit_the_number_of_regions() {
+    let check = |attributes, count| {
+        let regions = (0..count).map(|n| format!("<memory_region name='m{n}' size='4K'/>\n"));
+        Project::new().check(&(partition("a", "0", attributes, "") + &regions.collect::<String>()))
+    };
+    check("", 1025).passes();
+    check("colors='0-3'", 1024).passes();
+    check("colors='0-3'", 1025).fails_with(&["at most 1024 regions"]);
+}
+
+#[test]
 fn a_map_over_a_pds_code_or_stack_is_reported_with_the_other_errors() {
     let project = Project::new();
     let system = |cpus, vaddr| {
