@@ -62,7 +62,7 @@ fn bash_completes_commands_and_options() {
         Project::new().shell(&script).passes().out
     };
     assert_eq!(complete("septum doc"), "doctor\n");
-    assert_eq!(complete("septum teth"), "\n");
+    assert!(!complete("septum ''").contains("tether"));
     assert_eq!(complete("septum run --unt"), "--until\n");
     assert_eq!(complete("septum run --kernel s"), "sel4\n");
 }
