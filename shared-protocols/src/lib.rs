@@ -25,6 +25,7 @@ pub mod status;
 pub mod syndrome;
 pub mod uart;
 pub mod vmm;
+pub mod ways;
 pub mod wiring;
 
 /// The size of a page, in bytes.

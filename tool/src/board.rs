@@ -5,6 +5,7 @@ pub mod eemi;
 mod pmu;
 pub mod ram;
 pub mod riscv;
+mod ways;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -60,6 +61,7 @@ pub struct Board {
     pub cpus: Cpus,
     pub riscv: Option<riscv::Platform>,
     pub cache: Cache,
+    pub way_masks: Option<ways::WayMasks>,
     pub pmu: Option<pmu::Pmu>,
     pub interrupt_controller: InterruptController,
     pub iommu: Option<dma::Iommu>,
@@ -398,6 +400,7 @@ impl Board {
             "`cpus.ids` names a core twice"
         );
         riscv::check(self)?;
+        ways::check(self)?;
         ensure!(
             self.loader.is_none_or(|loader| loader.suits(self)),
             "`loader` is `u-boot` only on Arm, and `hss` only with a PolarFire SoC's five harts"
@@ -437,6 +440,11 @@ impl Board {
         let reserved = self.riscv.iter().flat_map(riscv::Platform::reserved);
         map.extend(reserved.map(|(key, _, place)| (key, place)));
         map.extend(self.dma_controls());
+        map.extend(
+            self.way_masks
+                .iter()
+                .map(|masks| ("way_masks", masks.registers)),
+        );
         for (name, extent) in &map {
             ensure!(
                 extent.is_valid() && extent.pages() == *extent,

@@ -9,6 +9,7 @@ mod interference;
 mod interrupts;
 mod linux;
 mod rig;
+mod riscv;
 mod scale;
 mod size;
 mod table;
@@ -40,6 +41,7 @@ struct Group {
 
 const GROUPS: &[Group] = &[
     interrupts::INTERRUPTS,
+    riscv::INTERRUPTS,
     interrupts::PRIORITY,
     exchange::IPI,
     exchange::DOORBELL,

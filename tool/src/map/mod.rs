@@ -53,6 +53,7 @@ struct Partition {
     delivery: &'static str,
     on_fault: &'static str,
     colors: Option<Vec<u64>>,
+    cache_ways: Option<Vec<u64>>,
     bandwidth: Option<String>,
     trusts: Vec<trust::Trust>,
 }
@@ -174,6 +175,7 @@ impl Survey<'_> {
                 Response::Restart => "restart",
             },
             colors: colors.map(|colors| colors.iter().collect()),
+            cache_ways: model.way_list(partition),
             bandwidth: (partition.bandwidth.as_ref())
                 .map(|limit| format!("{}/{:?}", limit.value.events, limit.value.period)),
             trusts: self.trusts(index),

@@ -75,6 +75,7 @@ impl Partition {
             ("delivery", Some(self.delivery.into())),
             ("on_fault", Some(self.on_fault.into())),
             ("colors", self.colors.clone().map(list)),
+            ("cache_ways", self.cache_ways.clone().map(list)),
             ("bandwidth", self.bandwidth.clone()),
         ];
         (facts

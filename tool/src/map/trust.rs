@@ -103,6 +103,7 @@ impl Survey<'_> {
                 "carries its text; whoever is at the UART can stop it",
             ),
             "cache" => (Level::Progress, "pauses it when its bandwidth is spent"),
+            "ways" => (Level::Everything, "holds the cache's controller"),
             "attest" => (Level::Data, "signs its attestation reports"),
             _ => (Level::Everything, "is one of Septum's PDs"),
         };

@@ -48,6 +48,10 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
             report,
         );
     }
+    if let Some(masks) = &board.way_masks {
+        let (owner, what, span) = ("Septum".into(), "the cache controller".into(), None);
+        claims.memory(masks.registers, &Claim { owner, what, span }, report);
+    }
     for reserved in &board.reserved {
         let (owner, what) = (reserved.holder.clone(), "reserved".into());
         let span = None;

@@ -14,10 +14,11 @@ mod firmware;
 mod partition;
 mod shared;
 mod system;
+mod ways;
 
 use std::time::Duration;
 
-use septum_source::{Diagnostics, Element, Span, Spanned};
+use septum_source::{Diagnostics, Span, Spanned};
 
 use crate::board::{Board, Device, Irq};
 
@@ -47,6 +48,7 @@ pub struct Partition {
     pub ram_base: Option<Spanned<u64>>,
     pub delivery: Delivery,
     pub critical: bool,
+    pub cache_ways: Option<Spanned<Vec<u64>>>,
     pub on_fault: Response,
     pub on_reset: Response,
     pub watchdog: Option<Spanned<Duration>>,
@@ -195,20 +197,6 @@ fn page_size(text: &str) -> Result<u64, String> {
     match paged(septum_source::value::size)(text)? {
         0 => Err("it may not be zero".into()),
         size => Ok(size),
-    }
-}
-
-/// Reports each of these attributes that is present. They belong to the format, and leaving them
-/// without effect would promise what the system does not do.
-fn refuse(element: Element, features: &[(&str, &str)], report: &mut Diagnostics) {
-    for (name, feature) in features {
-        if let Some(attribute) = element.attribute(name).filter(|a| a.text.trim() != "false") {
-            report
-                .error(attribute.span, format!("`{name}` is not supported"))
-                .help(format!(
-                    "this version of Septum has no {feature}; remove the attribute"
-                ));
-        }
     }
 }
 

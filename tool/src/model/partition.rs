@@ -21,7 +21,6 @@ const ATTRIBUTES: [&str; 12] = [
     "cache_ways",
     "bandwidth",
 ];
-const UNSUPPORTED: [(&str, &str); 1] = [("cache_ways", "cache way partitioning")];
 const CHILDREN: [&str; 7] = [
     "kernel",
     "initrd",
@@ -37,7 +36,6 @@ const LONGEST_CMDLINE: usize = 2047;
 
 pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partition {
     element.allow(&ATTRIBUTES, report);
-    super::refuse(element, &UNSUPPORTED, report);
     let children = element.children(&CHILDREN, report);
     let all = |name| {
         children
@@ -96,6 +94,7 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
         critical: element
             .optional("critical", value::boolean, report)
             .is_some_and(|c| c.value),
+        cache_ways: super::ways::read(element, board, report),
         on_fault,
         on_reset,
         watchdog: element.optional("watchdog", watchdog, report),

@@ -127,6 +127,7 @@ pub fn read(
     claims::check(&model, console_span, report);
     check_ram(&model, report);
     super::colors::check(&model, report);
+    super::ways::check(&model, report);
     Some(model)
 }
 

@@ -16,6 +16,7 @@ mod mpu;
 mod partition;
 pub mod riscv;
 mod supervisors;
+mod ways;
 
 use septum_link::{Additions, Candidate};
 use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
@@ -116,6 +117,7 @@ pub fn expand(
         let mut health = plan.health(brokers);
         io = plan.iommu(&mut health);
         plan.system.pds.insert(0, health);
+        plan.way_masks();
     }
     let additions = Additions {
         regulators: plan.regulators(report),

@@ -178,7 +178,7 @@ impl Plan<'_> {
 
     /// The core where shared PDs disturb least: one with no partition, or else one of a partition
     /// that is not critical, away from its broker if that is possible.
-    fn shared_core(&self) -> usize {
+    pub(super) fn shared_core(&self) -> usize {
         let plain = self.model.plain.all_pds();
         let harm = |core: &usize| {
             let owner = self
