@@ -2,7 +2,7 @@
 //! memory is unchanged, and no other partition's PD runs on its core.
 
 use septum_test_guests::signals::{NEIGHBOUR_RAM, SIGNALS};
-use septum_tests::{Platform, Session};
+use septum_tests::{Platform, Project, Session};
 
 /// The bystander on `cpus`, with `partition`, which is called `victim`, and the memory between them.
 pub fn system(
@@ -31,11 +31,12 @@ pub fn system(
 
 /// Boots the bystander beside `partition`, which is called `victim`.
 pub fn boot_beside(platform: Platform, partition: &str) -> Session {
-    let project = platform.project(&system(platform, "0", "", "", partition));
-    // `septum expand` shows no RISC-V partition, but the plan chooses cores as on Arm.
-    if platform.is_riscv() {
-        return project.boot(&[]);
-    }
+    alone_on_its_core(platform, &system(platform, "0", "", "", partition)).boot(&[])
+}
+
+/// Writes a [`system`], and checks that only the bystander's own PDs are on its core.
+pub fn alone_on_its_core(platform: Platform, system: &str) -> Project {
+    let project = platform.project(system);
     // Neither kernel ever moves a thread, so the plan says all about who runs where.
     let mut expand = platform.septum("expand", &project.path("system.xml"));
     let plan = Session::start(&mut expand).finish(0);
@@ -43,13 +44,13 @@ pub fn boot_beside(platform: Platform, partition: &str) -> Session {
         .lines()
         .filter(|line| line.contains("<protection_domain "));
     let on_its_core: Vec<_> = domains
-        .filter(|line| line.contains(r#" cpu="0""#))
+        .filter(|line| line.contains(&format!(r#" cpu="{}""#, platform.core(0))))
         .collect();
     assert!(
         on_its_core.len() == 2 && on_its_core.iter().all(|line| line.contains("\"neighbour_")),
         "{on_its_core:#?}"
     );
-    project.boot(&[])
+    project
 }
 
 /// Ends a bystander whose neighbour cannot.

@@ -113,10 +113,7 @@ fn linux_feeds_the_watchdog_and_is_restarted_when_it_stops(platform: Platform) {
     assert!(!session.expect("[linux] fed\n").contains("fault"));
     session.expect("[septum] linux: fault: watchdog expired");
     session.expect("[septum] linux: restarting");
-    // To save a boot: `stock_guests` restarts that Linux too.
-    if !platform.is_riscv() {
-        session.expect("is up; CPUs: 1");
-    }
+    session.expect("is up; CPUs: 1");
     session.console('x');
     session.finish(1);
 }
@@ -164,4 +161,4 @@ on_platforms!([gicv2, gicv3, sel4, riscv]:
     the_watchdog_bites_only_when_starved,
 );
 on_platforms!([gicv2, gicv3, portable, sel4, icicle]: restarts_are_clean_with_one_vcpu);
-on_platforms!([gicv2, sel4, riscv]: linux_feeds_the_watchdog_and_is_restarted_when_it_stops);
+on_platforms!([gicv2, sel4]: linux_feeds_the_watchdog_and_is_restarted_when_it_stops);

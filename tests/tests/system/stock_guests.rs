@@ -17,8 +17,14 @@ fn interrupts(session: &mut Session, name: &str) -> Vec<u64> {
 }
 
 fn linux(platform: Platform, delivery: &str) -> Session {
+    // On Arm, `health` has a boot of its own for the watchdog.
+    let watchdog = if platform.is_riscv() {
+        r#"watchdog="3600s""#
+    } else {
+        ""
+    };
     let mut session = platform.boot(&format!(
-        r#"<partition name="linux" cpus="1-3" memory="256MiB" delivery="{delivery}">
+        r#"<partition name="linux" cpus="1-3" memory="256MiB" delivery="{delivery}" {watchdog}>
              <kernel path="builtin:linux" cmdline="quiet iomem=relaxed"/>
              <device name="rtc0"/>
            </partition>"#
@@ -55,6 +61,10 @@ fn linux(platform: Platform, delivery: &str) -> Session {
                 .shell("echo cpus=$(grep -c ^processor /proc/cpuinfo)")
                 .contains(cpus)
         );
+    }
+    if platform.is_riscv() {
+        let state = session.shell("cat /sys/class/watchdog/watchdog0/state");
+        assert!(state.contains("] active"), "{state}");
     }
     assert!(session.shell("taskset 4 expr 4000 + 242").contains("4242"));
     session

@@ -70,6 +70,8 @@ pub enum Image {
         bytes: Vec<u8>,
         offset: u64,
         size: u64,
+        /// Whether it has Linux's header, and so can run anywhere.
+        has_header: bool,
     },
 }
 
@@ -111,6 +113,7 @@ impl Image {
                 bytes,
                 offset,
                 size,
+                has_header: true,
             });
         }
         if let Some((.., what)) = FOREIGN.iter().find(|(at, magic, _)| has(*at, magic)) {
@@ -120,6 +123,7 @@ impl Image {
             bytes,
             offset: 0,
             size: length,
+            has_header: false,
         })
     }
 }

@@ -249,6 +249,7 @@ impl Ram {
                 bytes,
                 offset,
                 size,
+                ..
             } => {
                 let usual = usual.saturating_add(offset);
                 let base = kernel.load_addr.map_or(usual, |address| address.value);

@@ -47,18 +47,38 @@ pub fn place(model: &mut Model, finder: &Finder, report: &mut Diagnostics) {
         }
     }
 
-    let mut floating = Vec::new();
+    let (mut floating, mut flat) = (Vec::new(), Vec::new());
     for partition in &mut model.partitions {
         let Some(size) = partition.memory.filter(|_| partition.is_physical(board)) else {
             continue;
         };
         let name = format!("the RAM of `{}`", partition.name.value);
+        let image = image(partition, board, finder);
         partition.ram_base = (partition.ram_base)
             .or_else(|| firmware::linked_base(partition, size.value, board, finder))
-            .or_else(|| linked_base(partition, size.value, board, finder));
+            .or_else(|| linked_base(partition, size.value, board, image.as_ref()));
+        let is_flat = matches!(
+            image,
+            Some(Image::Raw {
+                has_header: false,
+                ..
+            })
+        );
+        if partition.ram_base.is_none() && partition.firmware.is_none() && is_flat {
+            flat.push(floating.len());
+        }
         match partition.ram_base {
             Some(base) => map.fix(Extent::new(base.value, size.value), name, base.span, report),
             None => floating.push((size, name, &mut partition.ram_base)),
+        }
+    }
+    // A flat binary is most likely linked for the start of RAM, so the first gets that if it is free.
+    if let Some(&first) = flat.first().filter(|_| board.riscv.is_some()) {
+        let place = Extent::new(board.memory.base, floating[first].0.value);
+        if board.memory.contains(place) && !map.taken.iter().any(|taken| taken.0.overlaps(place)) {
+            let (size, name, base) = floating.remove(first);
+            map.fix(place, name, size.span, report);
+            *base = Some(size.map(|_| place.base));
         }
     }
     let all = model.shared.iter_mut().zip(physical);
@@ -102,13 +122,23 @@ fn agreed_address(
     Some(first)
 }
 
-/// The RAM that a partition's program was linked for, unless it can run anywhere. What is wrong
-/// with its file is reported when that is loaded.
+/// A partition's program. What is wrong with its file is reported when that is loaded.
+fn image(partition: &Partition, board: &Board, finder: &Finder) -> Option<Image> {
+    let path = finder.kernel(
+        &partition.kernel.as_ref()?.path,
+        board,
+        &mut Diagnostics::new(),
+    )?;
+    let bytes = files::read(&path, board.memory.size).ok()?;
+    Image::parse(bytes, board.memory.size, board.arch).ok()
+}
+
+/// The RAM that a partition's program was linked for, unless it does not say.
 fn linked_base(
     partition: &Partition,
     size: u64,
     board: &Board,
-    finder: &Finder,
+    image: Option<&Image>,
 ) -> Option<Spanned<u64>> {
     let kernel = partition.kernel.as_ref()?;
     let usual = Extent::new(board.memory.base, size);
@@ -117,14 +147,12 @@ fn linked_base(
     } else if kernel.path.value == "builtin:u-boot" {
         U_BOOT_RAM
     } else {
-        let path = finder.kernel(&kernel.path, board, &mut Diagnostics::new())?;
-        let bytes = files::read(&path, board.memory.size).ok()?;
-        match Image::parse(bytes, board.memory.size, board.arch).ok()? {
+        match image? {
             Image::Elf {
                 segments,
                 movable: false,
                 ..
-            } => super::base_of(with_share(partition, super::hull(&segments)), usual),
+            } => super::base_of(with_share(partition, super::hull(segments)), usual),
             _ => return None,
         }
     };

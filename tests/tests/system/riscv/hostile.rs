@@ -3,7 +3,7 @@
 use septum_tests::{Platform, on_platforms};
 
 use super::surveyor;
-use crate::bystander::{assert_undisturbed, system};
+use crate::bystander::{alone_on_its_core, assert_undisturbed, system};
 
 /// QEMU runs the same code on both boards, so the Icicle gets enough to meet each of its addresses.
 fn tries(platform: Platform) -> usize {
@@ -20,7 +20,7 @@ fn plic_and_sbi_reach_no_neighbour(platform: Platform) {
     let context = if platform.is_icicle() { 2 } else { 1 };
     let orders = format!("intrude {tries:x} {source:x} {hart:x} {context:x}");
     let intruder = surveyor("victim", "2-3", "direct", &orders, "");
-    let project = platform.project(&system(platform, "0-1", "", "", &intruder));
+    let project = alone_on_its_core(platform, &system(platform, "0-1", "", "", &intruder));
     let mut session = project.boot(platform.virtual_time());
     for act in [
         "its priority",
@@ -47,7 +47,10 @@ fn memory_and_the_clint_are_out_of_reach(platform: Platform) {
                        <kernel path="burglar.elf"/>
                      </partition>"#;
     let uart = r#"<device name="uart0"/>"#;
-    let project = platform.project(&system(platform, "0", &tries.to_string(), uart, burglar));
+    let project = alone_on_its_core(
+        platform,
+        &system(platform, "0", &tries.to_string(), uart, burglar),
+    );
     let mut session = project.boot(platform.virtual_time());
     let output = session.finish(1);
     // The neighbour's RAM, the CLINT, and Septum's own RAM.

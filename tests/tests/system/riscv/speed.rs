@@ -2,6 +2,7 @@
 
 use septum_tests::{Platform, Session};
 
+use crate::bench::Tables;
 use crate::figure;
 
 /// Other firmware was measured with a probe that gives these figures where no trap is taken.
@@ -20,15 +21,8 @@ fn bare_probe_keeps_its_yardstick() {
 
 #[test]
 fn calls_and_interrupts_are_within_their_budgets() {
-    let project = Platform::RISCV.project(
-        r#"<partition name="probe" cpus="0" memory="16MiB">
-             <kernel path="builtin:probe"/>
-             <device name="uart0"/>
-           </partition>"#,
-    );
-    let output = project.boot(&["--count-instructions"]).finish(0);
+    let tables = Tables::measure(Platform::RISCV, &["interrupts"]);
     for (name, budget) in [
-        ("failed_calls", 0),
         ("time_read", 3),
         ("sbi_version", 100),
         ("set_timer", 100),
@@ -38,10 +32,12 @@ fn calls_and_interrupts_are_within_their_budgets() {
         ("plic_enable_read", 1000),
         ("entry", 3_000_000),
     ] {
-        let count = figure(&output, name);
-        assert!(
-            count <= budget,
-            "{name} is {count}, over its budget of {budget}"
-        );
+        let [_, direct, _] = tables.row(name);
+        assert!(direct <= budget, "{name} is over its budget of {budget}");
     }
+    for name in ["sbi_version", "set_timer", "ipi_self", "remote_fence"] {
+        let [opensbi, direct, checked] = tables.row(name);
+        assert!(2 * direct.max(checked) < opensbi, "{name}");
+    }
+    assert_eq!(tables.row("failed_calls"), [0; 3]);
 }

@@ -1,0 +1,19 @@
+//! The cache PD of a board that has way masks. It writes each master's once, at boot.
+
+use septum_protocols::ways::{Masks, REGISTERS};
+use septum_runtime::memory::{self, Register};
+use septum_runtime::{Handler, protection_domain};
+
+protection_domain!(init);
+
+struct Done;
+
+fn init() -> Done {
+    let masks: &Masks = memory::config();
+    for mask in masks.iter().take_while(|mask| mask.ways != 0) {
+        Register::at(REGISTERS + u64::from(mask.offset)).write(mask.ways);
+    }
+    Done
+}
+
+impl Handler for Done {}
