@@ -13,7 +13,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 use septum_protocols::config;
 use septum_protocols::console::Terminal;
 use septum_protocols::iommu::Headers;
-use septum_protocols::riscv::sbi::CONSOLE_ADDRESS;
+use septum_protocols::riscv::CONSOLE_ADDRESS;
 use septum_protocols::uart::Kind;
 use septum_protocols::vmm::{Exit, FromVmm, Mailbox, Request, ToVmm, request};
 use septum_protocols::wiring::MAX_VCPUS;

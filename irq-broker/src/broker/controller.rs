@@ -1,14 +1,19 @@
 //! Where a broker's architectures differ, and Arm's side of that.
 
+use septum_gic::intid::VIRTUAL_TIMER;
+use septum_protocols::extension::TIMER;
 use septum_protocols::status::Refusal;
 use septum_protocols::vmm::Request;
 
 use super::Broker;
 use crate::machine::Machine;
+use crate::vgic::LineId;
 
 /// What the life cycle, the doorbells, attestation and the VMM's requests need of a broker's
 /// interrupt controller.
 pub trait Controller {
+    /// Finishes setting up, now that the broker is in its place.
+    fn prepare(&mut self) {}
     /// Returns every line to its state at power-on. The vCPUs are stopped.
     fn reset_lines(&mut self);
     /// Starts a vCPU that is off.
@@ -28,6 +33,12 @@ pub trait Controller {
 }
 
 impl<M: Machine> Controller for Broker<'_, M> {
+    fn prepare(&mut self) {
+        self.gic.add_lines(self.pages.config);
+        self.device_channels |= TIMER;
+        self.lines_by_channel[TIMER.ilog2() as usize] = LineId::private(0, VIRTUAL_TIMER);
+    }
+
     fn reset_lines(&mut self) {
         self.gic.reset(&mut self.machine);
     }

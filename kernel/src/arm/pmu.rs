@@ -36,7 +36,7 @@ pub fn invoke_counter(cpu: &Cpu, intid: u16, request: &Invocation) -> Outcome {
             if intid >= FIRST_SPI {
                 super::interrupt::bring_here(cpu, intid);
             }
-            cpu.arch.gic().enable(intid, false);
+            cpu.arch.gic().line(intid).enable(false);
             Ok(0)
         }
         label::GRANT => {

@@ -27,6 +27,8 @@ const TIMER: Channel = Channel::new(wiring::TIMER);
 /// In microseconds: how often VMMs are looked at, and how long the console's tick is.
 const POLL: u64 = 250_000;
 const TICK: u64 = 15_000;
+/// For critical guests, which are reported as started just before their first instruction.
+const HEAD_START: u64 = 200;
 const NEVER: u64 = u64::MAX;
 
 protection_domain!(init);
@@ -35,6 +37,8 @@ struct Health {
     partitions: [Option<Partition>; MAX_PARTITIONS],
     has_console: bool,
     next_poll: u64,
+    /// When the partitions that are not critical may start.
+    others_start: u64,
     console_tick: u64,
     /// How much of the log the console has been told of.
     announced: u64,
@@ -51,6 +55,7 @@ fn init() -> Health {
         partitions: core::array::from_fn(partition),
         has_console: config.has_console != 0,
         next_poll: time::now() + time::ticks(POLL),
+        others_start: NEVER,
         console_tick: NEVER,
         announced: 0,
         finished: false,
@@ -122,10 +127,13 @@ impl Health {
             self.next_poll = now + time::ticks(POLL);
             self.each().for_each(Partition::poll);
         }
-        let others_may_start = self.each().all(|partition| !partition.holds_others_back());
+        if self.others_start == NEVER && !self.each().any(|it| it.holds_others_back()) {
+            self.others_start = now + time::ticks(HEAD_START);
+        }
+        let others_start = self.others_start;
         let due = self
             .each()
-            .map(|partition| partition.review(now, others_may_start))
+            .map(|partition| partition.review(now, others_start))
             .min();
         report::log().reviews.fetch_add(1, Release);
         if !self.finished && self.each().all(|partition| partition.is_over()) {

@@ -158,7 +158,7 @@ impl Partition {
     }
 
     /// Catches up with the broker and gives it its next order. Returns when next to look.
-    pub fn review(&mut self, now: u64, may_start: bool) -> u64 {
+    pub fn review(&mut self, now: u64, others_start: u64) -> u64 {
         let status = self.status;
         let obeyed = status.obeyed.load(Acquire) == status.ordered.load(Relaxed);
         let (stops, starts) = (status.stops.load(Acquire), status.starts.load(Acquire));
@@ -180,7 +180,8 @@ impl Partition {
 
         let watchdog = time::ticks(self.config.watchdog);
         let mut due = match self.state {
-            State::Queued if may_start || self.config.starts_first != 0 => 0,
+            State::Queued if self.config.starts_first != 0 => 0,
+            State::Queued => others_start,
             State::Resting(until) => until,
             State::Running if watchdog != 0 => status.fed_at.load(Relaxed).saturating_add(watchdog),
             _ => NEVER,

@@ -1,9 +1,9 @@
 //! The vCPUs of a PD's virtual machine.
 
 use septum_protocols::extension::{self, reply};
-use septum_protocols::sel4::{MessageInfo, slot, syscall as number};
+use septum_protocols::sel4::{BADGE_FAULT, MessageInfo, slot, syscall as number};
 
-use crate::{Channel, Child, Event, Message, kernel, syscall};
+use crate::{Channel, ChannelSet, Child, Event, Message, kernel, syscall};
 
 /// A vCPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +95,9 @@ impl Wait {
         } else {
             syscall::enter(number::RECV, input, empty, 0)
         };
+        if extensions && badge & BADGE_FAULT == 0 {
+            return (Event::Notified(ChannelSet(badge)), operand);
+        }
         (Event::decode(badge, message), operand)
     }
 }

@@ -5,12 +5,17 @@
 pub mod image;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod instruction;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod sbi;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::config::Window;
 use crate::wiring::MAX_VCPUS;
+
+/// The address at which a VMM sees the debug console. A store sends a byte. A load takes one, or
+/// gives a value above 255 if there is none.
+pub const CONSOLE_ADDRESS: u64 = u64::MAX;
 
 /// No PLIC has a source 0. The PD that owns this line has [`ALARM`].
 pub const TIMER_LINE: u16 = 0;

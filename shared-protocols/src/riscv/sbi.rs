@@ -27,9 +27,7 @@ pub const STOPPED: u64 = 1;
 pub const CONSOLE_WRITE: u64 = 0;
 pub const CONSOLE_READ: u64 = 1;
 pub const CONSOLE_WRITE_BYTE: u64 = 2;
-/// The address at which a VMM sees the debug console. A store sends a byte. A load takes one, or
-/// gives a value above 255 if there is none.
-pub const CONSOLE_ADDRESS: u64 = u64::MAX;
+pub use super::CONSOLE_ADDRESS;
 
 // A call's outcome is one word: its value, or one of these.
 pub const SUCCESS: u64 = 0;

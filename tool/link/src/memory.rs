@@ -92,7 +92,8 @@ impl Memory {
 
     /// `size` bytes that start as `contents` and then zeros, wherever is cheapest.
     pub fn allocate(&mut self, size: u64, align: u64, contents: &[u8]) -> Result<u64, Full> {
-        if size - contents.len() as u64 <= STORED_ZEROS {
+        // To copy a neighbour's large files at boot would hold a critical guest up.
+        if size - contents.len() as u64 <= STORED_ZEROS.max(contents.len() as u64) {
             return self.in_image(size, align, contents);
         }
         let address = self.reserve(size, align)?;
