@@ -15,6 +15,8 @@ pub struct Taken {
     pub ended_unlisted: Option<u32>,
     /// Whether the timer's line is asserted, if the kernel can tell.
     pub timer_asserted: Option<bool>,
+    /// Whether the line for the first was not listed, because a route had borrowed that.
+    pub bounced: bool,
     /// How many interrupts the kernel's routes have delivered since the last time.
     pub routed: u64,
 }

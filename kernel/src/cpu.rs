@@ -162,13 +162,16 @@ impl Cpu {
 
     #[inline(always)]
     fn run_thread(&'static self, next: &'static Thread) -> ! {
-        if next.extras.get() & extra::VCPU != 0 && self.arch.vcpu.has_events() {
-            arch::report_event(self, next);
-        }
-        if self.current.get().is_some_and(|it| ptr::eq(it, next)) {
+        const TO_GUEST: Switch = (0, extra::GUEST);
+        let (old, new) = (self.loaded.get(), next.extras.get());
+        if (old, new) == TO_GUEST && !self.arch.vcpu.has_events() {
+            self.switch(next, TO_GUEST)
+        } else if new & extra::VCPU != 0 && self.arch.vcpu.has_events() {
+            arch::report_event(self, next)
+        } else if self.current.get().is_some_and(|it| ptr::eq(it, next)) {
             next.frame.resume()
         }
-        self.switch_to(next, (0, extra::GUEST))
+        self.switch_to(next, (0, 0))
     }
 
     /// Leaves the kernel for a thread other than the current one. The code for the switch that the

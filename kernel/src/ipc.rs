@@ -240,10 +240,11 @@ pub fn fault(cpu: &Cpu, thread: &'static Thread, label: u64, words: [u64; REGIST
 /// The same for a vCPU's exit, after which it leaves the kernel. The parent usually waits here.
 #[inline(always)]
 pub fn exit(cpu: &'static Cpu, vcpu: &'static Thread, report: Report) -> ! {
-    let (label, [a, b, c, d], operand) = report;
+    let (label, words, operand) = report;
     let Some(parent) = vcpu.waiting_parent() else {
         vcpu.fault.operand.set(operand);
-        exit_in_any_state(cpu, vcpu, label, a, b, c, d)
+        fault(cpu, vcpu, label, words);
+        cpu.run_again()
     };
     vcpu.state.set(State::AwaitingReply);
     vcpu.server.set(Some(parent));
@@ -251,19 +252,4 @@ pub fn exit(cpu: &'static Cpu, vcpu: &'static Thread, report: Report) -> ! {
     parent.caller.set(Some(vcpu));
     describe(vcpu, parent, BADGE_FAULT | vcpu.spec().id, report);
     cpu.hand_over(Some(vcpu), parent, (extra::GUEST, 0))
-}
-
-/// The words come one by one so that they stay in registers.
-#[inline(never)]
-fn exit_in_any_state(
-    cpu: &'static Cpu,
-    vcpu: &'static Thread,
-    label: u64,
-    a: u64,
-    b: u64,
-    c: u64,
-    d: u64,
-) -> ! {
-    fault(cpu, vcpu, label, [a, b, c, d]);
-    cpu.run_again()
 }

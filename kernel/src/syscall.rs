@@ -44,7 +44,11 @@ fn just_receive(cpu: &'static Cpu, thread: &'static Thread) -> ! {
 fn call(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     let slot = thread.frame.slot();
     let cap = thread.cap(slot);
-    if cap.kind != cap::ENDPOINT {
+    if cap.kind == cap::IRQ && is_acknowledgement(thread) {
+        arch::acknowledge(cpu, cap.target);
+        thread.frame.set_received(0, MessageInfo(0));
+        thread.frame.resume()
+    } else if cap.kind != cap::ENDPOINT {
         invoke(cpu, thread, slot);
     }
     let server = Thread::get(cap.target.into());
@@ -202,14 +206,17 @@ fn send(cpu: &'static Cpu, thread: &'static Thread, slot: u64) {
 #[inline(never)]
 fn send_without_blocking(cpu: &'static Cpu, thread: &'static Thread, slot: u64) {
     let cap = thread.cap(slot);
-    let acknowledges = thread.frame.message_info().label() == boot::info().labels.irq_ack.into();
     match cap.kind {
         cap::NOTIFICATION => ipc::notify(cpu, Thread::get(cap.target.into()), cap.channel),
-        cap::IRQ if acknowledges => arch::acknowledge(cpu, cap.target),
+        cap::IRQ if is_acknowledgement(thread) => arch::acknowledge(cpu, cap.target),
         _ if slot == slot::REPLY as u64 => ipc::reply(cpu, thread),
         // A passive PD tells the monitor that it has started, which changes nothing here.
         _ => {}
     }
+}
+
+fn is_acknowledgement(thread: &Thread) -> bool {
+    thread.frame.message_info().label() == boot::info().labels.irq_ack.into()
 }
 
 #[cold]

@@ -13,9 +13,11 @@
 ///
 /// The operand of a trapped instruction is the register that it stores, or x0 for a call. That
 /// of a maintenance fault is the number of [`label::TAKE`]s before it.
-///
-/// The timer's fault need not stop a vCPU on the caller's own core, whatever the reply.
 pub const WAIT: i64 = -64;
+
+/// In the badge of a notification: the timer of the vCPU on the PD's own core has fired. That is
+/// no fault unless the vCPU was stopped. The bit is that of a call, which such a PD never gets.
+pub const TIMER: u64 = crate::sel4::BADGE_CALL;
 
 /// What [`WAIT`] does with the vCPU whose fault is unanswered.
 pub mod reply {
@@ -38,8 +40,9 @@ pub mod label {
     /// Fills the list registers from two words, applies the third ([`super::give`]), and lets the
     /// vCPU run again.
     pub const GIVE: u64 = 0x102;
-    /// Has the kernel deliver an interrupt by itself, into any list register but the first, while
-    /// routes are open. The words are the identifier, the list register's value (0 removes the
+    /// Has the kernel deliver an interrupt by itself, while routes are open. It takes the first
+    /// list register only for a level, and if the others are full: see [`super::taken::BOUNCED`].
+    /// The words are the identifier, the list register's value (0 removes the
     /// route; the `HW` bit is for a level), and the slot of the interrupt's capability unless it is the timer or an SGI.
     pub const ROUTE: u64 = 0x103;
     /// Has the kernel carry out the vCPU's requests for SGIs. The word is the guest-physical
@@ -83,6 +86,8 @@ pub mod taken {
     pub const ENDED_UNLISTED: u64 = 1 << 32;
     /// The timer's line is asserted.
     pub const TIMER_ASSERTED: u64 = 1 << 33;
+    /// The last line for the first list register was not listed, because a route had that.
+    pub const BOUNCED: u64 = 1 << 34;
 }
 
 /// Bits in [`label::GIVE`].

@@ -1,6 +1,6 @@
 //! The real GIC, driven from EL2. [`V2`] and [`V3`] have the same methods.
 //!
-//! Every interrupt has one priority, and the end of an interrupt is split: the priority drops at
+//! Every line starts with the same priority. The end of an interrupt is split: the priority drops at
 //! once, and the line stays active, and so silent, until its owner is done with it.
 
 mod line;
@@ -16,7 +16,7 @@ use crate::registers::gicd;
 /// The SGI by which one core interrupts another.
 pub const KICK: u16 = 0;
 
-const PRIORITIES: u32 = 0xa0a0_a0a0;
+const PRIORITIES: u32 = u32::from_le_bytes([FIRST_GUEST_PRIORITY; 4]);
 
 /// On a core that lends its CPU interface to a guest: the most urgent priority that the guest's
 /// lines may have. It is one step from 0 even where the non-secure view has only four bits.
@@ -56,28 +56,6 @@ impl Frame {
         unsafe { ((self.0 + offset) as *mut T).write_volatile(value) }
     }
 
-    /// Writes one line's bit in a bank of set or clear registers.
-    #[inline(always)]
-    fn write_bit(self, bank: u64, intid: u16) {
-        self.write(bank + u64::from(intid / 32 % 32) * 4, 1u32 << (intid % 32));
-    }
-
-    fn read_bit(self, bank: u64, intid: u16) -> bool {
-        self.read(bank + u64::from(intid / 32 % 32) * 4) & 1 << (intid % 32) != 0
-    }
-
-    fn silence(self, intid: u16) {
-        self.write_bit(gicd::ICENABLER, intid);
-        self.await_disabled(intid);
-        self.write_bit(gicd::ICPENDR, intid);
-        self.write_bit(gicd::ICACTIVER, intid);
-    }
-
-    /// A GICv3 disables a shared line some time after the write. A GICv2 reads the bit as zero.
-    fn await_disabled(self, intid: u16) {
-        while intid >= crate::intid::FIRST_SPI && self.read(gicd::CTLR) & gicd::CTLR_RWP != 0 {}
-    }
-
     /// Silences 32 lines, whatever the boot loader left.
     fn reset_word(self, word: u64) {
         for bank in [gicd::ICENABLER, gicd::ICPENDR, gicd::ICACTIVER] {
@@ -91,14 +69,6 @@ impl Frame {
     /// The number of words in each of the distributor's banks.
     fn words(self) -> u64 {
         u64::from(self.read(gicd::TYPER) & 0x1f) + 1
-    }
-
-    /// Sets a line's trigger and enables it. Neighbours share the register: one caller at a time.
-    fn enable(self, intid: u16, edge: bool) {
-        let line = Line(self, intid);
-        line.strobe(gicd::ICENABLER);
-        line.set_edge(edge);
-        line.strobe(gicd::ISENABLER);
     }
 }
 

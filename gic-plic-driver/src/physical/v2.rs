@@ -32,16 +32,6 @@ impl V2 {
         self.gicc.write(gicc::CTLR, 1 | gicc::CTLR_EOI_MODE);
     }
 
-    /// Sets a line's trigger and enables it.
-    pub fn enable(&self, intid: u16, edge: bool) {
-        self.gicd.enable(intid, edge);
-    }
-
-    /// Disables a shared line, and forgets that it was pending or active.
-    pub fn silence(&self, intid: u16) {
-        self.gicd.silence(intid);
-    }
-
     /// Sends a shared line to a core.
     pub fn set_target(&self, intid: u16, core: usize, _mpidr: u64) {
         let offset = gicd::ITARGETSR + u64::from(intid % 1024);
@@ -63,16 +53,6 @@ impl V2 {
     #[inline(always)]
     pub fn finish(&self, acknowledged: u32) {
         self.gicc.write(gicc::DIR, acknowledged);
-    }
-
-    /// Deactivates a line, whichever core took it, and does nothing if it is not active.
-    pub fn deactivate(&self, intid: u16) {
-        self.gicd.write_bit(gicd::ICACTIVER, intid);
-    }
-
-    /// Whether a line is pending, which for a level-triggered one means asserted.
-    pub fn is_pending(&self, intid: u16) -> bool {
-        self.gicd.read_bit(gicd::ISPENDR, intid)
     }
 
     /// Sends an SGI to a core.

@@ -78,16 +78,6 @@ impl V3 {
         synchronise();
     }
 
-    /// Sets a line's trigger and enables it.
-    pub fn enable(&self, intid: u16, edge: bool) {
-        self.frame_of(intid).enable(intid, edge);
-    }
-
-    /// Disables a shared line, and forgets that it was pending or active.
-    pub fn silence(&self, intid: u16) {
-        self.gicd.silence(intid);
-    }
-
     /// Sends a shared line to a core.
     pub fn set_target(&self, intid: u16, _core: usize, mpidr: u64) {
         self.gicd
@@ -113,16 +103,6 @@ impl V3 {
         write!("icc_dir_el1", acknowledged.into());
     }
 
-    /// Deactivates a line, whichever core took it, and does nothing if it is not active.
-    pub fn deactivate(&self, intid: u16) {
-        self.frame_of(intid).write_bit(gicd::ICACTIVER, intid);
-    }
-
-    /// Whether a line is pending, which for a level-triggered one means asserted.
-    pub fn is_pending(&self, intid: u16) -> bool {
-        self.frame_of(intid).read_bit(gicd::ISPENDR, intid)
-    }
-
     /// Sends an SGI to a core.
     pub fn send(&self, intid: u16, _core: usize, mpidr: u64) {
         let affinity = |shift: u32| mpidr >> shift & 0xff;
@@ -146,12 +126,9 @@ impl V3 {
         self.line(intid).strobe(bank);
     }
 
-    /// Gives the CPU interface to a guest. Its requests for SGIs must trap, and the registers that
-    /// both groups share can only trap with them: see [`Self::access_for_guest`].
+    /// Gives the CPU interface to a guest.
     #[inline(always)]
     pub fn lend(&self, guest: Lent) {
-        const TRAP_COMMON: u32 = 1 << 10;
-        self.set_control(gich::HCR_EN | TRAP_COMMON);
         write!("icc_ctlr_el1", guest.control.into());
         write!("icc_ap1r0_el1", guest.rest[0].into());
         write!("icc_igrpen1_el1", guest.rest[1].into());
@@ -175,8 +152,12 @@ impl V3 {
         guest
     }
 
-    /// Resets what a guest can leave in the CPU interface beside its [`Lent`].
+    /// Resets what a guest can leave in the CPU interface beside its [`Lent`]. Its requests for
+    /// SGIs must trap, and the registers that both groups share can only trap with them: see
+    /// [`Self::access_for_guest`].
     pub fn forget_guest(&self) {
+        const TRAP_COMMON: u32 = 1 << 10;
+        self.set_control(gich::HCR_EN | TRAP_COMMON);
         write!("icc_bpr1_el1", 0);
     }
 

@@ -34,7 +34,7 @@ pub fn completion(access: Access, value: u64) -> Resumption {
 
 impl<M: Machine> Broker<'_, M> {
     #[inline(never)]
-    pub(super) fn abort(&mut self, vcpu: usize, [pc, address, fetch, syndrome]: [u64; 4]) {
+    pub(super) fn abort(&mut self, vcpu: usize, pc: u64, address: u64, fetch: u64, syndrome: u64) {
         let syndrome = Syndrome(syndrome);
         let Some(device) = self.device_at(address).filter(|_| fetch == 0) else {
             let cause = match (fetch != 0, syndrome.is_write()) {

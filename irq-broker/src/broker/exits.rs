@@ -29,7 +29,7 @@ impl<M: Machine> Broker<'_, M> {
                     .fire(&mut self.machine, LineId::private(child, VIRTUAL_TIMER));
                 self.resume_at_once(child, Resumption::Retry);
             }
-            fault::VM => self.abort(child, words),
+            fault::VM => self.abort(child, words[0], words[1], words[2], words[3]),
             _ => self.other_fault(child, label, words[0], words[1]),
         }
     }

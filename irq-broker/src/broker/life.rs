@@ -16,6 +16,7 @@ where
 {
     /// Starts the guest for the first time, unless it must wait for health.
     pub fn begin(&mut self) {
+        self.prepare();
         if self.pages.config.starts_first != 0 {
             self.start();
         }

@@ -187,6 +187,7 @@ impl<const EXTENSIONS: bool> Interrupts for Kernel<EXTENSIONS> {
             unknown: 0,
             ended_unlisted: (state & taken::ENDED_UNLISTED != 0).then_some(state as u32),
             timer_asserted: Some(state & taken::TIMER_ASSERTED != 0),
+            bounced: state & taken::BOUNCED != 0,
             routed,
         }
     }

@@ -14,7 +14,7 @@ use crate::machine::Interrupts;
 use crate::record::{Admitted, Event, Record};
 
 const ALL: u8 = (1 << LIST_REGISTERS) - 1;
-/// The list register that stays the broker's while routes are open.
+/// The list register that the broker may fill while routes are open.
 const BESIDE_ROUTES: u8 = 1;
 
 /// A vCPU's CPU interface.
@@ -115,12 +115,11 @@ impl Vgic {
         lines: Lines,
     ) -> Result<(), Refusal> {
         let interface = self.interface(vcpu);
-        // For one line it is enough to know that there is any, which is quicker.
-        let room = match lines.0 >> 16 {
-            0 => (interface.free != 0).into(),
-            _ => interface.room(),
+        // For one line it is enough to know that there is any room, which is quicker.
+        let mut permit = match lines.0 >> 16 {
+            0 if interface.free != 0 => interface.record.check(lines, 1)?,
+            _ => interface.record.check(lines, interface.room())?,
         };
-        let mut permit = interface.record.check(lines, room)?;
         while let Some(admitted) = self.interface(vcpu).record.admit(&mut permit) {
             self.list(hardware, vcpu, admitted);
         }
@@ -181,6 +180,13 @@ impl Vgic {
         self.unsettled |= 1 << (vcpu % 8);
         self.recorded += taken.routed;
         self.delivered += taken.routed;
+        // A route may have the first list register, before or after the broker's line was meant to.
+        if taken.bounced {
+            let entry = self.interface(vcpu).listed[0];
+            self.take_back(hardware, vcpu, 0, entry);
+        } else if taken.entries[0].has(Entry::HW) {
+            self.ended(hardware, vcpu, 0);
+        }
         for (index, entry) in taken.entries.into_iter().enumerate() {
             if taken.unknown >> index & 1 != 0 {
                 continue;

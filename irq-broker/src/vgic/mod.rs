@@ -55,9 +55,11 @@ pub struct Vgic {
 }
 
 impl Vgic {
-    /// A GIC as at power-on.
+    /// A GIC that has yet to get [its lines](Self::add_lines). Made whole here, it would be copied
+    /// to its place, and that would show in the time to boot.
+    #[inline(always)]
     pub fn new(config: &config::Broker) -> Self {
-        let mut gic = Self {
+        Self {
             now: Moment::default(),
             recorded: 0,
             delivered: 0,
@@ -73,11 +75,16 @@ impl Vgic {
             owned: [0; 32],
             interfaces: Default::default(),
             lines: [Line::default(); LINES],
-        };
-        gic.owned[0] = u32::MAX;
-        for vcpu in 0..gic.vcpus {
+        }
+    }
+
+    /// Adds the partition's lines, as at power-on.
+    #[inline(never)]
+    pub fn add_lines(&mut self, config: &config::Broker) {
+        self.owned[0] = u32::MAX;
+        for vcpu in 0..self.vcpus {
             for intid in 0..FIRST_SPI {
-                let line = gic.line_mut(LineId::private(vcpu, intid));
+                let line = self.line_mut(LineId::private(vcpu, intid));
                 (line.intid, line.target) = (intid, vcpu as u8);
                 line.set(flag::FAST, config.fast != 0);
                 line.set(flag::PHYSICAL, intid == VIRTUAL_TIMER);
@@ -85,20 +92,19 @@ impl Vgic {
         }
         for spi in config.spis.iter().take_while(|spi| spi.source != 0) {
             let intid = spi.intid as u16 % 1024;
-            let line = gic.line_mut(LineId::shared(gic.spis));
+            let line = self.line_mut(LineId::shared(self.spis));
             (line.intid, line.channel) = (intid, spi.channel);
             line.set(flag::PHYSICAL, spi.source == source::DEVICE);
             line.set(flag::EMULATED, spi.source == source::EMULATED);
             line.set(flag::ALWAYS_EDGE, spi.edge != 0);
             line.set(flag::FAST, spi.fast != 0);
-            gic.spis += 1;
-            gic.positions[usize::from(intid)] = gic.spis as u8;
-            gic.owned[usize::from(intid / 32)] |= 1 << (intid % 32);
+            self.spis += 1;
+            self.positions[usize::from(intid)] = self.spis as u8;
+            self.owned[usize::from(intid / 32)] |= 1 << (intid % 32);
         }
-        for id in gic.all_lines() {
-            *gic.line_mut(id) = gic.at_power_on(gic.line(id));
+        for id in self.all_lines() {
+            *self.line_mut(id) = self.at_power_on(self.line(id));
         }
-        gic
     }
 
     fn at_power_on(&self, old: &Line) -> Line {

@@ -45,6 +45,7 @@ pub struct Core {
     /// The interrupts that the guest has taken and not ended, outermost first.
     handlers: Vec<Entry>,
     ended_unlisted: bool,
+    bounced: bool,
     routed: u64,
 }
 
@@ -157,7 +158,8 @@ impl Model {
         for vcpu in 0..self.cores.len() {
             let core = &self.cores[vcpu];
             let drained = !core.lists.iter().any(|entry| entry.has(Entry::PENDING));
-            if self.runs(vcpu) && core.options & give::WATCH_PENDING != 0 && drained {
+            let watched = core.options & give::WATCH_PENDING != 0 && drained;
+            if self.runs(vcpu) && (watched || core.bounced) {
                 self.maintain(vcpu, WATCHED);
             }
         }
@@ -185,7 +187,10 @@ impl Model {
         let open = || (1..LIST_REGISTERS).filter(|_| core.options & give::OPEN_ROUTES != 0);
         let in_use = |&at: &usize| core.lists[at].has(IN_USE);
         let same = open().find(|at| in_use(at) && core.lists[*at].intid() == entry.intid());
-        let Some(at) = same.or(open().find(|at| !in_use(at))) else {
+        // Taking it before the others are full makes no difference to the broker, and is not rare.
+        let may_borrow = entry.has(Entry::HW) && open().count() > 0 && self.rng.bool();
+        let borrowed = Some(0).filter(|at| may_borrow && !in_use(at));
+        let Some(at) = same.or(borrowed).or(open().find(|at| !in_use(at))) else {
             return false;
         };
         core.routed += u64::from(!core.lists[at].has(Entry::PENDING));
@@ -304,8 +309,12 @@ impl Interrupts for Model {
 
     fn list(&mut self, vcpu: usize, index: usize, entry: Entry) {
         self.effect();
-        let core = &self.cores[vcpu];
+        let core = &mut self.cores[vcpu];
         assert!(!core.held && (index == 0 || core.options & give::OPEN_ROUTES == 0));
+        if core.lists[index].has(Entry::HW) {
+            assert!(!std::mem::replace(&mut core.bounced, true), "bounced twice");
+            return;
+        }
         self.fill(vcpu, index, entry);
     }
 
@@ -323,6 +332,7 @@ impl Interrupts for Model {
                 .iter()
                 .fold(0, |all, it| all | 1 << it.priority());
             taken.entries = std::mem::take(&mut core.lists);
+            taken.bounced = std::mem::take(&mut core.bounced);
             taken.ended_unlisted = std::mem::take(&mut core.ended_unlisted).then_some(running);
             (taken.timer_asserted, taken.routed) = (timer_asserted, core.routed);
             (core.routed, core.reported, core.options) = (0, 0, 0);

@@ -42,7 +42,7 @@ pub fn invoke_device(cpu: &Cpu, index: u16, request: &Invocation) -> Outcome {
             (owner.compare_exchange(0, this, Acquire, Relaxed)).map_err(|_| error::DELETE_FIRST)?;
             for &CandidateLine { intid, channel } in lines {
                 // An edge may have come since the last owner left.
-                gic.silence(intid);
+                gic.line(intid).silence();
                 interrupt::bring_here(cpu, intid);
                 receiver(intid).store((caller.index() as u16 + 1) << 8 | channel, Relaxed);
             }
@@ -50,7 +50,7 @@ pub fn invoke_device(cpu: &Cpu, index: u16, request: &Invocation) -> Outcome {
         }
         device::WITHDRAW | device::RELEASE if owner.load(Relaxed) == this => {
             for &CandidateLine { intid, channel } in lines {
-                gic.silence(intid);
+                gic.line(intid).silence();
                 receiver(intid).store(0, Relaxed);
                 let notified = &caller.notified;
                 notified.set(notified.get() & !(1 << (channel % 64)));

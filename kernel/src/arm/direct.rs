@@ -45,6 +45,10 @@ pub struct Direct {
     interface: Cell<Lent>,
     /// [`Guest::returns`] when this core last looked.
     returns: Cell<u64>,
+    /// This core, as a bit.
+    bit: Cell<u8>,
+    /// The share of the core of the guest's parent.
+    first: Cell<Option<&'static Direct>>,
     /// Used on the core of the guest's parent, for all of its cores.
     guest: TicketMutex<Guest, Yield>,
 }
@@ -89,23 +93,21 @@ pub fn is_direct(cpu: &Cpu) -> bool {
 
 #[inline(always)]
 fn guest_of(cpu: &Cpu) -> TicketMutexGuard<'_, Guest> {
-    let holder = cpu
-        .arch
-        .vcpu
-        .parent
-        .get()
-        .map_or(cpu, |parent| parent.home());
-    holder.arch.direct.guest.lock()
+    let own = &cpu.arch.direct;
+    own.first.get().unwrap_or(own).guest.lock()
 }
 
 fn bit(cpu: &Cpu) -> u8 {
-    1 << (cpu.number.get() % 8)
+    cpu.arch.direct.bit.get()
 }
 
 /// Prepares the core of a direct vCPU, before any core runs threads.
 pub fn init(vcpu: &Thread) {
     let cpu = vcpu.home();
-    cpu.arch.direct.knock.set(vcpu.spec().knock as u16);
+    let (direct, parent) = (&cpu.arch.direct, Thread::get(vcpu.spec().parent as usize));
+    direct.knock.set(vcpu.spec().knock as u16);
+    direct.bit.set(1 << (cpu.number.get() % 8));
+    direct.first.set(Some(&parent.home().arch.direct));
     let mut guest = guest_of(cpu);
     guest.vttbr = vcpu.spec().vttbr;
     for (at, descriptor) in guest.root().iter().enumerate() {
@@ -243,7 +245,7 @@ pub fn invoke(cpu: &Cpu, request: &Invocation) -> Outcome {
         }
         return request.reply([gicd::ISPENDR, gicd::ISACTIVER].map(|bank| line.is(bank).into()));
     }
-    line.strobe(gicd::ICENABLER);
+    line.disable();
     if intid >= FIRST_SPI {
         interrupt::bring_here(cpu, intid);
         let _alone = boot::shared().triggers.lock();

@@ -125,10 +125,10 @@ const GIC: usize = offset_of!(Cpu, arch.gic);
 const OPEN: usize = offset_of!(Cpu, routes.open);
 const DELIVERED: usize = offset_of!(Cpu, routes.delivered);
 
-// A level-triggered line takes any free list register that routes may use, linked to the physical
-// line so that the guest's end-of-interrupt needs no trap. An edge is deactivated at once, and so
-// may be listed already: it stays on this path only if those list registers are all free.
-// So does a level where the routes are wary.
+// A level-triggered line takes any free list register, and the broker's last. It is linked to the
+// physical line, so that the guest's end-of-interrupt needs no trap. An edge is deactivated at once,
+// and so may be listed already: it stays on this path only if the routes' own list registers are
+// all free. So does a level where the routes are wary.
 #[cfg(feature = "gicv3")]
 global_asm!(
     ".section .text.vectors, \"ax\"",
@@ -154,11 +154,14 @@ global_asm!(
     "2: tbz x3, #2, 3f",
     "msr ich_lr2_el2, x1",
     "b 0b",
-    "3: tbz x3, #3, route_is_hard",
+    "3: tbz x3, #3, 5f",
     "msr ich_lr3_el2, x1",
     "b 0b",
-    "4: cmp x3, #{all_open}",
-    "b.ne route_is_hard",
+    "5: cbz x3, route_is_hard",
+    "msr ich_lr0_el2, x1",
+    "b 0b",
+    "4: cmp x3, #{own}",
+    "b.lo route_is_hard",
     "msr ich_lr1_el2, x1",
     "msr icc_eoir1_el1, x2",
     "isb",
@@ -166,7 +169,7 @@ global_asm!(
     "b 1b",
     open = const OPEN,
     delivered = const DELIVERED,
-    all_open = const super::routes::ALL_OPEN,
+    own = const super::routes::OWN,
 );
 
 #[cfg(not(feature = "gicv3"))]
@@ -186,10 +189,9 @@ global_asm!(
     "ldr x3, [x0, #{gic}]",
     "tbz x1, #31, 2f",
     "str w2, [x3, #{eoir}]",
-    "1: rbit x5, x5",
-    "clz x5, x5",
-    "add x4, x4, x5, lsl #2",
-    "str w1, [x4, #{lr}]",
+    "1: clz w5, w5",
+    "sub x4, x4, x5, lsl #2",
+    "str w1, [x4, #{lr} + 31 * 4]",
     "ldr x1, [x0, #{delivered}]",
     "add x1, x1, #1",
     "str x1, [x0, #{delivered}]",
@@ -197,8 +199,8 @@ global_asm!(
     "ldp x2, x3, [sp, #16]",
     "ldp x0, x1, [sp]",
     "eret",
-    "2: cmp x5, #{all_open}",
-    "b.ne 3f",
+    "2: cmp x5, #{own}",
+    "b.lo 3f",
     "str w2, [x3, #{eoir}]",
     "str w2, [x3, #{dir}]",
     "b 1b",
@@ -207,7 +209,7 @@ global_asm!(
     gic = const GIC,
     open = const OPEN,
     delivered = const DELIVERED,
-    all_open = const super::routes::ALL_OPEN,
+    own = const super::routes::OWN,
     eoir = const septum_gic::registers::gicc::EOIR,
     dir = const septum_gic::registers::gicc::DIR,
     elrsr = const septum_gic::registers::gich::ELRSR,

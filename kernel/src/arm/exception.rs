@@ -13,6 +13,7 @@ pub extern "C" fn on_system_call(cpu: &'static Cpu, thread: &'static Thread) -> 
     syscall::handle(cpu, thread)
 }
 
+#[inline(never)]
 pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread, syndrome: u64) -> ! {
     if thread.extras.get() & extra::VCPU != 0 {
         guest_trap(cpu, thread, Syndrome(syndrome))
@@ -21,7 +22,7 @@ pub extern "C" fn on_trap(cpu: &'static Cpu, thread: &'static Thread, syndrome: 
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn guest_trap(cpu: &'static Cpu, vcpu: &'static Thread, syndrome: Syndrome) -> ! {
     if direct::is_direct(cpu) {
         direct::trap(cpu, vcpu, syndrome);
@@ -84,7 +85,7 @@ fn pd_trap(cpu: &'static Cpu, thread: &'static Thread, syndrome: Syndrome) -> ! 
 pub extern "C" fn on_error(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     let syndrome = Syndrome(class::SERROR << 26 | mrs!(esr_el2) & 0x3ff_ffff);
     if thread.has(flag::VCPU) {
-        guest_trap(cpu, thread, syndrome)
+        on_trap(cpu, thread, syndrome.0)
     } else if cpu.arch.vcpu.thread.get().is_some() {
         super::vcpu::blame(cpu);
         cpu.run_again()

@@ -114,7 +114,10 @@ pub fn collect(cpu: &'static Cpu) {
 
 /// Sleeps until an interrupt comes, and handles it.
 pub fn wait_for_interrupt(cpu: &'static Cpu) -> ! {
+    // An emulator that skips idle time would skip to an alarm that is set for never.
+    msr!(cnthp_ctl_el2, (mrs!(cnthp_cval_el2) != u64::MAX).into());
     barrier!("dsb sy", "wfi");
+    msr!(cnthp_ctl_el2, 1);
     let acknowledged = cpu.arch.gic().acknowledge();
     match cpu.routes.lines[acknowledged as usize & 0x3ff].get() {
         0 => on_interrupt(cpu, None, acknowledged),
@@ -149,7 +152,7 @@ pub fn bring_here(cpu: &Cpu, intid: u16) {
 pub fn acknowledge(cpu: &Cpu, intid: u16) {
     // What the owner did to silence the device must have reached it.
     barrier!("dsb sy");
-    cpu.arch.gic().deactivate(intid);
+    cpu.arch.gic().line(intid).strobe(gicd::ICACTIVER);
     if cpu.routes.is_wary() {
         cpu.arch.gic().line(intid).strobe(gicd::ISENABLER);
     }
@@ -160,12 +163,12 @@ pub fn invoke_irq(cpu: &Cpu, intid: u16, request: &Invocation) -> Outcome {
         acknowledge(cpu, intid);
         Ok(0)
     } else if request.label == label::ASSERTED {
-        request.reply([cpu.arch.gic().is_pending(intid).into()])
+        request.reply([cpu.arch.gic().line(intid).is(gicd::ISPENDR).into()])
     } else if request.label == label::TRIGGER && intid >= FIRST_SPI {
         let [edge] = request.arguments()?;
         // Sixteen lines share the register, and their owners may be on other cores.
         let _alone = boot::shared().triggers.lock();
-        cpu.arch.gic().enable(intid, edge != 0);
+        cpu.arch.gic().line(intid).enable(edge != 0);
         Ok(0)
     } else {
         Err(error::ILLEGAL_OPERATION)

@@ -21,8 +21,10 @@ use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
 
-/// The list registers that open routes use. The first stays the broker's.
-pub const ALL_OPEN: u32 = 0b1110;
+/// The list registers that open routes use.
+pub const ALL_OPEN: u32 = 0b1111;
+/// Those that they have to themselves. The first is the broker's, and is only borrowed.
+pub const OWN: u32 = 0b1110;
 
 const V3: bool = cfg!(feature = "gicv3");
 
@@ -31,7 +33,7 @@ const V3: bool = cfg!(feature = "gicv3");
 pub struct Routes {
     /// [`ALL_OPEN`] or 0.
     pub open: Cell<u32>,
-    /// [`ALL_OPEN`] if any guest in the system is direct, or 0. Such a guest can deactivate a line
+    /// [`OWN`] if any guest in the system is direct, or 0. Such a guest can deactivate a line
     /// that is listed here, so these list registers must be searched before one is filled.
     pub wary: Cell<u32>,
     pub delivered: Cell<u64>,
@@ -71,6 +73,9 @@ pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
     }
     let route = route.with(given.0 & Entry::HW);
     cpu.routes.lines[usize::from(intid)].set(if entry == 0 { 0 } else { Gic::encode(route) });
+    // Of the lines that come together, the most urgent is listed first. None outranks the kernel's.
+    let priority = (given.priority() << 3).clamp(0x20, 0xe0);
+    cpu.arch.gic().line(intid).set_priority(priority);
     // A line whose route is removed stays here, and reaches its broker from this core.
     if intid >= FIRST_SPI && entry != 0 {
         interrupt::bring_here(cpu, intid);
@@ -93,7 +98,7 @@ pub fn follow(cpu: &Cpu, route: u64, acknowledged: u32) -> bool {
 #[inline(always)]
 fn list(cpu: &Cpu, entry: Entry) -> bool {
     let (gic, routes) = (cpu.arch.gic(), &cpu.routes);
-    let open = u64::from(routes.open.get());
+    let open = u64::from(routes.open.get() & OWN);
     let free = gic.free_list_registers() & open;
     let (mut index, mut entry) = (Bits(free).next(), entry);
     for used in Bits(open & !free) {

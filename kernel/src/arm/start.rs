@@ -129,7 +129,10 @@ pub fn init_thread(thread: &'static Thread) {
         };
         vcpu.registers.hcr.set(hcr::GUEST | waits);
         vcpu.thread.set(Some(thread));
-        vcpu.parent.set(Some(Thread::get(spec.parent as usize)));
+        let parent = Thread::get(spec.parent as usize);
+        vcpu.parent.set(Some(parent));
+        let listens = parent.has(flag::EXTENSIONS) && parent.spec().core == spec.core;
+        vcpu.listener.set(listens.then_some(parent));
         if spec.knock != 0 {
             vcpu.registers.hcr.set(hcr::DIRECT);
             thread.extras.set(thread.extras.get() | extra::DIRECT);
@@ -155,12 +158,12 @@ pub fn init_board(cpu: &Cpu) {
     gic.init_distributor();
     for (intid, edge, core) in lines(FIRST_SPI..layout::LINES as u16) {
         gic.set_target(intid, core, boot::header().cores[core].mpidr);
-        gic.enable(intid, edge);
+        gic.line(intid).enable(edge);
     }
     for (intid, core) in knocks() {
         gic.set_target(intid, core, boot::header().cores[core].mpidr);
         gic.line(intid).set_priority(0);
-        gic.enable(intid, true);
+        gic.line(intid).enable(true);
     }
 }
 
@@ -196,17 +199,17 @@ pub fn init_core(cpu: &Cpu) {
         // Every private line is the guest's.
         gic.reclaim();
     } else {
-        gic.enable(KICK, true);
+        gic.line(KICK).enable(true);
         for intid in [MAINTENANCE, HYPERVISOR_TIMER, VIRTUAL_TIMER] {
-            gic.enable(intid, false);
+            gic.line(intid).enable(false);
         }
     }
     if knocks().next().is_some() {
-        cpu.routes.wary.set(routes::ALL_OPEN);
+        cpu.routes.wary.set(routes::OWN);
     }
     for (intid, edge, core) in lines(0..FIRST_SPI) {
         if core == cpu.number.get() as usize {
-            gic.enable(intid, edge);
+            gic.line(intid).enable(edge);
         }
     }
     if let Some(thread) = cpu.arch.vcpu.thread.get() {

@@ -2,6 +2,7 @@
 
 use core::arch::asm;
 
+use septum_protocols::PAGE;
 use septum_protocols::boot::{CORE_STACK, CORE_STACK_SIZE, Load};
 use septum_protocols::sel4::error;
 
@@ -108,15 +109,20 @@ pub const CACHE_LINE: usize = 64;
 ///
 /// Nothing else may be using the destination.
 pub unsafe fn fill(load: &Load) {
-    let lines = || (load.destination..load.destination + load.size).step_by(CACHE_LINE);
-    // SAFETY: RAM is mapped at its physical address, and the rest is the caller's promise.
+    let (from, to) = (load.source as *const u8, load.destination as *mut u8);
+    // SAFETY: RAM is mapped at its physical address, the destination is whole pages, and the rest
+    // is the caller's promise.
     unsafe {
-        lines().for_each(|line| asm!("dc zva, {}", in(reg) line, options(nostack)));
-        let (from, to) = (load.source as *const u8, load.destination as *mut u8);
+        for page in (load.destination..load.destination + load.size).step_by(PAGE as usize) {
+            asm!(".rept 64", "dc zva, {0}", "dc civac, {0}", "add {0}, {0}, #64", ".endr",
+                inout(reg) page => _, options(nostack));
+        }
         if load.copy != 0 {
             core::ptr::copy_nonoverlapping(from, to, load.copy as usize);
         }
-        lines().for_each(|line| asm!("dc civac, {}", in(reg) line, options(nostack)));
+        for line in (load.destination..load.destination + load.copy).step_by(CACHE_LINE) {
+            asm!("dc civac, {}", in(reg) line, options(nostack));
+        }
     }
     barrier!("dsb sy");
 }

@@ -6,12 +6,13 @@ use core::cell::Cell;
 use core::ptr;
 
 use septum_gic::intid::VIRTUAL_TIMER;
+use septum_gic::registers::gicd;
 use septum_gic::registers::gich::{HCR_EN, HCR_EOI_COUNT, HCR_LRENPIE, HCR_NPIE, MISR_LRENP_NP};
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_protocols::Bits;
-use septum_protocols::boot::{MAX_CORES, flag};
+use septum_protocols::boot::MAX_CORES;
 use septum_protocols::extension::{self, give, label, taken};
-use septum_protocols::sel4::{BADGE_FAULT, MessageInfo, error, fault};
+use septum_protocols::sel4::{error, fault};
 use septum_protocols::syndrome::class;
 
 use super::posted::{self, Posted};
@@ -19,7 +20,7 @@ use super::vcpu_registers::{self, Shadowed};
 use super::{Gic, direct, routes};
 use crate::cpu::{Cpu, extra};
 use crate::invoke::{Invocation, Outcome};
-use crate::thread::{Link, Thread};
+use crate::thread::{Link, State, Thread};
 use crate::{boot, ipc};
 
 /// Bits of [`Vcpu::events`], in the order in which they are reported. Below these, one for each
@@ -33,16 +34,21 @@ mod event {
     pub const SGIS: u32 = 1 << 8;
 }
 
+#[repr(C)]
 pub struct Vcpu {
     /// What must be reported, one fault each, before the vCPU runs again.
     events: Cell<u32>,
     /// SGIs that no route took, as bits, by sender.
     missed_sgis: [Cell<u16>; MAX_CORES],
+    /// Whether the parent has listed a line in a list register that a route had borrowed.
+    bounced: Cell<bool>,
     /// Tells the parent which maintenance faults a `TAKE` has overtaken.
     takes: Cell<u64>,
     pub thread: Link,
     /// The PD that controls it.
     pub parent: Link,
+    /// The same, if it is on this core and has extensions.
+    pub listener: Link,
     pub registers: Shadowed,
     pub posted: Posted,
 }
@@ -63,29 +69,31 @@ impl Vcpu {
     }
 }
 
-/// A vCPU that was running has no earlier event, and can fault at once.
+/// A parent with extensions on this core is notified, so it hears at once even if it is busy.
+/// Otherwise a vCPU that was running has no earlier event, and can fault at once.
 #[inline(always)]
 pub fn timer_fired(cpu: &'static Cpu, interrupted: Option<&'static Thread>) -> ! {
-    if let Some(vcpu) = interrupted.filter(|it| it.extras.get() & extra::VCPU != 0) {
-        if let Some(parent) = vcpu.waiting_parent().filter(|it| it.has(flag::EXTENSIONS)) {
-            // It stays ready, which saves the reply: see `extension::WAIT`.
-            let badge = BADGE_FAULT | vcpu.spec().id;
-            parent.frame.words()[0].set(VIRTUAL_TIMER.into());
-            parent
-                .frame
-                .set_received(badge, MessageInfo::new(fault::VPPI, 1));
-            cpu.hand_over(None, parent, (extra::GUEST, 0))
+    let vcpu = &cpu.arch.vcpu;
+    let running = interrupted.filter(|it| it.extras.get() & extra::VCPU != 0);
+    let is_on = || (vcpu.thread.get()).is_some_and(|it| it.state.get() != State::Stopped);
+    match (vcpu.listener.get(), running) {
+        (Some(parent), Some(_)) if parent.receiving.get() => {
+            ipc::signal(cpu, None, (parent, extension::TIMER), (extra::GUEST, 0))
         }
-        ipc::exit(cpu, vcpu, (fault::VPPI, [VIRTUAL_TIMER.into(), 0, 0, 0], 0))
+        (Some(parent), _) if is_on() => ipc::notify_here(cpu, parent, extension::TIMER),
+        (_, Some(it)) => ipc::exit(cpu, it, (fault::VPPI, [VIRTUAL_TIMER.into(), 0, 0, 0], 0)),
+        _ => vcpu.note(event::TIMER),
     }
-    cpu.arch.vcpu.note(event::TIMER);
     cpu.run_again()
 }
 
 pub fn acknowledge_timer(cpu: &Cpu) {
     cpu.arch.vcpu.forget(event::TIMER);
+    if let Some(Thread { notified, .. }) = cpu.arch.vcpu.listener.get() {
+        notified.set(notified.get() & !extension::TIMER);
+    }
     // The guest's own write to the timer has taken effect with its exit.
-    cpu.arch.gic().deactivate(VIRTUAL_TIMER);
+    cpu.arch.gic().line(VIRTUAL_TIMER).strobe(gicd::ICACTIVER);
 }
 
 /// Has the vCPU fault with a system error before it runs again.
@@ -141,12 +149,13 @@ pub fn report_event(cpu: &'static Cpu, thread: &'static Thread) -> ! {
 /// Fills a list register for a PD, which may not link it to a physical line, and will hear of its end.
 #[inline(always)]
 pub fn list(cpu: &Cpu, index: usize, entry: Entry) {
-    let entry = if entry == Entry::EMPTY {
-        entry
+    let (gic, vcpu) = (cpu.arch.gic(), &cpu.arch.vcpu);
+    if cpu.routes.open.get() != 0 && gic.free_list_registers() & 1 == 0 {
+        vcpu.bounced.set(true);
+        vcpu.note(event::WATCHED);
     } else {
-        entry.without(Entry::HW).with(Entry::EOI)
-    };
-    cpu.arch.gic().set_list_register(index, entry);
+        gic.set_list_register(index, entry.without(Entry::HW).with(Entry::EOI));
+    }
 }
 
 /// The part of [`extension::WAIT`] that lists an interrupt.
@@ -159,10 +168,7 @@ pub fn list_for_parent(cpu: &Cpu, caller: &Thread, word: u64) {
         .get()
         .is_some_and(|parent| ptr::eq(parent, caller))
     {
-        let entry = Entry(word as u32).without(Entry::HW).with(Entry::EOI);
-        cpu.arch
-            .gic()
-            .set_list_register((word >> 32) as usize, entry);
+        list(cpu, (word >> 32) as usize, Entry(word as u32));
     }
 }
 
@@ -222,8 +228,11 @@ fn take(cpu: &Cpu) -> [u64; 4] {
     if gic.control() & HCR_EOI_COUNT != 0 && !gic.guest_splits_ends() {
         state |= taken::ENDED_UNLISTED;
     }
-    if gic.is_pending(VIRTUAL_TIMER) {
+    if gic.line(VIRTUAL_TIMER).is(gicd::ISPENDR) {
         state |= taken::TIMER_ASSERTED;
+    }
+    if vcpu.bounced.take() {
+        state |= taken::BOUNCED;
     }
     gic.set_control(HCR_EN);
     vcpu.forget(event::ENDED | event::WATCHED);
@@ -238,7 +247,9 @@ fn take(cpu: &Cpu) -> [u64; 4] {
 
 fn give(cpu: &Cpu, [first, second, options]: [u64; 3]) {
     for (index, entry) in Entry::unpack(first, second).into_iter().enumerate() {
-        list(cpu, index, entry);
+        if entry != Entry::EMPTY {
+            list(cpu, index, entry);
+        }
     }
     let mut control = HCR_EN;
     if options & give::WATCH_UNLISTED != 0 {

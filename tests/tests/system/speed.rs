@@ -1,50 +1,178 @@
-//! The paths of interrupts and calls stay within their budgets. These are instruction counts, which repeat exactly.
+//! Instruction counts, which repeat exactly, stay within their targets, and within 5% of the
+//! figures that docs/performance.md records.
 
-use septum_tests::{Platform, on_each_platform};
+use septum_tests::{Platform, on_each_platform, on_platforms, repository};
 
 use crate::{figure, plain};
 
 const LATENCIES: [&str; 3] = ["device_latency", "timer_latency", "alternating_latency"];
+/// The probe's figures, and their rows in the page's tables.
+const RECORDED: [(&str, &str); 7] = [
+    ("device_latency", "device latency"),
+    ("alternating_latency", "device latency"),
+    ("timer_latency", "timer latency"),
+    ("device_round_trip", "device round trip"),
+    ("sgi_latency", "SGI latency"),
+    ("distributor_read", "distributor read"),
+    ("entry", "entry"),
+];
 
-fn within(platform: Platform, delivery: &str, latencies: [u64; 3], others: &[(&str, u64)]) {
-    let project = platform.project(&format!(
-        r#"<partition name="probe" cpus="0" memory="16MiB" delivery="{delivery}">
+/// A cell of the first table that has this row and column, below a heading that starts so. One
+/// such as `33 / 25` is for a GICv2 and a GICv3.
+fn recorded(page: &str, [heading, row, column]: [&str; 3], gic: u32) -> Option<u64> {
+    let (_, below) = page.split_once(&format!("# {heading}"))?;
+    let cell = below.split("\n\n").find_map(|table| {
+        let mut rows = table.lines().map(|line| line.split('|').map(str::trim));
+        let at = rows
+            .next()?
+            .position(|name| name.trim_matches('`') == column)?;
+        let mut cells = rows.find(|cells| cells.clone().nth(1) == Some(row))?;
+        cells.nth(at)
+    })?;
+    let figures: Vec<_> = cell.split(" / ").collect();
+    let figure = figures.get(gic as usize - 2).unwrap_or(&figures[0]);
+    figure.replace(',', "").parse().ok()
+}
+
+#[track_caller]
+fn keeps_its_record(platform: Platform, cell: [&str; 3], count: u64) {
+    let page = std::fs::read_to_string(repository("docs/performance.md")).unwrap();
+    let figure = recorded(&page, cell, platform.gic);
+    let figure = figure.unwrap_or_else(|| panic!("docs/performance.md has no figure at {cell:?}"));
+    assert!(
+        100 * count <= 105 * figure,
+        "{cell:?} is {count}, more than 5% over the {figure} in docs/performance.md"
+    );
+}
+
+/// It owns the UART: all cores share the clock, and a console would add its own instructions.
+fn probe(delivery: &str) -> String {
+    format!(
+        r#"<partition name="probe" cpus="0" memory="16MiB" critical="true" delivery="{delivery}">
              <kernel path="builtin:probe"/>
              <device name="rtc0"/>
+             <device name="uart0"/>
            </partition>"#
-    ));
-    let mut session = project.boot(&[&["--count-instructions"], platform.one_core()].concat());
-    let output = session.finish(0);
-    let read = if platform.is_sel4() { 4454 } else { 1291 };
-    let always = [("distributor_read", read), ("priority_misplaced", 0)];
+    )
+}
+
+fn within(platform: Platform, delivery: &str, latencies: [u64; 3], others: &[(&str, u64)]) {
+    let arguments = [&["--count-instructions"], platform.one_core()].concat();
+    let output = platform
+        .project(&probe(delivery))
+        .boot(&arguments)
+        .finish(0);
+    let (heading, read, entry) = match platform.is_sel4() {
+        true => ("seL4", 4454, u64::MAX),
+        false => ("The embedded kernel", 600, 1_000_000),
+    };
+    let always = [
+        ("distributor_read", read),
+        ("priority_misplaced", 0),
+        ("entry", entry),
+    ];
     let others = always.iter().chain(others).copied();
-    for (name, budget) in LATENCIES.into_iter().zip(latencies).chain(others) {
+    for (name, target) in LATENCIES.into_iter().zip(latencies).chain(others) {
         let count = figure(&output, name);
         assert!(
-            count <= budget,
-            "{name} is {count}, over its budget of {budget}"
+            count <= target,
+            "{name} is {count}, over its target of {target}"
         );
+    }
+    // seL4's own start is not Septum's to keep.
+    let is_ours = |(name, _): &(&str, &str)| !(platform.is_sel4() && *name == "entry");
+    for (name, row) in RECORDED.into_iter().filter(is_ours) {
+        keeps_its_record(platform, [heading, row, delivery], figure(&output, name));
     }
 }
 
-/// On seL4, the budgets are libvmm's figures.
+fn worst(target: u64) -> [(&'static str, u64); 3] {
+    [
+        "device_latency_max",
+        "timer_latency_max",
+        "alternating_latency_max",
+    ]
+    .map(|name| (name, target))
+}
+
+/// The targets are bare QEMU's figures.
+fn direct(platform: Platform) {
+    let round_trip = ("device_round_trip", if platform.gic == 2 { 47 } else { 42 });
+    let others = [&worst(3)[..], &[round_trip, ("sgi_latency", 380)]].concat();
+    within(platform, "direct", [3, 1, 3], &others);
+}
+
+/// On seL4, the targets are libvmm's figures.
 fn fast(platform: Platform) {
-    let (latencies, round_trip, sgi) = if platform.is_sel4() {
-        ([2147, 2830, 2147], 4930, 5127)
-    } else {
-        ([100; 3], 150, 777)
-    };
-    let others = [("device_round_trip", round_trip), ("sgi_latency", sgi)];
-    within(platform, "fast", latencies, &others);
+    if platform.is_sel4() {
+        let others = [("device_round_trip", 4930), ("sgi_latency", 5127)];
+        return within(platform, "fast", [2147, 2830, 2147], &others);
+    }
+    let others = [("device_round_trip", 110), ("sgi_latency", 380)];
+    within(
+        platform,
+        "fast",
+        [60; 3],
+        &[&worst(80)[..], &others].concat(),
+    );
 }
 
 fn checked(platform: Platform) {
-    let latencies = if platform.is_sel4() {
-        [6000, 7500, 6000]
-    } else {
-        [1070; 3]
+    match platform.is_sel4() {
+        true => within(platform, "checked", [6000, 7500, 6000], &[]),
+        false => within(platform, "checked", [800; 3], &worst(1000)),
+    }
+}
+
+/// Each neighbour has 32 times the RAM, and Linux's images.
+fn entry_beside_large_neighbours(platform: Platform) {
+    let neighbour = |cpu| {
+        format!(
+            r#"<partition name="n{cpu}" cpus="{cpu}" memory="512MiB">
+                 <kernel path="builtin:linux"/>
+               </partition>"#
+        )
     };
-    within(platform, "checked", latencies, &[]);
+    let body = probe("checked") + &[1, 2, 3].map(neighbour).concat();
+    let mut session = platform.project(&body).boot(&["--count-instructions"]);
+    let entry = session.number_after("probe entry ");
+    assert!(entry <= 1_000_000, "entry is {entry}");
+}
+
+/// What a second partition adds to the image, and the zeroed memory that its PDs ask for.
+fn a_broker_and_its_vmm_fit_in_a_mebibyte(platform: Platform) {
+    let project = platform.project(&probe("checked"));
+    let run = |subcommand, arguments: &[&std::path::Path]| {
+        let mut septum = platform.septum(subcommand, &project.path("system.xml"));
+        let output = septum.args(arguments).output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let image = project.path("image");
+    let image_size = || {
+        run("build", &["-o".as_ref(), &image]);
+        image.metadata().unwrap().len()
+    };
+    let alone = image_size();
+    let second =
+        r#"<partition name="b" cpus="1" memory="16MiB"><kernel path="builtin:probe"/></partition>"#;
+    project.write(
+        "system.xml",
+        &format!("<system>{}{second}</system>", probe("checked")),
+    );
+    let mut size = image_size() - alone;
+    let expansion = run("expand", &[]);
+    let own = |line: &&str| line.contains(" name=\"b_") && !line.contains("\"b_ram\"");
+    for (_, rest) in expansion
+        .lines()
+        .filter(own)
+        .filter_map(|line| line.split_once("size=\"0x"))
+    {
+        let digits = rest.split('"').next().unwrap().replace('_', "");
+        size += u64::from_str_radix(&digits, 16).unwrap();
+    }
+    println!("a broker and its VMM: {size} bytes");
+    assert!((256 << 10..1 << 20).contains(&size));
 }
 
 /// The time slices are long, so that none ends on the way.
@@ -67,17 +195,31 @@ fn pd_round_trips(platform: Platform) {
     let mut session = platform
         .project(&body.concat())
         .boot(&["--count-instructions"]);
-    let budgets = if platform.is_sel4() {
-        [800, 2600]
-    } else {
-        [480, 750]
+    let (column, targets) = match platform.is_sel4() {
+        true => ("seL4", [800, 2600]),
+        false => ("Embedded", [360, 600]),
     };
     let counts = ["call", "notification"].map(|name| session.number_after(&format!("> {name} ")));
     println!("a call and a notification, there and back: {counts:?}");
-    assert!(
-        counts[0] <= budgets[0] && counts[1] <= budgets[1],
-        "over {budgets:?}"
-    );
+    let rows = ["protected call to a passive server", "notification"];
+    for ((row, count), target) in rows.into_iter().zip(counts).zip(targets) {
+        assert!(
+            count <= target,
+            "{row} is {count}, over its target of {target}"
+        );
+        keeps_its_record(platform, ["Between PDs", row, column], count);
+    }
 }
 
 on_each_platform!(fast, checked, pd_round_trips);
+on_platforms!([gicv2, gicv3]: direct);
+on_platforms!([gicv2]: entry_beside_large_neighbours, a_broker_and_its_vmm_fit_in_a_mebibyte);
+
+#[test]
+fn figures_are_found_by_heading_row_and_column() {
+    let page = "## A\n\n| | `x` |\n|---|---|\n| r | 1 |\n\n## B\n\nText.\n\n| | y | `x` |\n|---|---|---|\n| r | 2 | 3 / 4,000 |\n";
+    assert_eq!(recorded(page, ["A", "r", "x"], 3), Some(1));
+    assert_eq!(recorded(page, ["B", "r", "x"], 2), Some(3));
+    assert_eq!(recorded(page, ["B", "r", "x"], 3), Some(4000));
+    assert_eq!(recorded(page, ["B", "s", "x"], 2), None);
+}
