@@ -109,7 +109,7 @@ pub fn boards(name: Option<&str>) -> Result<()> {
         let irqs = device.irqs.iter().map(|line| format!("irq {}", line.irq));
         writeln!(
             out,
-            "  {name:<8}{kind:<12}{}",
+            "  {name:<7} {kind:<22} {}",
             regs.chain(irqs).collect::<Vec<_>>().join(", ")
         )?;
     }
