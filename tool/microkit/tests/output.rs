@@ -136,7 +136,12 @@ fn mock_sdk(files: &Files, tool: &str) -> PathBuf {
         write("invocations_all.json", br#"{"TCBResume": 13}"#);
         write("elf/loader.elf", &elf::program());
         let code = [(0x6000_0000, b"code".as_slice(), 0x24_2000, 7)];
-        write("elf/sel4.elf", &elf::build(&code, &[]));
+        let lines = [(
+            "intStateIRQTable",
+            0x6000_1000,
+            8 * (160 + 32 * (cores - 1)),
+        )];
+        write("elf/sel4.elf", &elf::build(&code, &lines));
     }
     // A file that this process has had open for writing may be busy when another thread forks.
     let install = std::process::Command::new("sh")
@@ -257,5 +262,21 @@ fn what_would_not_boot_is_refused() {
     ] {
         assert_eq!(errors(good), "");
         assert!(errors(bad).contains(message), "{bad}");
+    }
+}
+
+#[test]
+fn lines_that_the_kernel_lacks_are_refused() {
+    let files = Files::new();
+    let sdk = mock_sdk(&files, "");
+    for (cores, irq) in [(1, 159), (1, 160), (4, 159), (4, 160)] {
+        let system = read(
+            &files,
+            &format!("<pd name='p'><irq irq='{irq}' id='0'/></pd>"),
+        );
+        let mut report = Diagnostics::new();
+        kernel(&sdk, cores).check(&system, &mut report);
+        assert_eq!(errors(&report).contains("no interrupt 160"), irq == 160);
+        assert_eq!(report.has_errors(), irq == 160);
     }
 }

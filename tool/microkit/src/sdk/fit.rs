@@ -30,6 +30,7 @@ pub(super) fn check(
 ) {
     addresses(kernel, system, report);
     residents(kernel, system, report);
+    interrupts(kernel, system, report);
     slots(kernel, system, program_pages, report);
 }
 
@@ -66,6 +67,23 @@ fn addresses(kernel: &SdkKernel, system: &System, report: &mut Diagnostics) {
             }
             _ => left -= size,
         }
+    }
+}
+
+/// Reports lines that seL4 was built without. Microkit's tool takes them, and the boot then stops.
+fn interrupts(kernel: &SdkKernel, system: &System, report: &mut Diagnostics) {
+    let Some(lines) = kernel.lines else {
+        return;
+    };
+    let all = system.all_pds().into_iter().flat_map(|pd| &pd.irqs);
+    for line in all.filter(|line| line.irq >= lines) {
+        let message = format!(
+            "this seL4 has no interrupt {}, only those below {lines}",
+            line.irq
+        );
+        report
+            .error(line.span, message)
+            .help("choose a lower one, or use `--kernel embedded`");
     }
 }
 

@@ -14,7 +14,7 @@ use septum_source::Diagnostics;
 use serde_json::Value;
 
 use super::{SdkError, fit};
-use crate::elf::Elf;
+use crate::elf::{Elf, Symbols};
 use crate::folder::DESCRIPTION;
 use crate::{Arch, SearchPath, System, Target, check_programs, write_folder};
 
@@ -37,6 +37,8 @@ pub struct SdkKernel {
     pub(super) kernel: Range<u64>,
     /// Where the loader's program lies, until seL4 runs.
     pub(super) loader: Range<u64>,
+    /// One more than its highest interrupt number, if that is known.
+    pub(super) lines: Option<u64>,
     load_addr: u64,
     labels: BTreeMap<String, u64>,
     root: PathBuf,
@@ -107,6 +109,7 @@ impl SdkKernel {
             .map_err(|cause| damaged(&loader, cause))?;
         Ok(Self {
             target,
+            lines: lines(&folder.join("elf/sel4.elf"), &target),
             kernel: physical(&folder.join("elf/sel4.elf")).unwrap_or_default(),
             loader: physical(&folder.join("elf/loader.elf")).unwrap_or_default(),
             ram: platform.ranges("memory")?,
@@ -213,6 +216,17 @@ impl SdkKernel {
         fs::read(folder.join(IMAGE))
             .map_err(|cause| format!("the SDK's `microkit` tool left no {IMAGE}: {cause}"))
     }
+}
+
+/// The SDK states this nowhere. On Arm, seL4's table has a word for each line, and for each further
+/// core's private ones.
+fn lines(kernel: &Path, target: &Target) -> Option<u64> {
+    const PRIVATE_LINES: u64 = 32;
+    let bytes = fs::read(kernel)
+        .ok()
+        .filter(|_| target.arch == Arch::Aarch64)?;
+    let (_, size) = Symbols::parse(&bytes).ok()?.find("intStateIRQTable").ok()?;
+    (size / 8).checked_sub(PRIVATE_LINES * u64::from(target.cores.saturating_sub(1)))
 }
 
 /// The physical addresses that an ELF file takes.
