@@ -36,6 +36,8 @@ pub const BUILT_IN: [(&str, &str); 5] = [
 
 /// The first interrupt number that belongs to a device and not to a core.
 pub const FIRST_SPI: u32 = 32;
+/// seL4 puts its first task's objects at the top of RAM, and they take under half of this.
+pub const KEPT_AT_THE_TOP: u64 = 32 << 20;
 /// A GICv3 redistributor has two 64 KiB frames.
 pub const REDISTRIBUTOR_SIZE: u64 = 0x2_0000;
 

@@ -5,7 +5,7 @@ use septum_source::{Diagnostics, Span, Spanned};
 
 use super::firmware::{self, with_share};
 use super::image::Image;
-use crate::board::Board;
+use crate::board::{Board, KEPT_AT_THE_TOP};
 use crate::extent::{Extent, LARGE_PAGE, PAGE, Size};
 use crate::files;
 use crate::install::Finder;
@@ -144,7 +144,7 @@ fn linked_base(
     let usual = Extent::new(board.memory.base, size);
     let value = if let Some(address) = kernel.load_addr {
         super::base_of(with_share(partition, Extent::new(address.value, 1)), usual)
-    } else if kernel.path.value == "builtin:u-boot" {
+    } else if kernel.path.value == "builtin:u-boot" && board.riscv.is_some() {
         U_BOOT_RAM
     } else {
         match image? {
@@ -153,6 +153,12 @@ fn linked_base(
                 movable: false,
                 ..
             } => super::base_of(with_share(partition, super::hull(segments)), usual),
+            // A flat binary for Arm stays where it would be if its addresses were not physical.
+            Image::Raw { bytes, .. }
+                if board.riscv.is_none() && bytes.get(56..60) != Some(b"ARM\x64") =>
+            {
+                usual.base
+            }
             _ => return None,
         }
     };
@@ -170,7 +176,7 @@ impl Map<'_> {
     fn fix(&mut self, place: Extent, name: String, span: Span, report: &mut Diagnostics) {
         let why = why(self.board);
         let help = format!("{why} these addresses are physical: move it, relinking its program");
-        let ram = self.board.memory;
+        let ram = self.board.bank_at(place).unwrap_or(self.board.memory);
         if !ram.contains(place) {
             let message = format!("{name} at {place} is outside the board's RAM, {ram}");
             report.error(span, message).help(help);
@@ -192,14 +198,19 @@ impl Map<'_> {
         report: &mut Diagnostics,
     ) -> Option<Spanned<u64>> {
         let taken: Vec<Extent> = self.taken.iter().map(|(place, ..)| *place).collect();
-        let natural = size.value.is_power_of_two().then_some(size.value);
+        let natural =
+            Some(size.value).filter(|s| s.is_power_of_two() && self.board.riscv.is_some());
+        let mut area = self.board.memory;
+        if self.board.microkit.is_some() {
+            area.size = area.size.saturating_sub(KEPT_AT_THE_TOP);
+        }
         let least = if size.value < LARGE_PAGE {
             PAGE
         } else {
             LARGE_PAGE
         };
         let place = (natural.into_iter().chain([least]))
-            .find_map(|align| last_fit(self.board.memory, size.value, align, &taken));
+            .find_map(|align| last_fit(area, size.value, align, &taken));
         let Some(place) = place else {
             let message = format!("{name} needs {} in one piece", Size(size.value));
             let error = report.error(size.span, message + ", which the board has not got free");

@@ -6,6 +6,7 @@ use septum_link::{Coloring, Colors, Frames};
 use septum_microkit::{Map, Region, System};
 use septum_source::Diagnostics;
 
+use crate::board::KEPT_AT_THE_TOP;
 use crate::extent::{Extent, PAGE, Size};
 use crate::model::{Model, Partition, Who};
 
@@ -13,8 +14,6 @@ use crate::model::{Model, Partition, Who};
 const SLOTS: u64 = 1 << 17;
 /// A page of guest RAM takes a slot, and one more for each of the broker and the guest.
 const SLOTS_A_PAGE: u64 = 3;
-/// seL4 puts its first task's objects at the top of RAM, and they take under half of this.
-const KEPT_AT_THE_TOP: u64 = 32 << 20;
 
 fn ram_region(partition: &Partition) -> String {
     format!("{}_ram", partition.name.value)
