@@ -284,7 +284,10 @@ impl Partition {
             (Cause::Ordered, Some(Reason::VmmStalled)) => {
                 report_fault!(name, "VMM stalled, {place}")
             }
-            (Cause::Ordered, Some(Reason::StrayDma)) => report!(name, "{words}, {place}"),
+            // A quick reset does not get it out of `on_fault`.
+            (Cause::Ordered | Cause::Reset, Some(Reason::StrayDma)) => {
+                report!(name, "{words}, {place}")
+            }
             (Cause::Ordered | Cause::PoweredOff | Cause::Reset, _) => {
                 report!(name, "{words}");
                 restart = cause == Cause::Reset && self.config.restart_on_reset != 0;

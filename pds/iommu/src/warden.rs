@@ -156,8 +156,13 @@ impl<'a> Warden<'a> {
         self.collect_faults();
         for (index, device) in self.devices() {
             for partition in Bits(device.users.into()) {
-                if self.parts.reports[partition].is_some_and(|r| r.abandoned.load(Relaxed) != 0) {
-                    self.take_back(partition, index, device, now);
+                let report = self.parts.reports[partition];
+                if self.has(partition, index)
+                    && report.is_some_and(|r| r.abandoned.load(Relaxed) != 0)
+                {
+                    // Its guest may still be running, with the device's registers mapped.
+                    self.connect(partition, index, Access::Blocked);
+                    self.states[index] = State::Broken;
                 }
             }
             self.drain(index, device, now);
@@ -165,9 +170,12 @@ impl<'a> Warden<'a> {
         self.publish();
     }
 
+    fn has(&self, partition: usize, index: usize) -> bool {
+        [State::Open(partition), State::Cut(partition)].contains(&self.states[index])
+    }
+
     fn take_back(&mut self, partition: usize, index: usize, device: &Device, now: u64) {
-        let owned = [State::Open(partition), State::Cut(partition)];
-        if !owned.contains(&self.states[index]) {
+        if !self.has(partition, index) {
             return;
         }
         self.collect_faults();

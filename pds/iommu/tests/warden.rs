@@ -113,13 +113,14 @@ fn a_partition_opens_and_closes_only_what_it_has() {
 }
 
 #[test]
-fn a_crashed_brokers_devices_are_cut_off() {
+fn a_crashed_brokers_devices_are_cut_off_for_good() {
     with(&table(), Board::default(), |warden, board, reports| {
         assert!(warden.open(0, FIXED, 0) && warden.open(0, TURNS, 0));
         reports[0].abandoned.store(1, Relaxed);
         warden.tend(0);
         let blocked = [(OWN, Access::Blocked), (SHARED, Access::Blocked)];
         assert_eq!(board.borrow().streams, blocked.into());
+        assert!(!warden.open(1, TURNS, 0));
     });
 }
 

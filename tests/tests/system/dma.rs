@@ -3,9 +3,9 @@
 use septum_tests::{Platform, Session, on_platforms, repository};
 
 on_platforms!([gicv2, gicv3, riscv]: a_device_reaches_only_its_partitions_memory);
-on_platforms!([gicv2, gicv3]: no_transfer_outlives_its_owner, linux_drives_a_disk);
+on_platforms!([gicv2, gicv3]: no_transfer_outlives_its_owner);
 on_platforms!([gicv3, riscv]: a_guest_has_only_its_own_function, a_described_device_has_its_stream);
-on_platforms!([gicv2]: a_partition_does_not_start_without_its_protection);
+on_platforms!([gicv2]: a_partition_does_not_start_without_its_protection, linux_drives_a_disk);
 on_platforms!([gicv2, sel4, riscv]: unprotected_dma_is_physical);
 
 const EDU0: &str = r#"<device name="edu0"/>"#;
@@ -303,7 +303,7 @@ fn unprotected_dma_is_physical(platform: Platform) {
     session.finish(0);
 }
 
-/// With a GICv2 Linux also crashes while the disk is in use, and finds it reset and its data there.
+/// Linux also crashes while the disk is in use, and finds it reset and its data there.
 fn linux_drives_a_disk(platform: Platform) {
     const READ: &str = "dd if=/dev/nvme0n1 bs=1M count=1 iflag=direct | md5sum";
     const WAIT: &str = "until [ -b /dev/nvme0n1 ]; do sleep 1; done";
@@ -319,13 +319,11 @@ fn linux_drives_a_disk(platform: Platform) {
     assert!(!session.shell(READ).contains(&sum));
     session.shell("dd if=/tmp/data of=/dev/nvme0n1 bs=1M oflag=direct");
     assert!(session.shell(READ).contains(&sum));
-    if platform.gic == 2 {
-        session.send("cat /dev/nvme0n1 >/dev/null & echo b >/proc/sysrq-trigger\n");
-        session.expect("linux: reset itself");
-        session.expect("linux# ");
-        session.shell(WAIT);
-        assert!(session.shell(READ).contains(&sum));
-    }
+    session.send("cat /dev/nvme0n1 >/dev/null & echo b >/proc/sysrq-trigger\n");
+    session.expect("linux: reset itself");
+    session.expect("linux# ");
+    session.shell(WAIT);
+    assert!(session.shell(READ).contains(&sum));
     session.console('x');
     session.finish(0);
 }

@@ -61,6 +61,12 @@ fn unprotected_dma_makes_addresses_physical() {
         attribute("mr=\"s\"", "vaddr")
     );
 
+    // A flat binary cannot be moved. Linux can, and keeps off the top, which seL4 needs.
+    for (kernel, base) in [("g.bin", "0x40000000"), ("builtin:linux", "0xbd000000")] {
+        let xml = project.expand(&partition("a", "0", "", UNPROTECTED).replace("g.bin", kernel));
+        assert!(xml.contains(&format!("phys_addr=\"{base}\"")), "{xml}");
+    }
+
     let at =
         |name, cpu, base: &str, device| partition(name, cpu, &format!("ram_base='{base}'"), device);
     let other = "<device name='edu1' dma='unprotected'/>";
