@@ -89,6 +89,8 @@ ifeq ($(ARCH),aarch64)
 else
 	$(board) build -p septum-probe --features plic
 	@$(install) "$(BOARD)/probe-plic" $(LIB)/guests/probe-plic.bin
+	$(board) build -p septum-bench --bin workload --features bare-metal
+	@$(install) "$(BOARD)/workload" $(LIB)/guests/workload.elf
 endif
 
 linux:

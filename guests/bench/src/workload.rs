@@ -22,6 +22,13 @@ const STEPS: usize = 20_000;
 /// The arguments must be valid for the call, and it may write no memory.
 unsafe fn call(number: usize, x: [usize; 6]) -> usize {
     let result: isize;
+    #[cfg(target_arch = "riscv64")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!("ecall", in("a7") number, inout("a0") x[0] => result,
+            in("a1") x[1], in("a2") x[2], in("a3") x[3], in("a4") x[4], in("a5") x[5]);
+    }
+    #[cfg(target_arch = "aarch64")]
     // SAFETY: the caller's promise.
     unsafe {
         asm!("svc #0", in("x8") number, inout("x0") x[0] => result,
@@ -47,7 +54,17 @@ fn sleep(seconds: u64) {
     unsafe { call(NANOSLEEP, [time.as_ptr() as usize, 0, 0, 0, 0, 0]) };
 }
 
+/// Nanoseconds, from the 10 MHz counter of QEMU's `virt`, and their frequency.
+#[cfg(target_arch = "riscv64")]
+fn clock() -> (u64, u64) {
+    let now: u64;
+    // SAFETY: Linux lets programs read it.
+    unsafe { asm!("rdtime {}", out(reg) now) };
+    (now * 100, 1_000_000_000)
+}
+
 /// The counter, and its frequency.
+#[cfg(target_arch = "aarch64")]
 fn clock() -> (u64, u64) {
     let (now, frequency);
     // SAFETY: Linux lets programs read both.
@@ -111,7 +128,10 @@ fn compute(rtc: Option<&Rtc>) -> (u64, u64) {
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
 extern "C" fn _start() -> ! {
-    naked_asm!("ldr x0, [sp, #16]", "b {}", sym start)
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!("ldr x0, [sp, #16]", "b {}", sym start);
+    #[cfg(target_arch = "riscv64")]
+    naked_asm!("ld a0, 16(sp)", "tail {}", sym start);
 }
 
 extern "C" fn start(argument: *const c_char) -> ! {

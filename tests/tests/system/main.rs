@@ -11,6 +11,7 @@ mod demo;
 mod direct;
 mod dma;
 mod expand;
+mod firmware;
 mod gic;
 mod health;
 mod hostile_vmm;

@@ -59,7 +59,7 @@ pub fn run(rig: &Rig, job: &Job) -> Result<Figures> {
 fn kernel(rig: &Rig, guest: &Guest) -> Vec<u8> {
     let pieces = guest.pieces().filter(|&(part, _)| part == part::KERNEL);
     let pieces: Vec<_> = pieces.map(|(_, piece)| piece).collect();
-    if pieces[0].bytes.get(56..60) == Some(MAGIC) {
+    if matches!(pieces[0].bytes.get(56..60), Some(MAGIC | b"RSC\x05")) {
         return pieces[0].bytes.clone();
     }
     let start = pieces.iter().map(|piece| piece.place.base).min();

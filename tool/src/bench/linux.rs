@@ -18,7 +18,7 @@ pub const LINUX: Group = Group {
 };
 
 /// An initramfs with one program, in the `newc` format.
-fn initramfs(init: &[u8]) -> Vec<u8> {
+pub fn initramfs(init: &[u8]) -> Vec<u8> {
     const PROGRAM: usize = 0o100_755;
     let mut archive = Vec::new();
     for (name, mode, data) in [("init\0", PROGRAM, init), ("TRAILER!!!\0", 0, &[])] {

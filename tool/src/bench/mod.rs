@@ -5,6 +5,7 @@ mod bare;
 mod boot;
 mod chart;
 mod exchange;
+mod firmware;
 mod interference;
 mod interrupts;
 mod linux;
@@ -50,6 +51,7 @@ const GROUPS: &[Group] = &[
     interference::INTERFERENCE,
     interference::BANDWIDTH,
     linux::LINUX,
+    firmware::FIRMWARE,
     size::SIZE,
 ];
 
