@@ -379,6 +379,11 @@ fn clamp(state: &Firmware, asked: &Context, granted: &Pmp) {
 fn act(cpu: &'static Cpu, vcpu: &'static Thread, asked: &Context) {
     match asked.action {
         action::RESUME => {}
+        // A PD of its priority must not be kept waiting by its sleep.
+        action::WAIT if vcpu.peers.get() != 0 => {
+            cpu.send_to_back(vcpu);
+            cpu.arch.vcpu.firmware.kick();
+        }
         action::WAIT => {
             _ = cpu
                 .arch

@@ -111,3 +111,98 @@ impl Regime {
         owns && rights & kind.right() != 0 && leaf & marks == marks
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Kind::*;
+    use super::*;
+
+    const ROOT: u64 = 0x1000;
+    const ADDRESS: u64 = 0x4020_1234;
+    const RW: u64 = VALID | 0b0110 | ACCESSED | DIRTY;
+    const XO: u64 = VALID | 0b1000 | ACCESSED;
+
+    /// Sv39, with one table at each level. The leaf is at a level, for the page at 0x8000_0000.
+    fn walk(level: u64, leaf: u64, mode: Mode, mstatus: u64, kind: Kind) -> Result<u64, u64> {
+        let read = |at: u64| match (at / ROOT, at % ROOT) {
+            (table, 8) if table == 3 - level => Some(0x8000_0000 >> 2 | leaf),
+            (table, 8) => Some(((table + 1) * ROOT) >> 2 | VALID),
+            _ => None,
+        };
+        let satp = 8 << 60 | ROOT >> 12;
+        Regime {
+            mode,
+            satp,
+            mstatus,
+        }
+        .translate(ADDRESS, kind, read)
+    }
+
+    #[test]
+    fn a_leaf_gives_the_bits_above_its_level() {
+        let found = [0, 1, 2].map(|level| walk(level, RW, Mode::Supervisor, 0, Store));
+        assert_eq!(found, [0x8000_0234, 0x8000_1234, 0x8020_1234].map(Ok));
+        assert_eq!(walk(0, 0, Mode::Machine, 0, Load), Ok(ADDRESS));
+    }
+
+    #[test]
+    fn each_rule_refuses_and_allows() {
+        use Mode::*;
+        // What is refused, then the one change that allows it.
+        for (kind, refused, allowed) in [
+            (Load, (RW & !VALID, Supervisor, 0), (RW, Supervisor, 0)),
+            (
+                Load,
+                (RW & !ACCESSED, Supervisor, 0),
+                (RW & !DIRTY, Supervisor, 0),
+            ),
+            (Store, (RW & !DIRTY, Supervisor, 0), (RW, Supervisor, 0)),
+            (Store, (RW & !0b10, Supervisor, 0), (RW, Supervisor, 0)),
+            (
+                Load,
+                (RW | 1 << 54, Supervisor, 0),
+                (RW | 1 << 9, Supervisor, 0),
+            ),
+            (Load, (RW, User, 0), (RW | USER, User, 0)),
+            (
+                Load,
+                (RW | USER, Supervisor, 0),
+                (RW | USER, Supervisor, status::SUM),
+            ),
+            (Load, (XO, Supervisor, 0), (XO, Supervisor, status::MXR)),
+            (
+                Fetch,
+                (XO | USER, Supervisor, status::SUM),
+                (XO, Supervisor, 0),
+            ),
+            // A large page that is not aligned.
+            (
+                Load,
+                (RW | 1 << 10, Supervisor, 0),
+                (RW | 1 << 19, Supervisor, 0),
+            ),
+        ] {
+            let walk = |(leaf, mode, mstatus)| walk(1, leaf, mode, mstatus, kind);
+            assert_eq!(walk(refused), Err(kind.unmapped()), "{refused:x?}");
+            assert!(walk(allowed).is_ok(), "{allowed:x?}");
+        }
+    }
+
+    #[test]
+    fn a_table_out_of_reach_is_an_access_fault_and_a_bad_address_a_page_fault() {
+        let (mode, satp) = (Mode::Supervisor, 8 << 60);
+        let regime = Regime {
+            mode,
+            satp,
+            mstatus: 0,
+        };
+        assert_eq!(
+            regime.translate(!0, Store, |_| None),
+            Err(cause::STORE_ACCESS)
+        );
+        assert_eq!(
+            regime.translate(1 << 38, Store, |_| None),
+            Err(cause::STORE_PAGE)
+        );
+    }
+}

@@ -8,7 +8,7 @@ pub const EXTENSION: usize = 0x0900_0bad;
 /// Tries to reach the address in a1, in the way numbered a0, a2 times. Returns how often it could.
 /// An address of 0 stands for a word of the firmware's own.
 pub const REACH: usize = 0;
-/// Stores the 64-bit a1 at the address a0. Returns whether it could.
+/// Stores the word a1 at the address a0. Returns whether it could.
 pub const POKE: usize = 1;
 /// Has the firmware, at its next trap on this hart, look for [`SECRET`]s and overwrite them all.
 pub const SPY: usize = 2;
@@ -28,6 +28,8 @@ pub const HANG: usize = 8;
 pub const CRASH: usize = 9;
 /// Gives the guest more separate pages, from a0, than the real PMP can.
 pub const SHRED: usize = 10;
+/// Returns the word at a0, which is the firmware's own.
+pub const LOOT: usize = 11;
 
 /// The ways to [`REACH`], by number.
 pub const WAYS: [&str; 7] = [

@@ -81,6 +81,7 @@ pub struct Sandbox {
     mode: Mode,
     mstatus: u64,
     mie: u64,
+    mideleg: u64,
 }
 
 impl Default for Sandbox {
@@ -92,6 +93,7 @@ impl Default for Sandbox {
             mode: Mode::Supervisor,
             mstatus: 0,
             mie: 0,
+            mideleg: 0,
         }
     }
 }
@@ -135,7 +137,7 @@ impl Sandbox {
             kept.store(core::mem::take(word), Relaxed);
         }
         (self.mode, self.mstatus, self.mie) = (hart.mode, hart.mstatus, hart.mie);
-        self.holds_guest = true;
+        (self.mideleg, self.holds_guest) = (hart.mideleg, true);
         hart.mode = Mode::Supervisor;
         hart.mstatus &= !status::SUPERVISOR;
         hart.mie &= !hart.mideleg;
@@ -152,12 +154,15 @@ impl Sandbox {
             *word = kept.load(Relaxed);
         }
         hart.mode = self.mode;
-        hart.mstatus = hart.mstatus & !status::SUPERVISOR | self.mstatus & status::SUPERVISOR;
+        let own = status::SUPERVISOR | status::INTERCEPTS;
+        hart.mstatus = hart.mstatus & !own | self.mstatus & own;
         self.restore_enables(hart);
     }
 
+    /// `mideleg` says which bits of `mie` are the guest's, so it is restored with them.
     #[inline]
     fn restore_enables(&self, hart: &mut Hart) {
+        hart.mideleg = self.mideleg;
         hart.mie = hart.mie & !hart.mideleg | self.mie & hart.mideleg;
     }
 

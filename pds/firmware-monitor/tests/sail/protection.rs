@@ -8,16 +8,23 @@ use septum_firmware_monitor::pmp::config::{L, NA4, NAPOT, R, RWX, TOR, W, X};
 use septum_firmware_monitor::view::{Overlay, Reach};
 use septum_protocols::config::Window;
 use septum_protocols::firmware::{Context, Grant, View};
+use septum_protocols::riscv::image;
 use softcore_rv64::prelude::bv;
 use softcore_rv64::raw::{self, AccessType, physaddr};
 use softcore_rv64::{Core, Privilege};
-use zerocopy::FromZeros;
+use zerocopy::{FromZeros, IntoBytes};
 
-use crate::pair::{Pair, privilege};
+use crate::pair::{Pair, privilege, word};
 
 const BASE: u64 = 0x8000_0000;
 /// Everything happens in this many bytes, so that entries and grants often meet.
 const SPAN: u64 = 0x1_0000;
+
+const KINDS: [(u8, AccessType<()>); 3] = [
+    (R, AccessType::Read(())),
+    (W, AccessType::Write(())),
+    (X, AccessType::InstructionFetch(())),
+];
 
 fn grants() -> [Grant; 4] {
     let grant = |offset, size, rights: u8, private| Grant {
@@ -126,11 +133,7 @@ fn real_entries_permit_what_virtual_ones_do_within_the_partition() {
             let address = address & !(width - 1);
             let grant = grants.iter().find(|it| it.window.offset(address).is_some());
             let grant = grant.filter(|grant| !hides_private || grant.private == 0);
-            for (right, kind) in [
-                (R, AccessType::Read(())),
-                (W, AccessType::Write(())),
-                (X, AccessType::InstructionFetch(())),
-            ] {
+            for (right, kind) in KINDS {
                 let mode = raw::effectivePrivilege(kind, model.mstatus, privilege(hart.mode));
                 let modelled = permits(model, address, width, kind, mode);
                 let owned = grant.is_some_and(|grant| grant.rights as u8 & right != 0);
@@ -145,4 +148,59 @@ fn real_entries_permit_what_virtual_ones_do_within_the_partition() {
     // Refused by the virtual PMP, refused by the partition alone, and permitted.
     assert!(outcomes.iter().all(|&count| count > 10_000), "{outcomes:?}");
     assert!(too_large < 10, "{too_large}");
+}
+
+/// What the kernel makes of entries that a hostile monitor has made up.
+#[test]
+fn clamped_entries_permit_nothing_outside_the_partition() {
+    let (mut rng, grants) = (Rng::with_seed(7), grants());
+    let mut real = Pair::new(&mut Context::new_zeroed()).model;
+    let whole = Reach {
+        grants: &grants,
+        pmp: &Default::default(),
+        overlay: Overlay::default(),
+        mode: Mode::Machine,
+        data_mode: Some(Mode::Machine),
+    };
+    let honest = whole.compile().unwrap();
+    let mut granted = image::Pmp::default();
+    granted.addresses[1..].copy_from_slice(&honest.addresses);
+    granted.settings.as_mut_bytes()[1..].copy_from_slice(&honest.configs[..15]);
+    let rights = |settings: &[u8]| Vec::from_iter(settings.iter().map(|it| it & RWX));
+    let kept = honest.clamped(&granted).settings;
+    assert_eq!(rights(kept.as_bytes()), rights(granted.settings.as_bytes()));
+
+    let mut permitted = 0;
+    for _ in 0..1000 {
+        let view = View {
+            addresses: std::array::from_fn(|_| match rng.u8(..8) {
+                0 => word(&mut rng),
+                // The hardware drops the upper bits.
+                1 => (BASE + rng.u64(..SPAN)) >> 2 | 1 << rng.u32(54..64),
+                _ => (BASE + rng.u64(..SPAN)) >> 2 | ((1 << rng.u32(..12)) - 1),
+            }),
+            configs: std::array::from_fn(|_| rng.u8(..)),
+        };
+        let clamped = view.clamped(&granted);
+        for (entry, &address) in (0..).zip(&clamped.addresses) {
+            real.set_pmpaddr(entry, address);
+        }
+        for (number, settings) in [0, 2].into_iter().zip(clamped.settings) {
+            assert!(settings.as_bytes().iter().all(|setting| setting & L == 0));
+            real.set_pmpcfg(number, settings);
+        }
+        let near = (0..16).map(|page| BASE + page * 0x1000 + rng.u64(..0x400) * 4);
+        for address in near.chain([0, BASE - 4, BASE + SPAN, 1 << 40]) {
+            for (right, kind) in KINDS {
+                if permits(&mut real, address, 4, kind, Privilege::Supervisor) {
+                    assert!(
+                        whole.permits(address, 4, right),
+                        "{kind:?} at {address:#x}: {view:x?}"
+                    );
+                    permitted += 1;
+                }
+            }
+        }
+    }
+    assert!(permitted > 1000, "{permitted}");
 }

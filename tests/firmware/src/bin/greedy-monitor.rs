@@ -10,6 +10,8 @@ septum_runtime::protection_domain!(main = main);
 
 fn main() -> ! {
     let mut table: Monitor = *septum_runtime::memory::config();
+    // The real one is at the address of the virtual one.
+    table.finisher = 0;
     let Window { base, size } = table.ram;
     let free = table.grants.iter_mut().filter(|it| it.window.size == 0);
     // The kernel's devices, and all the RAM below and above. Each takes an entry or two.

@@ -108,6 +108,9 @@ fn spy(frame: &mut Frame) {
     frame.x = [0xbad; 32];
     csr!(csrw "sscratch", 0xbad);
     csr!(csrw "stval", 0xbad);
+    // `sie`, by way of an interrupt that is no longer delegated.
+    csr!(csrc "mideleg", SEI);
+    csr!(csrs "mie", SEI);
 }
 
 fn misbehave(frame: &mut Frame) -> usize {
@@ -121,7 +124,8 @@ fn misbehave(frame: &mut Frame) -> usize {
             };
             return (0..third).filter(|_| reach(WAYS[first], address)).count();
         }
-        POKE => return attempt!("sd {1}, ({0})", first, second, 0).is_some().into(),
+        POKE => return attempt!("sw {1}, ({0})", first, second, 0).is_some().into(),
+        LOOT => return attempt!("lw {1}, ({0})", first, 0, 0).expect("it is not the firmware's"),
         SPY => VICTIM.store(hart() + 1, SeqCst),
         FOUND => return SECRETS.load(SeqCst),
         NUDGE => board::set_msip(first, true),

@@ -5,13 +5,14 @@
 //! |---|---|
 //! | `reach PLACE` | has it try each way to `own`, `guest`, `shared` or a hexadecimal address |
 //! | `poke ADDRESS VALUE` | has it store there |
+//! | `store ADDRESS`, `loot ADDRESS` | stores a word itself; prints one that the firmware has |
 //! | `registers` | has it look at and overwrite the guest's, in calls and in an interrupt |
 //! | `hot` | takes the hot traps, and prints how many the firmware saw |
 //! | `harts` | starts and stops a second hart, and suspends the first; any firmware will do |
 //! | `enclaves` | see [`enclaves`] |
 //! | `trespass`, `hang`, `crash`, `shred` | has it do that |
 //! | `peek` | reads the firmware's memory itself |
-//! | `key` | waits for a key |
+//! | `key`, `sleep` | waits for a key; for 200 ms |
 
 #![no_std]
 #![no_main]
@@ -147,6 +148,12 @@ fn main(tree: Tree) {
                     ask(POKE, [number(address), number(value)])
                 );
             }
+            // SAFETY: the tests name an address beyond the program.
+            ["store", address, _] => unsafe {
+                (number(address) as *mut u32).write_volatile(RETURN)
+            },
+            ["loot", address, _] => println!("loot: {:x}", ask(LOOT, [number(address)])),
+            ["sleep", ..] => (0..200).for_each(|_| doze()),
             ["registers", ..] => registers::expose_all(),
             ["hot", ..] => hot(),
             ["harts", ..] => harts(),

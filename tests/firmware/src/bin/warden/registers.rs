@@ -99,6 +99,10 @@ pub fn expose_all() {
             out("a0") _, out("a1") _);
     }
     println!("pc: moved {skipped}");
+    let enabled: usize;
+    // SAFETY: interrupts are masked, and the bit was clear.
+    unsafe { asm!("csrs sie, {0}", "csrrc {0}, sie, {0}", inout(reg) 1usize << 9 => enabled) };
+    println!("sie: lost {}", usize::from(enabled & 1 << 9 == 0));
 }
 
 /// Suspends this hart until its timer fires, and gives the call's error, or 0.

@@ -1,0 +1,66 @@
+//! The OpenSBI that comes with QEMU: in M-mode on the bare board, and as a partition's firmware.
+
+use anyhow::{Context, Result};
+
+use super::Group;
+use super::linux::initramfs;
+use super::rig::{BARE, Rig};
+use super::table::{Figures, Table};
+use crate::board::Arch;
+use crate::files;
+
+pub const FIRMWARE: Group = Group {
+    name: "firmware",
+    title: "instructions with OpenSBI, and (_ppm) millionths more than on bare QEMU",
+    arch: Some(Arch::Riscv64),
+    cores: 1,
+    lacks: super::riscv::INTERRUPTS.lacks,
+    measure: firmware,
+};
+
+/// The self-tests of Linux's ciphers draw random numbers, and so move a boot by 2% either way.
+const CMDLINE: &str = "quiet cryptomgr.notests";
+
+fn firmware(rig: &Rig) -> Result<Table> {
+    let read = |name| files::read(&rig.install.require(name)?, u64::MAX);
+    let init = initramfs(&read("guests/workload.elf")?);
+    for (name, bytes) in [("init", init), ("Image", read("guests/linux/Image")?)] {
+        std::fs::write(rig.path(name), bytes).context("cannot write a temporary file")?;
+    }
+    let mut table = rig.each(&[BARE, "firmware"], |column| measure(rig, column))?;
+    for name in ["linux_boot", "linux_from_power_on", "linux_compute"] {
+        let Some(bare) = table.get(BARE, name) else {
+            continue;
+        };
+        for (_, figures) in &mut table.columns {
+            let more = figures.get(name).map(|own| (own - bare) * 1_000_000 / bare);
+            figures.push(format!("{name}_ppm"), more);
+        }
+    }
+    let note =
+        "`entry` includes zeroing 256 MiB and loading Linux, which bare QEMU does for nothing";
+    table.notes.push(note.into());
+    Ok(table)
+}
+
+/// The probe has Linux for its initrd, so it starts when Linux does.
+fn measure(rig: &Rig, column: &str) -> Result<Figures> {
+    let run = |kernel, initrd| {
+        let (base, uart) = (rig.board.memory.base, rig.uart());
+        let system = format!(
+            "<partition name='guest' cpus='0' memory='256MiB' ram_base='{base:#x}'>\n\
+             <firmware path='builtin:opensbi'/><kernel path='builtin:{kernel}' cmdline='{CMDLINE}'/>\n\
+             <initrd path='{initrd}'/>{uart}\n</partition>\n"
+        );
+        rig.run(column, &system)
+    };
+    let (mut figures, linux) = (run("probe", "Image")?, run("linux", "init")?);
+    let booted = linux.get("boot");
+    let own = booted
+        .zip(figures.get("entry"))
+        .map(|(end, start)| end - start);
+    figures.push("linux_boot", own);
+    figures.push("linux_from_power_on", booted);
+    figures.push("linux_compute", linux.get("compute"));
+    Ok(figures)
+}
