@@ -193,7 +193,8 @@ impl Survey<'_> {
         let (name, _) = pd
             .name
             .rsplit_once('_')
-            .filter(|_| !self.is_plain(&pd.name))?;
+            // `cache_ways` serves all, even beside a partition called `cache`.
+            .filter(|&(_, role)| role != "ways" && !self.is_plain(&pd.name))?;
         let mut partitions = self.planned.model.partitions.iter();
         partitions.find(|partition| partition.name.value == name)
     }

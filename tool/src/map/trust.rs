@@ -102,7 +102,6 @@ impl Survey<'_> {
                 Level::Progress,
                 "carries its text; whoever is at the UART can stop it",
             ),
-            "cache" if served.is_none() => (Level::Progress, "shares out the cache's ways"),
             "cache" => (Level::Progress, "pauses it when its bandwidth is spent"),
             "ways" => (Level::Everything, "holds the cache's controller"),
             "attest" => (Level::Data, "signs its attestation reports"),
