@@ -23,7 +23,7 @@ board := BOARD_TARGET=$(TARGET_$(ARCH)) scripts/cargo-board
 riscv_board := BOARD_TARGET=$(TARGET_riscv64) scripts/cargo-board
 install := scripts/install-file
 
-.PHONY: build run test lint bench clean setup tool kernel pds guests linux opensbi firmware riscv examples test-guests \
+.PHONY: traced build run test lint bench clean setup tool kernel pds guests linux opensbi firmware riscv examples test-guests \
 	unit-tests system-tests lib crates dist yardsticks
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
@@ -31,7 +31,7 @@ install := scripts/install-file
 build: setup tool lib test-guests riscv
 
 # All that the command needs for one architecture. After `cargo install`, it runs this itself.
-lib: kernel pds guests examples crates linux $(if $(filter riscv64,$(ARCH)),firmware opensbi) yardsticks
+lib: kernel pds guests examples crates linux $(if $(filter riscv64,$(ARCH)),firmware opensbi) yardsticks traced
 
 dist: build
 	@scripts/dist
@@ -75,6 +75,17 @@ yardsticks:
 ifeq ($(ARCH),aarch64)
 	cargo build --release -p septum-cache-model
 	@$(install) "$(BUILD)/release/libseptum_cache_model.so" $(LIB)/cache-model.so
+endif
+
+# The builds that `septum trace` boots. They go last, since they pass through the others' files.
+traced:
+	$(board) build -p septum-irq-broker --features bare-metal,trace
+	@$(install) "$(BOARD)/irq-broker" $(LIB)/traced/irq-broker.elf
+ifeq ($(ARCH),aarch64)
+	$(board) build -p septum-kernel --features bare-metal,trace
+	@$(install) "$(BOARD)/kernel" $(LIB)/traced/kernel-gicv2.elf
+	$(board) build -p septum-kernel --features bare-metal,trace,gicv3
+	@$(install) "$(BOARD)/kernel" $(LIB)/traced/kernel-gicv3.elf
 endif
 
 guests:
@@ -153,6 +164,7 @@ lint:
 		-p septum-bench -p septum-test-puppet -p septum-hello -p septum-user-pd -p septum-test-vmms \
 		--features bare-metal -- -D warnings
 	$(board) clippy $(PER_GIC) --features bare-metal,gicv3 -- -D warnings
+	$(board) clippy -p septum-kernel -p septum-irq-broker --features bare-metal,trace -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-kernel $(PDS:%=-p septum-%) -p septum-firmware-monitor -p septum-firmware \
 		-p septum-test-firmware -p septum-enclave-example --features bare-metal -- -D warnings

@@ -9,11 +9,21 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+/// Records an event in the traced build, and is nothing in any other.
+macro_rules! trace {
+    ($kind:ident, $vcpu:expr, $detail:expr) => {
+        #[cfg(feature = "trace")]
+        crate::trace::record(crate::trace::kind::$kind, $vcpu as _, $detail as _);
+    };
+}
+
 pub mod broker;
 pub mod machine;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod paging;
 pub mod record;
+#[cfg(feature = "trace")]
+mod trace;
 pub mod vgic;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod vplic;

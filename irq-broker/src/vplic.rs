@@ -168,6 +168,7 @@ impl<'a> Vplic<'a> {
         }
         let was_high = core::mem::replace(&mut line.raised, high);
         self.recorded += u64::from(high && !was_high);
+        trace!(RECORDED, 0, if high && !was_high { source } else { 0 });
         Ok(())
     }
 
@@ -290,6 +291,7 @@ impl<'a> Vplic<'a> {
             source = line.source;
         }
         self.delivered += u64::from(source != 0);
+        trace!(INJECTED, vcpu, source);
         source
     }
 

@@ -23,6 +23,8 @@ pub mod riscv;
 pub mod sel4;
 pub mod status;
 pub mod syndrome;
+#[cfg(any(feature = "trace", not(target_os = "none")))]
+pub mod trace;
 pub mod uart;
 pub mod vmm;
 pub mod ways;

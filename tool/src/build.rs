@@ -43,7 +43,9 @@ pub struct Planned {
     pub guests: Vec<Guest>,
     pub system: System,
     pub additions: Additions,
-    install: Install,
+    pub install: Install,
+    /// An embedded kernel to use in place of the usual one.
+    pub kernel: Option<PathBuf>,
     /// The SDK's kernel, if that is asked for and there is an SDK.
     pub sel4: Option<SdkKernel>,
 }
@@ -141,13 +143,18 @@ impl Job {
         }
         self.reporting(|report| {
             let planned = self.plan_and_seal(Purpose::Image, report)?;
-            let image = match &planned.sel4 {
-                Some(sel4) => (self.build_with_sdk(&planned, sel4, report))
-                    .map(|image| crate::loader::with_header(image, &planned.model.board)),
-                None => self.link(&planned, report),
-            };
-            Some((planned.model, image?))
+            let image = self.image(&planned, report)?;
+            Some((planned.model, image))
         })
+    }
+
+    /// Joins a plan to its kernel.
+    pub fn image(&self, planned: &Planned, report: &mut Diagnostics) -> Option<Image> {
+        match &planned.sel4 {
+            Some(sel4) => (self.build_with_sdk(planned, sel4, report))
+                .map(|image| crate::loader::with_header(image, &planned.model.board)),
+            None => self.link(planned, report),
+        }
     }
 
     /// Runs some stages, prints their errors and warnings, and fails if there was an error.
@@ -239,6 +246,7 @@ impl Job {
             system,
             additions,
             install: finder.install,
+            kernel: None,
             sel4,
         })
     }
@@ -275,7 +283,8 @@ impl Job {
     }
 
     fn lay_out(&self, planned: &Planned, report: &mut Diagnostics) -> Option<septum_link::Image> {
-        let kernel = planned.install.kernel(&planned.model.board);
+        let usual = || planned.install.kernel(&planned.model.board);
+        let kernel = planned.kernel.clone().map_or_else(usual, Ok);
         let kernel = unplaced(
             kernel.and_then(|path| crate::files::read(&path, u64::MAX)),
             report,

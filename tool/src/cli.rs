@@ -34,6 +34,16 @@ pub enum Command {
         #[command(flatten)]
         options: RunArgs,
     },
+    /// Run a system, and record its interrupts, injections, refusals, exits and restarts
+    Trace {
+        #[command(flatten)]
+        system: SystemArgs,
+        #[command(flatten)]
+        options: RunArgs,
+        /// Where to write the events, for Perfetto
+        #[arg(short, long, value_name = "FILE", default_value = "trace.json")]
+        output: PathBuf,
+    },
     /// Print the system as plain Microkit XML
     Expand {
         #[command(flatten)]
@@ -214,6 +224,9 @@ pub struct RunArgs {
     /// One more argument for QEMU; may be repeated
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     pub qemu_arg: Vec<OsString>,
+    /// Physical memory to write to a file when the run ends.
+    #[arg(skip)]
+    pub save: Option<(std::ops::Range<u64>, PathBuf)>,
 }
 
 #[derive(Args)]

@@ -25,6 +25,7 @@ mod new;
 mod plan;
 mod progress;
 mod run;
+mod trace;
 mod uart;
 
 use std::io::{self, ErrorKind, Write};
@@ -53,6 +54,14 @@ fn main() -> ExitCode {
         Command::Boards { board, .. } => commands::boards(board.as_deref()),
         Command::Bench(options) => bench::bench(&options),
         Command::Run { system, options } => match run::run(&system, &options) {
+            Ok(code) => return ExitCode::from(code),
+            Err(error) => Err(error),
+        },
+        Command::Trace {
+            system,
+            options,
+            output,
+        } => match trace::trace(&system, options, &output) {
             Ok(code) => return ExitCode::from(code),
             Err(error) => Err(error),
         },

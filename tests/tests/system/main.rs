@@ -26,6 +26,7 @@ mod shared_memory;
 mod speed;
 mod stock_guests;
 mod stray_access;
+mod trace;
 mod user_pd;
 mod zcu102;
 

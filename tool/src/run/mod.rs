@@ -41,14 +41,24 @@ const SIGNALLED: u8 = 128;
 
 /// Builds and boots a system, and returns the exit code.
 pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
+    let job = Job::open(system)?;
+    let (model, image) = job.build()?;
+    boot(&job, (&model, &image), system, options)
+}
+
+/// Boots what `job` has built.
+pub fn boot(
+    job: &Job,
+    (model, image): (&Model, &Image),
+    system: &SystemArgs,
+    options: &RunArgs,
+) -> Result<u8> {
     let input = Input::detect();
     let beside = Some(system.file.with_extension("script"))
         .filter(|path| input != Input::Terminal && path.is_file());
     let script_path = options.script.clone().or(beside);
     let script = script_path.as_deref().map(Script::load).transpose()?;
-    let job = Job::open(system)?;
-    let (model, image) = job.build()?;
-    warn_of_unseen_faults(&model, &system.target);
+    warn_of_unseen_faults(model, &system.target);
     let names = model
         .partitions
         .iter()
@@ -64,12 +74,12 @@ pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
     for number in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
         signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
     }
-    let qemu = Qemu::start(&model.board, &image, true, options)?;
+    let qemu = Qemu::start(&model.board, image, true, options)?;
     let scratch = options.gdb.map(|_| tempfile::tempdir()).transpose()?;
     if let Some((port, scratch)) = options.gdb.zip(scratch.as_ref()) {
         gdb::prepare(
-            &job,
-            &image,
+            job,
+            image,
             port,
             options.log_dir.as_deref().unwrap_or(scratch.path()),
         )?;
@@ -85,7 +95,7 @@ pub fn run(system: &SystemArgs, options: &RunArgs) -> Result<u8> {
     });
     let raw = raw.transpose()?;
     let mut session = Session {
-        image: &image,
+        image,
         options,
         out: &mut stdout(),
         input,

@@ -67,6 +67,19 @@ impl Qmp {
         Ok(bytes)
     }
 
+    /// Writes some physical memory to a file, if that is wanted.
+    pub fn save(
+        &mut self,
+        wanted: Option<&(std::ops::Range<u64>, std::path::PathBuf)>,
+    ) -> Result<()> {
+        let Some((range, path)) = wanted else {
+            return Ok(());
+        };
+        let (size, path) = (range.end - range.start, path.to_string_lossy());
+        let arguments = json!({ "val": range.start, "size": size, "filename": path });
+        self.execute("pmemsave", arguments).map(drop)
+    }
+
     /// Asks QEMU to exit, which lets it finish any file that it is writing.
     pub fn quit(&mut self) -> Result<()> {
         self.execute("quit", json!({})).map(drop)

@@ -118,6 +118,7 @@ impl Session<'_> {
             }
             let event = events.recv_timeout(POLL.saturating_sub(polled.elapsed()));
             if let signal @ 1.. = self.signal.load(Ordering::Relaxed) {
+                qemu.monitor.save(options.save.as_ref())?;
                 return Ok((Ending::Signal(signal as u8), outcome));
             }
             match event {
@@ -180,6 +181,7 @@ impl Session<'_> {
         };
 
         qemu.monitor.pause()?;
+        qemu.monitor.save(options.save.as_ref())?;
         let last = outcome.refresh(&mut qemu.monitor, self.image)?;
         qemu.end();
         for event in events {

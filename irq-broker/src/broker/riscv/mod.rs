@@ -60,6 +60,7 @@ impl<'a, M: Harts> Broker<'a, M, Riscv<'a>> {
     /// Handles a fault of the child with this number.
     #[inline(always)]
     pub fn fault(&mut self, child: usize, label: u64, words: [u64; 4]) {
+        trace!(EXIT, child, crate::trace::exit(label, words));
         match label {
             fault::ACCESS => self.access(child, words),
             fault::SBI => self.call(child, words),
