@@ -19,6 +19,7 @@ impl<M: Machine> Broker<'_, M> {
     /// Handles a fault of the child with this number.
     #[inline(always)]
     pub fn fault(&mut self, child: usize, label: u64, words: [u64; 4]) {
+        trace!(EXIT, child, crate::trace::exit(label, words));
         self.gic.tick();
         if child >= self.vcpu_count {
             return self.child_crashed(child, label, words);

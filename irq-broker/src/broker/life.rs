@@ -61,6 +61,7 @@ where
             self.pages.to_vmm.taken.store(self.taken, Release);
         }
         status.fed_at.store(self.machine.now(), Relaxed);
+        trace!(STARTED, 0, 0);
         self.start_vcpu(0, config.entry, config.device_tree);
         status.starts.store(starts.wrapping_add(1).max(1), Release);
         if let Some((pc, address)) = self.vmm_crash.take() {
@@ -80,6 +81,7 @@ where
         if self.running == 0 {
             return;
         }
+        trace!(STOPPED, vcpu, cause);
         self.halt();
         let status = self.pages.status;
         status.stop.cause.store(cause as u32, Relaxed);

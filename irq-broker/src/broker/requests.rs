@@ -91,6 +91,7 @@ where
     #[cold]
     pub(super) fn refuse(&mut self, refusal: Refusal) {
         self.refused[refusal as usize] += 1;
+        trace!(REFUSED, 0, refusal);
     }
 
     /// The request comes in pieces so that the caller keeps it in registers.

@@ -26,6 +26,7 @@ impl Vgic {
         }
         if line.is_pending() {
             line.latch = 0;
+            trace!(INJECTED, line.target, line.intid);
             self.strobe(hardware, id, gicd::ISPENDR);
             self.delivered = self.recorded;
         }
@@ -53,9 +54,8 @@ impl Vgic {
 }
 
 fn vcpu_of(line: &Line) -> usize {
-    if line.target == NOWHERE {
-        0
-    } else {
-        line.target.into()
+    match line.target {
+        NOWHERE => 0,
+        vcpu => vcpu.into(),
     }
 }

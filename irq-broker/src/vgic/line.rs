@@ -117,11 +117,7 @@ impl Line {
 
     #[inline]
     pub fn set(&mut self, flags: u16, on: bool) {
-        self.flags = if on {
-            self.flags | flags
-        } else {
-            self.flags & !flags
-        };
+        self.flags = self.flags & !flags | if on { flags } else { 0 };
     }
 
     /// Whether it is pending, leaving aside what is in a list register.

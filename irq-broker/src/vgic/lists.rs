@@ -142,6 +142,7 @@ impl Vgic {
             line.flags |= flag::LATCH_LISTED;
         }
         self.delivered += 1;
+        trace!(INJECTED, vcpu, entry.intid());
         let interface = self.interface(vcpu);
         let index = interface.free.trailing_zeros() as usize % LIST_REGISTERS;
         interface.free &= interface.free.wrapping_sub(1);

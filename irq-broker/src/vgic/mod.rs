@@ -108,12 +108,6 @@ impl Vgic {
     }
 
     fn at_power_on(&self, old: &Line) -> Line {
-        let Line {
-            intid,
-            channel,
-            route,
-            ..
-        } = *old;
         let fixed = flag::PHYSICAL | flag::EMULATED | flag::ALWAYS_EDGE | flag::FAST | flag::ROUTED;
         let target = if old.is_private() {
             old.target
@@ -121,9 +115,9 @@ impl Vgic {
             self.target_of(0)
         };
         let mut line = Line {
-            intid,
-            channel,
-            route,
+            intid: old.intid,
+            channel: old.channel,
+            route: old.route,
             target,
             flags: old.flags & fixed,
             ..Line::default()
@@ -207,6 +201,7 @@ impl Vgic {
         line.since = now;
         let (event, target) = (line.event.at(now), line.target.into());
         self.recorded += 1;
+        trace!(RECORDED, target, event.intid());
         self.enqueue(target, event);
     }
 
@@ -321,13 +316,9 @@ impl Vgic {
     /// Takes back the list registers that may hold a line.
     #[inline(always)]
     fn reclaim(&mut self, hardware: &mut impl Interrupts, id: LineId) {
-        let Line {
-            flags,
-            holder,
-            route,
-            ..
-        } = *self.line(id);
-        if flags & flag::LISTED != 0 {
+        let line = self.line(id);
+        let (route, holder) = (line.route, line.holder);
+        if line.has(flag::LISTED) {
             self.take(hardware, holder.into());
         }
         if let Some((vcpu, _)) = route
@@ -354,6 +345,7 @@ impl Vgic {
             line.since = now;
         }
         if line.is_pending() && (!was_pending || (line.latch & !latch != 0 && latch != 0)) {
+            trace!(RECORDED, line.target, line.intid);
             self.recorded += 1;
         }
         self.file(hardware, id);
@@ -362,13 +354,8 @@ impl Vgic {
     /// Brings a line's pending state back to the line itself.
     fn unfile(&mut self, hardware: &mut impl Interrupts, id: LineId) {
         self.reclaim(hardware, id);
-        let Line {
-            flags,
-            target,
-            intid,
-            ..
-        } = *self.line(id);
-        if flags & flag::QUEUED != 0 {
+        let Line { target, intid, .. } = *self.line(id);
+        if self.line(id).has(flag::QUEUED) {
             self.line_mut(id).flags &= !flag::QUEUED;
             self.interface(target.into()).record.withdraw(intid);
             self.unsettled |= 1 << (target % 8);
@@ -461,6 +448,7 @@ impl Vgic {
             line.flags &= !flag::ASSERTED;
         } else if line.has(flag::ASSERTED) {
             line.since = now;
+            trace!(RECORDED, line.target, line.intid);
             self.recorded += 1;
         }
         self.file(hardware, id);

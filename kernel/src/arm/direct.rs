@@ -97,10 +97,6 @@ fn guest_of(cpu: &Cpu) -> TicketMutexGuard<'_, Guest> {
     own.first.get().unwrap_or(own).guest.lock()
 }
 
-fn bit(cpu: &Cpu) -> u8 {
-    cpu.arch.direct.bit.get()
-}
-
 /// Prepares the core of a direct vCPU, before any core runs threads.
 pub fn init(vcpu: &Thread) {
     let cpu = vcpu.home();
@@ -125,9 +121,9 @@ pub fn reset(cpu: &Cpu) {
 #[inline(never)]
 pub fn knock(from: &Cpu, to: &Cpu) {
     let mut guest = guest_of(to);
-    if guest.knocked & bit(to) == 0 {
+    if guest.knocked & to.arch.direct.bit.get() == 0 {
         let was_unmapped = guest.is_unmapped();
-        guest.knocked |= bit(to);
+        guest.knocked |= to.arch.direct.bit.get();
         if guest.is_unmapped() && !was_unmapped {
             guest.set_mapped(false);
             system::flush_guest(guest.vttbr);
@@ -143,7 +139,7 @@ pub fn knock(from: &Cpu, to: &Cpu) {
 #[inline(never)]
 pub fn answer(cpu: &'static Cpu) -> ! {
     let mut guest = guest_of(cpu);
-    guest.knocked &= !bit(cpu);
+    guest.knocked &= !cpu.arch.direct.bit.get();
     let line = cpu.arch.gic().line(cpu.arch.direct.knock.get());
     line.strobe(gicd::ICPENDR);
     line.strobe(gicd::ICACTIVER);
@@ -158,11 +154,11 @@ pub fn answer(cpu: &'static Cpu) -> ! {
 #[inline(always)]
 pub fn enter(cpu: &'static Cpu) {
     let mut guest = guest_of(cpu);
-    if guest.knocked & bit(cpu) != 0 {
+    if guest.knocked & cpu.arch.direct.bit.get() != 0 {
         drop(guest);
         answer(cpu);
     }
-    guest.inside |= bit(cpu);
+    guest.inside |= cpu.arch.direct.bit.get();
     cpu.arch.gic().lend(cpu.arch.direct.interface.get());
 }
 
@@ -172,7 +168,7 @@ pub fn leave(cpu: &Cpu) {
     cpu.arch.direct.interface.set(cpu.arch.gic().reclaim());
     let mut guest = guest_of(cpu);
     let was_unmapped = guest.is_unmapped();
-    guest.inside &= !bit(cpu);
+    guest.inside &= !cpu.arch.direct.bit.get();
     if was_unmapped && !guest.is_unmapped() {
         guest.set_mapped(true);
         guest.returns += 1;

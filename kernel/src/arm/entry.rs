@@ -81,7 +81,7 @@ global_asm!(
     "add x1, x0, x1, lsl #3",
     ".endif",
     "ldr x1, [x1, #{lines}]",
-    "cbnz x1, follow_route",
+    ".if {traced}; cbnz x1, route_is_hard; .else; cbnz x1, follow_route; .endif",
     "save_the_rest",
     "b {on_interrupt}",
 
@@ -103,6 +103,7 @@ global_asm!(
     "mrs x0, tpidr_el2",
     "save_the_rest",
     "b {on_routed_interrupt}",
+    traced = const cfg!(feature = "trace") as u8,
     v3 = const cfg!(feature = "gicv3") as u8,
     gicc = const GIC,
     iar = const septum_gic::registers::gicc::IAR,

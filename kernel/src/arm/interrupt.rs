@@ -22,6 +22,7 @@ pub extern "C" fn on_interrupt(
     acknowledged: u32,
 ) -> ! {
     let intid = acknowledged as u16 & 0x3ff;
+    trace!(cpu, INTERRUPT, intid);
     if intid == VIRTUAL_TIMER {
         cpu.arch.gic().drop_priority(acknowledged);
         vcpu::timer_fired(cpu, interrupted)
@@ -33,7 +34,7 @@ pub extern "C" fn on_interrupt(
     // The line stays active until its owner acknowledges it.
     cpu.arch.gic().drop_priority(acknowledged);
     let owner = Thread::get(line.thread.into());
-    if cpu.routes.is_wary() || !ptr::eq(owner.home(), cpu) || !owner.receiving.get() {
+    if cpu.routes.wary.get() != 0 || !ptr::eq(owner.home(), cpu) || !owner.receiving.get() {
         interrupt_in_any_state(cpu, intid)
     }
     ipc::signal(
@@ -59,6 +60,7 @@ pub extern "C" fn on_routed_interrupt(
     acknowledged: u32,
 ) -> ! {
     let intid = acknowledged as u16 & 0x3ff;
+    trace!(cpu, INTERRUPT, intid);
     cpu.arch.gic().drop_priority(acknowledged);
     if routes::follow(
         cpu,
@@ -98,7 +100,7 @@ fn own_interrupt(cpu: &'static Cpu, intid: u16, acknowledged: u32) -> ! {
 /// again, so beside one it is disabled too.
 #[inline(always)]
 pub fn hand_to(cpu: &Cpu, intid: u16, owner: &Thread, channel: u8) {
-    if cpu.routes.is_wary() && intid >= FIRST_SPI {
+    if cpu.routes.wary.get() != 0 && intid >= FIRST_SPI {
         cpu.arch.gic().line(intid).strobe(gicd::ICENABLER);
     }
     ipc::notify(cpu, owner, channel);
@@ -153,7 +155,7 @@ pub fn acknowledge(cpu: &Cpu, intid: u16) {
     // What the owner did to silence the device must have reached it.
     barrier!("dsb sy");
     cpu.arch.gic().line(intid).strobe(gicd::ICACTIVER);
-    if cpu.routes.is_wary() {
+    if cpu.routes.wary.get() != 0 {
         cpu.arch.gic().line(intid).strobe(gicd::ISENABLER);
     }
 }

@@ -17,6 +17,8 @@ mod posted;
 mod routes;
 mod start;
 mod switch;
+#[cfg(feature = "trace")]
+mod trace;
 mod vcpu;
 mod vcpu_registers;
 

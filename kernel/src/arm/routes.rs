@@ -46,13 +46,6 @@ pub struct Routes {
     pub lines: [Cell<u64>; LINES],
 }
 
-impl Routes {
-    #[inline(always)]
-    pub fn is_wary(&self) -> bool {
-        self.wary.get() != 0
-    }
-}
-
 /// See [`septum_protocols::extension::label::ROUTE`].
 pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
     let [intid, entry, slot] = request.arguments()?;
@@ -121,6 +114,7 @@ fn list(cpu: &Cpu, entry: Entry) -> bool {
     let Some(index) = index else { return false };
     gic.set_list_register(index, entry);
     routes.delivered.set(routes.delivered.get() + 1);
+    trace!(cpu, INJECTED, entry.intid());
     true
 }
 

@@ -122,11 +122,7 @@ pub fn init_thread(thread: &'static Thread) {
     frame.spsr.set(SPSR_PD);
     if thread.has(flag::VCPU) {
         let vcpu = &thread.home().arch.vcpu;
-        let waits = if thread.has(flag::TRAP_WAIT) {
-            hcr::TWI_TWE
-        } else {
-            0
-        };
+        let waits = hcr::TWI_TWE * u64::from(thread.has(flag::TRAP_WAIT));
         vcpu.registers.hcr.set(hcr::GUEST | waits);
         vcpu.thread.set(Some(thread));
         let parent = Thread::get(spec.parent as usize);

@@ -59,6 +59,14 @@ macro_rules! translate {
     }};
 }
 
+/// Records an event in the traced build, and is nothing in any other.
+macro_rules! trace {
+    ($cpu:expr, $kind:ident, $intid:expr) => {
+        #[cfg(feature = "trace")]
+        super::trace::record($cpu, super::trace::kind::$kind, $intid);
+    };
+}
+
 /// The offset of the top of a core's stack from its [`Cpu`].
 pub const STACK_TOP: u64 = CORE_STACK + CORE_STACK_SIZE;
 

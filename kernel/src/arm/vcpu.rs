@@ -161,13 +161,8 @@ pub fn list(cpu: &Cpu, index: usize, entry: Entry) {
 /// The part of [`extension::WAIT`] that lists an interrupt.
 #[inline(always)]
 pub fn list_for_parent(cpu: &Cpu, caller: &Thread, word: u64) {
-    if cpu
-        .arch
-        .vcpu
-        .parent
-        .get()
-        .is_some_and(|parent| ptr::eq(parent, caller))
-    {
+    let parent = cpu.arch.vcpu.parent.get();
+    if parent.is_some_and(|parent| ptr::eq(parent, caller)) {
         list(cpu, (word >> 32) as usize, Entry(word as u32));
     }
 }

@@ -1,0 +1,141 @@
+//! `septum trace`: runs a system with the traced broker and kernel, and reports what they recorded.
+
+mod events;
+mod perfetto;
+mod summary;
+
+use std::io::{Write, stdout};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use septum_microkit::{Map, Perms, Region};
+use septum_protocols::trace::{BROKER_RING, KERNEL_RINGS, RING_SIZE};
+
+use crate::build::{Image, Job, Planned, Purpose};
+use crate::cli::{RunArgs, SystemArgs};
+use crate::extent::{Extent, LARGE_PAGE};
+use crate::model::Model;
+use crate::{attestation, files, run};
+
+/// Whose ring it is. They lie one after the other.
+#[derive(Clone, Copy)]
+struct Writer {
+    partition: usize,
+    /// For the kernel's: the vCPU on whose core it runs.
+    vcpu: Option<usize>,
+}
+
+fn writers(model: &Model) -> Vec<Writer> {
+    let mut all = Vec::new();
+    for (partition, it) in model.partitions.iter().enumerate() {
+        let vcpus = (0..it.cpus.value.len()).map(Some);
+        all.extend(
+            [None]
+                .into_iter()
+                .chain(vcpus)
+                .map(|vcpu| Writer { partition, vcpu }),
+        );
+    }
+    all
+}
+
+/// Returns the exit code of the run.
+pub fn trace(system: &SystemArgs, mut options: RunArgs, output: &Path) -> Result<u8> {
+    files::keep_apart(output, &system.file)?;
+    if system.target.kernel == crate::cli::Kernel::Sel4 {
+        septum_microkit::Sdk::from_env()?;
+    }
+    let job = Job::open(system)?;
+    let (model, mut image, rings) = job.reporting(|report| {
+        let mut planned = job.plan(Purpose::Image, report)?;
+        let rings = instrument(&mut planned).and_then(|rings| {
+            attestation::seal(&mut planned, job.search(), job.key())?;
+            Ok(rings)
+        });
+        let rings = rings
+            .map_err(|why| _ = report.error(None, format!("{why:#}")))
+            .ok()?;
+        let image = job.image(&planned, report)?;
+        Some((planned.model, image, rings))
+    })?;
+    show_the_kernel_its_rings(&model, &mut image, rings);
+
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let dump = scratch.path().join("rings");
+    options.save = Some((rings.range(), dump.clone()));
+    let code = run::boot(&job, (&model, &image), system, &options)?;
+    let trace = events::read(&model, &writers(&model), &files::read(&dump, rings.size)?);
+    let unit = if options.count_instructions {
+        "instructions"
+    } else {
+        "ns"
+    };
+    files::replace(output, perfetto::render(&model, &trace).as_bytes())?;
+    let text = summary::render(&model, &trace, unit);
+    writeln!(
+        stdout(),
+        "{text}\n{}: open it in Perfetto",
+        output.display()
+    )?;
+    Ok(code)
+}
+
+/// Swaps the traced programs in, and sets RAM aside for their rings.
+fn instrument(planned: &mut Planned) -> Result<Extent> {
+    let (model, system) = (&planned.model, &mut planned.system);
+    ensure!(
+        !model.partitions.is_empty(),
+        "there is no partition to trace"
+    );
+    let writers = writers(model);
+    let fixed = system.regions.iter();
+    let taken: Vec<_> = fixed
+        .filter_map(|it| Some(Extent::new(it.phys_addr?, it.size)))
+        .collect();
+    // Near the top, where they leave the rest of RAM in one piece.
+    let size = writers.len() as u64 * RING_SIZE;
+    let ram = model.board.usable_ram().into_iter().rev();
+    let mut ends = ram.flat_map(|ram| (1..=ram.size / size).map(move |n| (ram, n * size)));
+    let rings = ends.find_map(|(ram, back)| {
+        Extent::new(ram.end() - back, back).first_fit(size, LARGE_PAGE, &taken)
+    });
+    let rings = rings.context("the board has no RAM left for the trace")?;
+
+    let broker = planned.install.require("traced/irq-broker.elf")?;
+    for (number, writer) in writers.iter().enumerate() {
+        let name = format!("trace.{number}");
+        system.regions.push(Region {
+            phys_addr: Some(rings.base + number as u64 * RING_SIZE),
+            // QEMU's RAM starts as zeros, and writing them would hold the boot up.
+            zeroed: false,
+            ..Region::new(&name, RING_SIZE)
+        });
+        let owner = format!("{}_broker", model.partitions[writer.partition].name.value);
+        let mut brokers = system.pds.iter_mut().flat_map(|pd| &mut pd.children);
+        if let Some(pd) = brokers.find(|pd| pd.name == owner && writer.vcpu.is_none()) {
+            pd.program.path = broker.clone();
+            pd.maps.push(Map::new(name, BROKER_RING, Perms::RW));
+        }
+    }
+    if model.board.riscv.is_none() && planned.sel4.is_none() {
+        let kernel = format!(
+            "traced/kernel-{}.elf",
+            model.board.interrupt_controller.kind()
+        );
+        planned.kernel = Some(planned.install.require(&kernel)?);
+    }
+    Ok(rings)
+}
+
+fn show_the_kernel_its_rings(model: &Model, image: &mut Image, rings: Extent) {
+    let Some(status) = image.kernel_faults.filter(|_| model.board.riscv.is_none()) else {
+        return;
+    };
+    for (number, Writer { partition, vcpu }) in writers(model).into_iter().enumerate() {
+        if let Some(core) = vcpu.map(|vcpu| model.partitions[partition].cpus.value[vcpu]) {
+            let at = (status - image.load_addr + KERNEL_RINGS) as usize + 8 * core;
+            let ring = rings.base + number as u64 * RING_SIZE;
+            image.bytes[at..at + 8].copy_from_slice(&ring.to_le_bytes());
+        }
+    }
+}
