@@ -94,3 +94,14 @@ on_platforms!([gicv2, gicv3]:
     a_neighbour_behind_the_kernel_gets_no_interrupt_twice,
     a_direct_neighbour_can_get_one_twice,
 );
+
+/// There the kernel has the non-secure view of the GIC.
+#[test]
+fn a_guest_that_masks_everything_is_restarted_on_the_zcu102() {
+    let board = "zcu102";
+    Platform {
+        board,
+        ..Platform::GICV2
+    }
+    .run(a_guest_that_masks_everything_is_restarted);
+}

@@ -12,7 +12,8 @@ fn trace(platform: Platform, body: &str, arguments: &[&str]) -> (String, String)
     septum
         .args(["--timeout", "600", "-o"])
         .arg(&file)
-        .args(arguments);
+        .args(arguments)
+        .args(platform.one_core());
     let output = Session::start(&mut septum).finish(0);
     (output, std::fs::read_to_string(file).unwrap())
 }
@@ -67,4 +68,4 @@ fn stops_and_restarts_are_recorded(platform: Platform) {
 }
 
 on_platforms!([gicv2, gicv3]: each_injection_is_timed);
-on_platforms!([gicv2]: stops_and_restarts_are_recorded);
+on_platforms!([gicv2, sel4]: stops_and_restarts_are_recorded);

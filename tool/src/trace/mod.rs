@@ -99,6 +99,17 @@ fn instrument(planned: &mut Planned) -> Result<Extent> {
     let rings = ends.find_map(|(ram, back)| {
         Extent::new(ram.end() - back, back).first_fit(size, LARGE_PAGE, &taken)
     });
+    // seL4 puts its initialiser there, and leaves the RAM above health's log alone.
+    let rings = match model
+        .board
+        .microkit
+        .as_ref()
+        .filter(|_| planned.sel4.is_some())
+    {
+        Some(sdk) => Extent::new(sdk.log, model.board.memory.end().saturating_sub(sdk.log))
+            .first_fit(size, LARGE_PAGE, &taken),
+        None => rings,
+    };
     let rings = rings.context("the board has no RAM left for the trace")?;
 
     let broker = planned.install.require("traced/irq-broker.elf")?;
