@@ -58,10 +58,10 @@ impl Walk {
             57..60 => Action::Unpend,
             60..66 => Action::Enable(self.below(4) != 0),
             66..72 => Action::Activate(self.below(5) == 0),
-            72..84 => Action::Prioritise(priority(self.below(29))),
+            72..84 => Action::Prioritise(priority(self.below(30))),
             84..88 => Action::RouteHere(self.below(4) != 0),
             88..95 => Action::Look,
-            95..98 if self.below(3) == 0 => Action::Mask(priority(self.below(29))),
+            95..98 if self.below(3) == 0 => Action::Mask(priority(self.below(30))),
             95..98 => Action::Mask(0xf8),
             _ => Action::Distribute(self.below(6) != 0),
         }
