@@ -23,8 +23,8 @@ board := BOARD_TARGET=$(TARGET_$(ARCH)) scripts/cargo-board
 riscv_board := BOARD_TARGET=$(TARGET_riscv64) scripts/cargo-board
 install := scripts/install-file
 
-.PHONY: traced build run test lint bench clean setup tool kernel pds guests linux opensbi firmware riscv examples test-guests \
-	unit-tests system-tests lib crates dist yardsticks
+.PHONY: build dist run test bench clean setup tool lib riscv kernel pds guests linux opensbi firmware \
+	examples crates yardsticks traced test-guests lint unit-tests system-tests
 # Both variants of a binary pass through the same file in Cargo's folder.
 .NOTPARALLEL:
 
@@ -167,8 +167,11 @@ lint:
 	$(board) clippy -p septum-kernel -p septum-irq-broker --features bare-metal,trace -- -D warnings
 	$(board) clippy -p septum-linux --bin septum-shm --features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-kernel $(PDS:%=-p septum-%) -p septum-firmware-monitor -p septum-firmware \
-		-p septum-test-firmware -p septum-enclave-example --features bare-metal -- -D warnings
-	$(riscv_board) clippy -p septum-test-puppet --bin puppet --features bare-metal -- -D warnings
+		-p septum-test-firmware -p septum-enclave-example -p septum-hello -p septum-user-pd \
+		--features bare-metal -- -D warnings
+	$(riscv_board) clippy -p septum-irq-broker --features bare-metal,trace -- -D warnings
+	$(riscv_board) clippy -p septum-test-puppet -p septum-bench --bin puppet --bin workload \
+		--features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-test-guests -p septum-control-loop -p septum-linux -p septum-probe \
 		$(addprefix --bin ,$(RISCV_TEST_GUESTS) control-loop septum-shm probe-plic) \
 		--features riscv,plic,bare-metal -- -D warnings
