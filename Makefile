@@ -179,6 +179,8 @@ lint:
 unit-tests:
 	cargo test --workspace --exclude septum-tests
 
-# Runs against what `make build` last installed. ONLY filters the tests by name.
+# Runs against what `make build` last installed. ONLY filters the tests by name. Many of them wait
+# for a guest's clock, so one more runs than there are cores.
+system-tests: export RUST_TEST_THREADS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)
 system-tests: test-guests
 	cargo test -p septum-tests --no-fail-fast -- $(ONLY)

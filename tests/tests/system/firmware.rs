@@ -64,7 +64,7 @@ fn the_example_runs_three_kinds_of_firmware() {
 
 #[test]
 fn linux_on_opensbi_on_the_icicle_beside_a_guest_with_no_firmware() {
-    let linux = r#"<kernel path="builtin:linux" cmdline="quiet"/>"#;
+    let linux = r#"<kernel path="builtin:linux" cmdline="quiet cryptomgr.notests"/>"#;
     let victim = partition("linux", r#"cpus="2-3" memory="256MiB""#, OPENSBI, linux);
     let mut session = Platform::ICICLE.boot(&(victim + &crate::actor("plain", 0, "describe")));
     session.see("[septum] plain: powered off");

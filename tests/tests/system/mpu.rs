@@ -101,6 +101,11 @@ fn a_violation_stops_the_owner(platform: Platform) {
     );
     let board = std::fs::read_to_string(repository("boards/icicle.toml")).unwrap();
     let board = (board.replace("0x2000_5000", "0x0810_5000")).replace("0x2000_20f0", "0x0810_20f0");
+    // The RAM that stands in is where HSS lives on the kit.
+    let board = board.replace(
+        "0x0800_0000, size = 0x400_0000",
+        "0x0800_0000, size = 0x10_0000",
+    );
     let board = project.write("board.toml", &board);
     let board = board.to_str().unwrap().to_owned().leak();
     let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));

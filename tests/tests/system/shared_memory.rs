@@ -96,7 +96,7 @@ fn a_read_only_member_reads_but_cannot_write(platform: Platform) {
 fn linux_user_space_is_a_member(platform: Platform) {
     let mut session = platform.boot(&format!(
         r#"<partition name="linux" cpus="1" memory="256MiB">
-             <kernel path="builtin:linux" cmdline="quiet"/>
+             <kernel path="builtin:linux" cmdline="quiet cryptomgr.notests"/>
            </partition>
            {}
            <shared_memory name="m" size="4KiB" cached="false">

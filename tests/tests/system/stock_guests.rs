@@ -25,7 +25,7 @@ fn linux(platform: Platform, delivery: &str) -> Session {
     };
     let mut session = platform.boot(&format!(
         r#"<partition name="linux" cpus="1-3" memory="256MiB" delivery="{delivery}" {watchdog}>
-             <kernel path="builtin:linux" cmdline="quiet iomem=relaxed"/>
+             <kernel path="builtin:linux" cmdline="quiet cryptomgr.notests iomem=relaxed"/>
              <device name="rtc0"/>
            </partition>"#
     ));
@@ -111,5 +111,7 @@ fn u_boot(platform: Platform) {
     session.finish(0);
 }
 
-on_each_platform!(linux_smp_fast);
-on_platforms!([gicv2, gicv3, sel4, riscv]: linux_smp_checked_and_rebooted, u_boot);
+// Linux is slow to boot, so each GIC takes one delivery. `demo` boots it `checked` on both.
+on_platforms!([gicv2, sel4, riscv]: linux_smp_checked_and_rebooted);
+on_platforms!([gicv3, sel4]: linux_smp_fast);
+on_platforms!([gicv2, gicv3, sel4, riscv]: u_boot);
