@@ -1,6 +1,6 @@
 //! Debian's Linux and U-Boot, unmodified.
 
-use septum_tests::{Platform, Session, on_each_platform, on_platforms, repository};
+use septum_tests::{Platform, Session, on_platforms, repository};
 
 /// The counts of each core in the line of `/proc/interrupts` that ends in `name`.
 #[track_caller]
