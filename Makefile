@@ -13,6 +13,8 @@ SEPTUM := target/release/septum
 LIB := target/lib/septum/$(ARCH)
 
 PDS := irq-broker vmm health console attest iommu cache
+# Those that every partition trusts. They are built apart, so that they link no more than they need.
+CORE_PDS := irq-broker health
 TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller courier bystander phoenix witness hostile-vmm
 RISCV_TEST_GUESTS := actor caller courier bystander phoenix surveyor burglar
 # Packages whose bare-metal code is built once for each GIC.
@@ -65,7 +67,8 @@ ifeq ($(ARCH),aarch64)
 endif
 
 pds:
-	$(board) build $(PDS:%=-p septum-%) --features bare-metal
+	$(board) build $(CORE_PDS:%=-p septum-%) --features bare-metal
+	$(board) build $(addprefix -p septum-,$(filter-out $(CORE_PDS),$(PDS))) --features bare-metal
 	@for pd in $(PDS); do $(install) "$(BOARD)/$$pd" $(LIB)/$$pd.elf || exit; done
 
 # For `septum bench`: the count of trusted lines, once they are built, and the cache model.

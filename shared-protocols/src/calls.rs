@@ -41,3 +41,14 @@ impl Error {
         }
     }
 }
+
+/// A broker's own calls, to the `iommu` PD. The word is an [`crate::config::Attachable::dma`], or
+/// [`dma::FIXED`].
+pub mod dma {
+    /// Lets the devices reach the caller's partition. The reply's word is 1 if they can.
+    pub const OPEN: u64 = 1;
+    /// Cuts them off. No access of theirs is under way once it has returned.
+    pub const CLOSE: u64 = 2;
+    /// All the devices that the partition has for good.
+    pub const FIXED: u64 = 0;
+}

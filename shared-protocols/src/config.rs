@@ -148,6 +148,28 @@ pub struct Attachable {
     pub dma: u64,
 }
 
+/// The part of a broker's table that describes the PLIC.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Plic {
+    /// Its registers. The broker maps the shared ones and its harts' from `riscv::PLIC_WINDOW` up.
+    pub window: Window,
+    /// Whether the guest claims and completes without a trap.
+    pub direct: u64,
+    /// By vCPU.
+    pub harts: [Hart; crate::wiring::MAX_VCPUS],
+}
+
+/// The hart under a vCPU.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Hart {
+    /// Its `mhartid`, by which the guest knows it too.
+    pub id: u32,
+    /// Its S-mode context in the PLIC.
+    pub context: u32,
+}
+
 /// A broker's table. Addresses are the guest's, unless stated.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -205,7 +227,7 @@ pub struct Broker {
     /// The channel to the `iommu` PD, or 0 if no device of the partition does DMA.
     pub iommu: u64,
     /// On RISC-V, what takes the place of the GIC.
-    pub plic: crate::riscv::Plic,
+    pub plic: Plic,
 }
 
 /// A VMM's table.

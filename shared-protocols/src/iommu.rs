@@ -4,6 +4,7 @@ use core::sync::atomic::AtomicU32;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+pub use crate::calls::dma as call;
 use crate::config::{Kernel, MAX_RESET_WRITES, NAME_SIZE, QuiesceWrite, Window};
 use crate::wiring::MAX_PARTITIONS;
 
@@ -36,16 +37,6 @@ pub mod wiring {
     pub const MEMORY: u64 = 0x6000_0000;
     /// The devices' registers are mapped from here up.
     pub const DEVICES: u64 = 0x1_0000_0000;
-}
-
-/// A broker's calls. The word is an [`crate::config::Attachable::dma`], or [`call::FIXED`].
-pub mod call {
-    /// Lets the devices reach the caller's partition. The reply's word is 1 if they can.
-    pub const OPEN: u64 = 1;
-    /// Cuts them off. No access of theirs is under way once it has returned.
-    pub const CLOSE: u64 = 2;
-    /// All the devices that the partition has for good.
-    pub const FIXED: u64 = 0;
 }
 
 /// Values of [`Table::kind`]. With 0, the PD only looks after PCI.

@@ -16,9 +16,11 @@ pub mod enclave;
 pub mod extension;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod firmware;
+#[cfg(feature = "all")]
 pub mod iommu;
 pub mod log;
 pub mod psci;
+#[cfg(any(feature = "all", target_arch = "riscv64"))]
 pub mod riscv;
 pub mod sel4;
 pub mod status;
@@ -27,6 +29,7 @@ pub mod syndrome;
 pub mod trace;
 pub mod uart;
 pub mod vmm;
+#[cfg(feature = "all")]
 pub mod ways;
 pub mod wiring;
 

@@ -3,7 +3,7 @@
 use septum_protocols::config;
 use septum_runtime::{Channel, Message, memory};
 
-pub use septum_protocols::iommu::call::{CLOSE, FIXED, OPEN};
+pub use septum_protocols::calls::dma::{CLOSE, FIXED, OPEN};
 
 /// Opens or closes the DMA of some devices. Says whether it is open, or needs no opening.
 #[cold]

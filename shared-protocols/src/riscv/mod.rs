@@ -8,10 +8,7 @@ pub mod instruction;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod sbi;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
-
-use crate::config::Window;
-use crate::wiring::MAX_VCPUS;
+pub use crate::config::{Hart, Plic};
 
 /// The address at which a VMM sees the debug console. A store sends a byte. A load takes one, or
 /// gives a value above 255 if there is none.
@@ -70,27 +67,5 @@ pub mod context {
     ];
 }
 
-/// The part of a broker's table that describes the PLIC.
-#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
-pub struct Plic {
-    /// Its registers. The broker maps the shared ones and its harts' from [`PLIC_WINDOW`] up.
-    pub window: Window,
-    /// Whether the guest claims and completes without a trap.
-    pub direct: u64,
-    /// By vCPU.
-    pub harts: [Hart; MAX_VCPUS],
-}
-
 /// Where a broker sees the PLIC's first register.
 pub const PLIC_WINDOW: u64 = 0x1400_0000;
-
-/// The hart under a vCPU.
-#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
-pub struct Hart {
-    /// Its `mhartid`, by which the guest knows it too.
-    pub id: u32,
-    /// Its S-mode context in the PLIC.
-    pub context: u32,
-}
