@@ -20,7 +20,7 @@ pub mod firmware;
 pub mod iommu;
 pub mod log;
 pub mod psci;
-#[cfg(any(feature = "all", target_arch = "riscv64"))]
+#[cfg(any(feature = "all", target_arch = "riscv64", not(target_os = "none")))]
 pub mod riscv;
 pub mod sel4;
 pub mod status;
