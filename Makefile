@@ -95,17 +95,16 @@ guests:
 	$(board) build -p septum-control-loop --features bare-metal
 	@$(install) "$(BOARD)/control-loop" $(LIB)/guests/control-loop.elf
 ifeq ($(ARCH),aarch64)
-	$(board) build -p septum-probe -p septum-bench --features bare-metal
-	@for guest in bench workload; do $(install) "$(BOARD)/$$guest" $(LIB)/guests/$$guest.elf || exit; done
+	$(board) build -p septum-probe --features bare-metal
 	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv2.bin
 	$(board) build -p septum-probe --features bare-metal,gicv3
 	@$(install) "$(BOARD)/probe" $(LIB)/guests/probe-gicv3.bin
 else
 	$(board) build -p septum-probe --features plic
 	@$(install) "$(BOARD)/probe-plic" $(LIB)/guests/probe-plic.bin
-	$(board) build -p septum-bench --bin workload --features bare-metal
-	@$(install) "$(BOARD)/workload" $(LIB)/guests/workload.elf
 endif
+	$(board) build -p septum-bench --features bare-metal
+	@for guest in bench workload; do $(install) "$(BOARD)/$$guest" $(LIB)/guests/$$guest.elf || exit; done
 
 linux:
 	$(board) build -p septum-linux --bin septum-shm --features bare-metal
@@ -173,7 +172,7 @@ lint:
 		-p septum-test-firmware -p septum-enclave-example -p septum-hello -p septum-user-pd \
 		--features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-irq-broker --features bare-metal,trace -- -D warnings
-	$(riscv_board) clippy -p septum-test-puppet -p septum-bench --bin puppet --bin workload \
+	$(riscv_board) clippy -p septum-test-puppet -p septum-bench --bin puppet --bin bench --bin workload \
 		--features bare-metal -- -D warnings
 	$(riscv_board) clippy -p septum-test-guests -p septum-control-loop -p septum-linux -p septum-probe \
 		$(addprefix --bin ,$(RISCV_TEST_GUESTS) control-loop septum-shm probe-plic) \

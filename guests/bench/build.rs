@@ -1,7 +1,11 @@
 //! Links the guest with the runtime's script. The workload is a Linux program, and needs none.
 
+#[path = "../runtime/link.rs"]
+#[allow(dead_code)]
+mod link;
+
 fn main() {
-    for argument in ["-Tguest.ld", "--entry=stamped_start"] {
+    for argument in link::arguments().iter().chain(&["--entry=stamped_start"]) {
         println!("cargo::rustc-link-arg-bin=bench={argument}");
     }
     println!("cargo::rerun-if-changed=build.rs");

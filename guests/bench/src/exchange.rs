@@ -1,20 +1,19 @@
 //! A sender and a receiver: two partitions with a shared memory and its doorbells, or two cores of
-//! one guest with SGIs.
+//! one guest with IPIs.
 
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 use core::time::Duration;
 
-use septum_guest::gic::Gic;
 use septum_guest::shared::{Doorbell, SharedMemory};
 use septum_guest::tree::Tree;
-use septum_guest::{interrupt, println, start, timer};
+use septum_guest::{Controller, interrupt, println, start};
 
-use crate::{PATIENCE, URGENT, report, stamp};
+use crate::arch::{self, IPI, clock, stamp};
+use crate::{PATIENCE, URGENT, report};
 
 const SAMPLES: usize = 101;
-const SGI: u32 = 1;
 /// Long enough for the receiver to be back from its own signal.
 const SETTLE: Duration = Duration::from_micros(5);
 const WORDS_A_MIB: u64 = (1 << 20) / 8;
@@ -35,7 +34,7 @@ static WORDS: [AtomicU64; BUFFER + 8192] = [const { AtomicU64::new(0) }; BUFFER 
 static TREE: AtomicPtr<Tree> = AtomicPtr::new(ptr::null_mut());
 
 struct Side {
-    gic: Gic,
+    controller: Controller,
     words: &'static [AtomicU64],
     doorbell: Option<Doorbell>,
     own: usize,
@@ -45,10 +44,16 @@ struct Side {
 }
 
 impl Side {
-    fn run(gic: Gic, words: &'static [AtomicU64], doorbell: Option<Doorbell>, own: usize) {
-        gic.enable(doorbell.map_or(SGI, |doorbell| doorbell.line), URGENT);
+    fn run(
+        controller: Controller,
+        words: &'static [AtomicU64],
+        doorbell: Option<Doorbell>,
+        own: usize,
+    ) {
+        controller.enable(doorbell.map_or(IPI, |doorbell| doorbell.line), URGENT);
+        arch::prepare_to_give_way(controller);
         let side = Self {
-            gic,
+            controller,
             words,
             doorbell,
             own,
@@ -56,16 +61,16 @@ impl Side {
             stamp: AtomicU64::new(0),
         };
         let handler = || {
-            if let Some(interrupt) = gic.acknowledge() {
+            if let Some(interrupt) = controller.acknowledge() {
                 side.stamp.store(stamp::read(), Relaxed);
                 side.rung.store(side.rung.load(Relaxed) + 1, Release);
-                gic.end(interrupt);
+                controller.end(interrupt);
             }
         };
         let mut ear = Ear {
             counters: [&side.rung, &words[1 - own]],
             heard: [0; 2],
-            patience: timer::ticks(PATIENCE),
+            patience: clock::ticks(PATIENCE),
         };
         interrupt::with_handler(handler, || match own {
             SENDER => side.send(&mut ear),
@@ -79,7 +84,7 @@ impl Side {
             _ if polled => count.store(count.load(Relaxed) + 1, Release),
             Some(doorbell) => doorbell.ring(),
             // The sender is core 0.
-            None => self.gic.send(SGI, 1 << self.own),
+            None => self.controller.send(IPI, 1 << self.own),
         }
     }
 
@@ -87,8 +92,8 @@ impl Side {
         ear.wait(true);
         let mut latencies = [0; SAMPLES];
         for latency in &mut latencies {
-            timer::poll(SETTLE, || None::<()>);
-            let start = timer::now();
+            arch::give_way_for(SETTLE);
+            let start = clock::now();
             self.signal(false);
             ear.wait(false);
             *latency = self.words[ANSWER].load(Acquire) - start;
@@ -96,7 +101,7 @@ impl Side {
         report(format_args!("latency"), &mut latencies);
 
         for (name, length, polled) in TRANSFERS {
-            let (buffer, start) = (&self.words[BUFFER..][..length], timer::now());
+            let (buffer, start) = (&self.words[BUFFER..][..length], clock::now());
             for first in (0..WORDS_A_MIB).step_by(length) {
                 for (word, value) in buffer.iter().zip(first..) {
                     word.store(value, Relaxed);
@@ -104,7 +109,7 @@ impl Side {
                 self.signal(polled);
                 ear.wait(polled);
             }
-            let time = timer::now() - start;
+            let time = clock::now() - start;
             let sum = self.words[ANSWER].load(Acquire);
             assert_eq!(sum, (0..WORDS_A_MIB).sum(), "the data was damaged");
             println!("probe mib_{name} {time}");
@@ -139,33 +144,32 @@ struct Ear<'a> {
 
 impl Ear<'_> {
     fn wait(&mut self, polled: bool) {
-        let (kind, start) = (usize::from(polled), timer::now());
+        let (kind, start) = (usize::from(polled), clock::now());
         while self.counters[kind].load(Acquire) == self.heard[kind] {
-            assert!(timer::now() - start < self.patience, "a signal was lost");
-            // SAFETY: a hint. It lets the other core run, where QEMU runs them in turn.
-            unsafe { core::arch::asm!("yield", options(nomem, nostack)) };
+            assert!(clock::now() - start < self.patience, "a signal was lost");
+            arch::give_way();
         }
         self.heard[kind] += 1;
     }
 }
 
-pub fn between_partitions(tree: Tree, gic: Gic, sends: bool) {
+pub fn between_partitions(tree: Tree, controller: Controller, sends: bool) {
     let memory = SharedMemory::all(tree).next().expect("no shared memory");
     let own = if sends { SENDER } else { RECEIVER };
-    Side::run(gic, memory.words, memory.doorbell, own);
+    Side::run(controller, memory.words, memory.doorbell, own);
 }
 
-pub fn between_cores(mut tree: Tree, gic: Gic) {
+pub fn between_cores(mut tree: Tree, controller: Controller) {
     extern "C" fn receiver() {
         // SAFETY: the first core keeps the tree there until this one has answered it.
         let tree = unsafe { *TREE.load(Acquire) };
-        let gic = Gic::for_this_cpu(tree).expect("no GIC");
+        let controller = Controller::for_this_cpu(tree).expect("no interrupt controller");
         stamp::install();
-        Side::run(gic, &WORDS, None, RECEIVER);
+        Side::run(controller, &WORDS, None, RECEIVER);
         // Turning off would be counted in the last transfer.
         crate::idle()
     }
     TREE.store(&raw mut tree, Release);
     assert_eq!(start::cpu(1, receiver), 0, "no second core");
-    Side::run(gic, &WORDS, None, SENDER);
+    Side::run(controller, &WORDS, None, SENDER);
 }

@@ -1,4 +1,4 @@
-//! An Arm guest that runs the workloads named on its command line, with `;` between them. Like the
+//! A guest that runs the workloads named on its command line, with `;` between them. Like the
 //! probe, it knows nothing of what is under it, and prints `probe NAME VALUE` lines.
 //!
 //! | Workload | Does |
@@ -6,25 +6,26 @@
 //! | `entry` | prints the time of its first instruction |
 //! | `listen` | enables every line in its device tree |
 //! | `sleep MICROSECONDS`, `idle` | sleeps for that long; for ever |
-//! | `latency`, `order`, `storm` | see [`latency`] and [`storm`] |
+//! | `latency` | see [`latency`] |
+//! | `order`, `storm` | see the architecture's modules with those names |
 //! | `send`, `receive`, `both` | see [`exchange`] |
-//! | `victim ADDRESS SIZE PAUSE`, `thrash ADDRESS SIZE`, `spin` | see [`memory`] |
+//! | `victim ADDRESS SIZE PAUSE`, `thrash ADDRESS SIZE`, `spin` | on Arm: see its `memory` |
 
 #![no_std]
 #![no_main]
 
+#[cfg_attr(target_arch = "aarch64", path = "arm/mod.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv/mod.rs")]
+mod arch;
 mod exchange;
 mod latency;
-mod memory;
-mod source;
-mod stamp;
-mod storm;
 
 use core::time::Duration;
 
-use septum_guest::gic::Gic;
 use septum_guest::tree::Tree;
-use septum_guest::{interrupt, println, timer};
+use septum_guest::{Controller, interrupt, println, timer};
+
+use arch::stamp;
 
 septum_guest::entry!(main);
 
@@ -37,44 +38,43 @@ const ROUTINE: u8 = 0xa0;
 
 fn main(tree: Tree) {
     let entry = stamp::read();
-    let gic = Gic::for_this_cpu(tree).expect("no GIC");
+    let controller = Controller::for_this_cpu(tree).expect("no interrupt controller");
     stamp::install();
-    gic.distribute(true);
-    gic.enable(timer::LINE, URGENT);
+    controller.distribute(true);
+    controller.enable(timer::LINE, URGENT);
     for workload in tree.arguments().split(';') {
         let mut words = workload.split_whitespace();
         let name = words.next().unwrap_or_default();
         let mut number = || -> usize { words.next().and_then(|n| n.parse().ok()).expect(name) };
         match name {
             "entry" => println!("probe entry {entry}"),
-            "listen" => listen(tree, gic),
-            "sleep" => sleep(gic, Duration::from_micros(number() as u64)),
+            "listen" => listen(tree, controller),
+            "sleep" => sleep(controller, Duration::from_micros(number() as u64)),
             "idle" => idle(),
-            "latency" => latency::latency(tree, gic),
-            "order" => latency::order(gic),
-            "storm" => storm::storm(tree, gic),
-            "send" | "receive" => exchange::between_partitions(tree, gic, name == "send"),
-            "both" => exchange::between_cores(tree, gic),
-            "victim" => memory::victim(gic, number(), number(), number() as u64),
-            "thrash" => memory::thrash(number(), number()),
-            "spin" => memory::spin(gic),
+            "latency" => latency::latency(tree, controller),
+            "order" => arch::order(tree, controller),
+            "storm" => arch::storm(tree, controller),
+            "send" | "receive" => exchange::between_partitions(tree, controller, name == "send"),
+            "both" => exchange::between_cores(tree, controller),
+            #[cfg(target_arch = "aarch64")]
+            "victim" => arch::memory::victim(controller, number(), number(), number() as u64),
+            #[cfg(target_arch = "aarch64")]
+            "thrash" => arch::memory::thrash(number(), number()),
+            #[cfg(target_arch = "aarch64")]
+            "spin" => arch::memory::spin(controller),
             _ => panic!("unknown workload: {name}"),
         }
     }
     println!("probe done");
 }
 
-fn listen(tree: Tree, gic: Gic) {
+fn listen(tree: Tree, controller: Controller) {
     let mut count = 0;
     for node in tree.nodes() {
-        for first in (0..).step_by(3) {
-            match [first, first + 1].map(|cell| node.cell("interrupts", cell)) {
-                [Some(0), Some(spi)] => gic.enable(32 + spi, ROUTINE),
-                [Some(_), _] => continue,
-                _ => break,
-            }
+        arch::each_line(node, |line| {
+            controller.enable(line, ROUTINE);
             count += 1;
-        }
+        });
     }
     println!("probe lines {count}");
 }
@@ -86,16 +86,16 @@ fn idle() -> ! {
 }
 
 /// Sleeps, on one interrupt of the timer.
-fn sleep(gic: Gic, time: Duration) {
+fn sleep(controller: Controller, time: Duration) {
     timer::set(timer::now() + timer::ticks(time));
     let tick = loop {
         interrupt::wait();
-        if let Some(tick) = gic.acknowledge() {
+        if let Some(tick) = controller.acknowledge() {
             break tick;
         }
     };
     timer::stop();
-    gic.end(tick);
+    controller.end(tick);
 }
 
 /// Prints the median of `samples` as `name`, and the worst as `name_max`.

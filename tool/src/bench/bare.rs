@@ -1,26 +1,28 @@
 //! Runs a partition's guest on bare QEMU, with the images and the device tree that it has under
-//! Septum. QEMU adapts the tree's memory and PSCI conduit.
+//! Septum. On Arm, QEMU adapts the tree's memory and PSCI conduit. On RISC-V, OpenSBI is in M-mode.
 
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 use septum_protocols::config::part;
 
-use super::rig::Rig;
+use super::rig::{Rig, boot, quoted};
 use super::table::Figures;
+use crate::board::{Arch, Board};
 use crate::build::{Image, Job, Purpose};
-use crate::guest::Guest;
+use crate::files;
+use crate::guest::{Guest, Segment, firmware};
+use crate::model::Partition;
 
 /// The arm64 `Image` header: Linux's Documentation/arch/arm64/booting.rst.
 const HEADER_SIZE: u64 = 64;
-const MAGIC: &[u8] = b"ARM\x64";
 const BRANCH: u64 = 0x1400_0000;
 
 /// An image that QEMU's `-kernel` takes.
-pub fn image(rig: &Rig, bytes: Vec<u8>) -> Image {
+fn image(board: &Board, bytes: Vec<u8>) -> Image {
     Image {
         bytes,
-        load_addr: rig.board.memory.base,
+        load_addr: board.memory.base,
         has_header: true,
         spins: false,
         log: None,
@@ -28,52 +30,104 @@ pub fn image(rig: &Rig, bytes: Vec<u8>) -> Image {
     }
 }
 
-pub fn run(rig: &Rig, job: &Job) -> Result<Figures> {
-    let planned = job.reporting(|report| job.plan(Purpose::Image, report))?;
-    let (guest, partition) = (&planned.guests[0], &planned.model.partitions[0]);
-    // Linux takes longer to start with more memory.
-    let ram = guest.view.ram.end() - rig.board.memory.base;
-    let mut arguments: Vec<OsString> = vec!["-m".into(), format!("{}M", ram >> 20).into()];
-    arguments.extend(["-smp".into(), partition.cpus.value.len().to_string().into()]);
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-    for (part, piece) in guest.pieces().filter(|&(part, _)| part != part::KERNEL) {
-        let name = if part == part::INITRD {
-            "initrd"
-        } else {
-            "dtb"
-        };
-        let path = folder.path().join(name);
-        std::fs::write(&path, &piece.bytes).context("cannot write a temporary file")?;
-        arguments.extend([format!("-{name}").into(), path.into()]);
-    }
-    let cmdline = partition.kernel.as_ref().and_then(|k| k.cmdline.as_ref());
-    arguments.extend(
-        cmdline
-            .into_iter()
-            .flat_map(|line| ["-append".into(), line.into()]),
-    );
-    rig.boot(&image(rig, kernel(rig, guest)), false, arguments)
+/// Runs the probe, which needs no tree.
+pub fn probe(rig: &Rig) -> Result<Figures> {
+    let board = &rig.board;
+    let bytes = files::read(&rig.install.probe(board)?, board.memory.size)?;
+    let arguments = match rig.is_riscv() {
+        true => opensbi(rig, 1)?,
+        false => Vec::new(),
+    };
+    boot(board, &image(board, bytes), false, arguments)
 }
 
-/// The guest's kernel in one piece. QEMU passes a tree only to what has a header, so it gets one.
-fn kernel(rig: &Rig, guest: &Guest) -> Vec<u8> {
-    let pieces = guest.pieces().filter(|&(part, _)| part == part::KERNEL);
-    let pieces: Vec<_> = pieces.map(|(_, piece)| piece).collect();
-    if matches!(pieces[0].bytes.get(56..60), Some(MAGIC | b"RSC\x05")) {
+/// All harts share the clock, and OpenSBI's would spin on it, so there are no more than `harts`.
+fn opensbi(rig: &Rig, harts: usize) -> Result<Vec<OsString>> {
+    let firmware = rig.install.require("firmware/opensbi.bin")?;
+    let harts = harts.to_string();
+    Ok(vec![
+        "-smp".into(),
+        harts.into(),
+        "-bios".into(),
+        firmware.into(),
+    ])
+}
+
+pub fn run(rig: &Rig, job: &Job) -> Result<Figures> {
+    let mut planned = job.reporting(|report| job.plan(Purpose::Image, report))?;
+    if let Some(platform) = &mut planned.model.board.riscv {
+        // OpenSBI finds none in a guest's tree, and halts instead.
+        platform.power_off = None;
+    }
+    let (guest, partition) = (&planned.guests[0], &planned.model.partitions[0]);
+    let (board, cpus) = (&planned.model.board, &partition.cpus.value);
+    let mut arguments = Vec::new();
+    if rig.is_riscv() {
+        arguments = opensbi(rig, cpus.iter().max().map_or(1, |last| last + 1))?;
+    } else {
+        // Linux takes longer to start with more memory.
+        let ram = format!("{}M", (guest.view.ram.end() - board.memory.base) >> 20);
+        let cmdline = partition.kernel.as_ref().and_then(|k| k.cmdline.as_deref());
+        arguments.extend(["-m", &ram, "-smp", &cpus.len().to_string()].map(OsString::from));
+        arguments.extend(
+            cmdline
+                .into_iter()
+                .flat_map(|line| ["-append".into(), line.into()]),
+        );
+    }
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    for (part, piece) in guest.pieces().filter(|&(part, _)| part != part::KERNEL) {
+        let path = folder.path().join(part.to_string());
+        std::fs::write(&path, &piece.bytes).context("cannot write a temporary file")?;
+        arguments.extend(match part {
+            // QEMU would put it in the middle of the machine's RAM, and the guest has only the start.
+            part::INITRD if rig.is_riscv() => {
+                let (file, address) = (quoted(&path), piece.place.base);
+                let loader = format!("loader,file={file},addr={address:#x},force-raw=on");
+                ["-device".into(), loader.into()]
+            }
+            part::INITRD => ["-initrd".into(), path.into()],
+            _ => ["-dtb".into(), path.into()],
+        });
+    }
+    let kernel = kernel(board, partition, guest);
+    boot(board, &image(board, kernel), false, arguments)
+}
+
+/// The guest's kernel in one piece, without its firmware. On Arm, QEMU passes a tree only to what
+/// has a header, so it gets one. On RISC-V it must start at its first byte.
+fn kernel(board: &Board, partition: &Partition, guest: &Guest) -> Vec<u8> {
+    let above_firmware = guest.view.ram.base + firmware::share(partition);
+    let is_own = |&(part, piece): &(u64, &Segment)| {
+        part == part::KERNEL && piece.place.base >= above_firmware
+    };
+    let pieces: Vec<_> = guest.pieces().filter(is_own).map(|(_, it)| it).collect();
+    if board.arch.has_image_header(&pieces[0].bytes) {
         return pieces[0].bytes.clone();
     }
     let start = pieces.iter().map(|piece| piece.place.base).min();
-    let start = start.unwrap_or(guest.entry) - HEADER_SIZE;
+    let mut start = start.unwrap_or(guest.entry);
     let end = pieces.iter().map(|piece| piece.place.end()).max();
-    let size = end.unwrap_or(guest.entry) - start;
-    let header = [
-        BRANCH | ((guest.entry - start) / 4),
-        start - rig.board.memory.base,
-        size,
-    ];
-    let mut bytes = header.map(u64::to_le_bytes).concat();
-    bytes.resize(size as usize, 0);
-    bytes[56..60].copy_from_slice(MAGIC);
+    let end = end.unwrap_or(guest.entry);
+    let mut bytes = Vec::new();
+    if board.arch == Arch::Aarch64 {
+        start -= HEADER_SIZE;
+        let branch = BRANCH | ((guest.entry - start) / 4);
+        let words = [
+            branch,
+            start - board.memory.base,
+            end - start,
+            0,
+            0,
+            0,
+            0,
+            0,
+        ];
+        bytes = words.map(u64::to_le_bytes).concat();
+        let (place, mark) = board.arch.image_mark();
+        bytes[place].copy_from_slice(mark);
+    }
+    bytes.resize((end - start) as usize, 0);
     for piece in pieces {
         let offset = (piece.place.base - start) as usize;
         bytes[offset..][..piece.bytes.len()].copy_from_slice(&piece.bytes);

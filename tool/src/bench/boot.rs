@@ -3,39 +3,43 @@
 use anyhow::Result;
 
 use super::Group;
-use super::rig::{BARE, Rig, delivery, partition};
+use super::rig::{BARE, DEFAULT, Rig};
 use super::table::{Figures, Table};
-use crate::board::Arch;
 
 pub const BOOT: Group = Group {
     name: "boot",
     title: "instructions on all cores, from power-on to a critical guest's first",
-    arch: Some(Arch::Aarch64),
     cores: 2,
     lacks: |_| None,
     measure: boot,
 };
 
-/// Each figure's name, and the memory of the Linux beside the guest.
-const NEIGHBOURS: [(&str, Option<&str>); 3] = [
-    ("alone", None),
-    ("beside_linux_256mib", Some("256MiB")),
-    ("beside_linux_1gib", Some("1GiB")),
-];
-
 fn boot(rig: &Rig) -> Result<Table> {
+    let is_roomy = rig.board.memory.size > 1 << 30;
+    let memories = ["256MiB", if is_roomy { "1GiB" } else { "512MiB" }];
     rig.each_delivery(1, |column| {
-        let attributes = format!("critical='true' {}", delivery(column));
+        let guest = rig.partition(
+            column,
+            "guest",
+            0..1,
+            "critical='true'",
+            "entry",
+            &rig.uart(),
+        );
+        let alone = rig.run(column, &guest)?.get("entry");
         let mut figures = Figures::default();
-        for (name, memory) in NEIGHBOURS {
-            let mut system = partition("guest", "0", &attributes, "entry", &rig.uart());
-            if let Some(memory) = memory.filter(|_| column != BARE) {
-                system += &format!(
-                    "<partition name='linux' cpus='1' memory='{memory}'>\n\
-                     <kernel path='builtin:linux'/>\n</partition>\n"
-                );
-            }
-            figures.push(name, rig.run(column, &system)?.get("entry"));
+        figures.push("alone", alone);
+        for memory in memories {
+            let (size, kernel) = (
+                format!("memory='{memory}'"),
+                "<kernel path='builtin:linux'/>",
+            );
+            let linux = rig.element(DEFAULT, "linux", 1..2, &size, kernel);
+            let entry = match column {
+                BARE => alone,
+                _ => rig.run(column, &(guest.clone() + &linux))?.get("entry"),
+            };
+            figures.push(format!("beside_linux_{}", memory.to_lowercase()), entry);
         }
         Ok(figures)
     })

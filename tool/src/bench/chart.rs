@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::Measured;
-use super::rig::BARE;
+use super::rig::{BARE, OPENSBI, is_bare};
 
 /// Each panel's title, group and figure.
 const PANELS: [(&str, &str, &str); 4] = [
@@ -21,7 +21,7 @@ const PANELS: [(&str, &str, &str); 4] = [
     ("Doorbell to another partition", "doorbell", "latency"),
 ];
 /// The bars, from the top.
-const COLUMNS: [&str; 4] = [BARE, "direct", "fast", "checked"];
+const COLUMNS: [&str; 5] = [BARE, OPENSBI, "direct", "fast", "checked"];
 /// The first panel's figure for other hypervisors, by board. They are recorded, and not run here.
 const PEERS: [(&str, &str, i64); 3] = [
     ("qemu_virt_aarch64", "Bao 2.0 *", 212),
@@ -82,12 +82,12 @@ fn panels<'a>(all: &[Measured], board: &str) -> Vec<(&'a str, Vec<Bar>)> {
         let measured = all.iter().find(|m| m.board == board && m.group == group)?;
         let bar = |column: &str| {
             Some(Bar {
-                label: match column {
-                    BARE => "no hypervisor".into(),
-                    _ => format!("Septum {column}"),
+                label: match is_bare(column) {
+                    true => "no hypervisor".into(),
+                    false => format!("Septum {column}"),
                 },
                 value: measured.table.get(column, figure)?,
-                is_ours: column != BARE,
+                is_ours: !is_bare(column),
             })
         };
         let peers = PEERS.iter().filter(|peer| index == 0 && peer.0 == board);

@@ -3,23 +3,22 @@
 use anyhow::{Context, Result};
 
 use super::Group;
-use super::linux::initramfs;
+use super::interrupts::{PROBE_NEEDS, fits_probe};
+use super::linux::{initramfs, riscv_arguments};
 use super::rig::{BARE, Rig};
 use super::table::{Figures, Table};
-use crate::board::Arch;
 use crate::files;
 
 pub const FIRMWARE: Group = Group {
     name: "firmware",
     title: "instructions with OpenSBI, and (_ppm) millionths more than on bare QEMU",
-    arch: Some(Arch::Riscv64),
     cores: 1,
-    lacks: super::riscv::INTERRUPTS.lacks,
+    lacks: |rig| match rig.is_riscv() {
+        true => (!fits_probe(rig)).then_some(PROBE_NEEDS),
+        false => Some("RISC-V"),
+    },
     measure: firmware,
 };
-
-/// The self-tests of Linux's ciphers draw random numbers, and so move a boot by 2% either way.
-const CMDLINE: &str = "quiet cryptomgr.notests";
 
 fn firmware(rig: &Rig) -> Result<Table> {
     let read = |name| files::read(&rig.install.require(name)?, u64::MAX);
@@ -28,15 +27,7 @@ fn firmware(rig: &Rig) -> Result<Table> {
         std::fs::write(rig.path(name), bytes).context("cannot write a temporary file")?;
     }
     let mut table = rig.each(&[BARE, "firmware"], |column| measure(rig, column))?;
-    for name in ["linux_boot", "linux_from_power_on", "linux_compute"] {
-        let Some(bare) = table.get(BARE, name) else {
-            continue;
-        };
-        for (_, figures) in &mut table.columns {
-            let more = figures.get(name).map(|own| (own - bare) * 1_000_000 / bare);
-            figures.push(format!("{name}_ppm"), more);
-        }
-    }
+    table.compare(["linux_boot", "linux_from_power_on", "linux_compute"]);
     let note =
         "`entry` includes zeroing 256 MiB and loading Linux, which bare QEMU does for nothing";
     table.notes.push(note.into());
@@ -45,11 +36,12 @@ fn firmware(rig: &Rig) -> Result<Table> {
 
 /// The probe has Linux for its initrd, so it starts when Linux does.
 fn measure(rig: &Rig, column: &str) -> Result<Figures> {
+    let arguments = riscv_arguments(rig).unwrap_or_default();
     let run = |kernel, initrd| {
         let (base, uart) = (rig.board.memory.base, rig.uart());
         let system = format!(
             "<partition name='guest' cpus='0' memory='256MiB' ram_base='{base:#x}'>\n\
-             <firmware path='builtin:opensbi'/><kernel path='builtin:{kernel}' cmdline='{CMDLINE}'/>\n\
+             <firmware path='builtin:opensbi'/><kernel path='builtin:{kernel}' cmdline='quiet{arguments}'/>\n\
              <initrd path='{initrd}'/>{uart}\n</partition>\n"
         );
         rig.run(column, &system)

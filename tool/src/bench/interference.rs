@@ -3,17 +3,19 @@
 use anyhow::{Context, Result};
 
 use super::Group;
-use super::rig::{RAM_BASE, Rig, partition};
+use super::rig::{DEFAULT, RAM_BASE, Rig, boot, quoted};
 use super::table::{Figures, Table};
-use crate::board::{Arch, Cache};
+use crate::board::Cache;
 use crate::model::colors;
 
 pub const INTERFERENCE: Group = Group {
     name: "interference",
     title: "modelled accesses and misses in the shared cache",
-    arch: Some(Arch::Aarch64),
     cores: 2,
     lacks: |rig| {
+        if rig.is_riscv() {
+            return Some("`colors`, which a guest at its physical addresses cannot have");
+        }
         let has_colors = colors::total(&rig.board).is_ok_and(|total| total >= 4);
         let fits = rig.board.cache.size <= LARGEST_CACHE;
         (!has_colors || !fits).then_some("a cache of at most 4 MiB, with at least four colours")
@@ -24,9 +26,9 @@ pub const INTERFERENCE: Group = Group {
 pub const BANDWIDTH: Group = Group {
     name: "bandwidth",
     title: "what a hog runs under each budget, where QEMU counts an event for each instruction",
-    arch: Some(Arch::Aarch64),
     cores: 1,
     lacks: |rig| match &rig.board.pmu {
+        _ if rig.is_riscv() => Some("`bandwidth`, which only Arm has"),
         _ if !rig.has_extensions() => Some("the embedded kernel's own calls"),
         Some(pmu) if COUNTED_BY_QEMU.contains(&pmu.event) => None,
         _ => Some("a `pmu.event` that QEMU counts"),
@@ -80,22 +82,29 @@ fn modelled(rig: &Rig, column: &str, is_colored: bool, has_hog: bool) -> Result<
     };
     let (buffer, pause) = (size / 8, size / 8192);
     let workloads = format!("sleep {SETTLE}; victim {VICTIM} {buffer} {pause}");
-    let mut system = partition(
+    let mut system = rig.partition(
+        DEFAULT,
         "victim",
-        "0",
+        0..1,
         &colors(0, total / 4),
         &workloads,
         &rig.uart(),
     );
     if has_hog {
         let workloads = format!("thrash {HOG} {}", 2 * size);
-        system += &partition("hog", "1", &colors(total / 4, total), &workloads, "");
+        system += &rig.partition(
+            DEFAULT,
+            "hog",
+            1..2,
+            &colors(total / 4, total),
+            &workloads,
+            "",
+        );
     }
 
     let report = rig.path(column);
-    // A doubled comma is a comma in the value, and starts no other option.
-    let [plugin, file] = [rig.install.require("cache-model.so")?, report.clone()]
-        .map(|path| path.to_string_lossy().replace(',', ",,"));
+    let [plugin, file] =
+        [rig.install.require("cache-model.so")?, report.clone()].map(|path| quoted(&path));
     let plugin = format!(
         "file={plugin},report={file},size={size},ways={ways},line={line},\
          victim={VICTIM},victim_end={},guests={RAM_BASE},guests_end={}",
@@ -103,7 +112,12 @@ fn modelled(rig: &Rig, column: &str, is_colored: bool, has_hog: bool) -> Result<
         RAM_BASE + (16 << 20)
     );
     let image = rig.job(&system).build()?.1;
-    rig.boot(&image, true, vec!["-plugin".into(), plugin.into()])?;
+    boot(
+        &rig.board,
+        &image,
+        true,
+        vec!["-plugin".into(), plugin.into()],
+    )?;
     let report = std::fs::read_to_string(report).context("the cache model left no report")?;
     Ok(Figures::parse(&report))
 }
@@ -114,6 +128,9 @@ fn bandwidth(rig: &Rig) -> Result<Table> {
             "unlimited" => String::new(),
             _ => format!("bandwidth='{column}'"),
         };
-        rig.run(column, &partition("hog", "0", &budget, "spin", &rig.uart()))
+        rig.run(
+            column,
+            &rig.partition(DEFAULT, "hog", 0..1, &budget, "spin", &rig.uart()),
+        )
     })
 }

@@ -2,74 +2,151 @@
 
 use anyhow::Result;
 
-use super::rig::{BARE, Rig, delivery, partition};
+use super::rig::{OPENSBI, Rig, is_bare};
 use super::table::{Figures, Table};
 use super::{Group, bare};
-use crate::board::Arch;
-use crate::files;
 
 pub const INTERRUPTS: Group = Group {
     name: "interrupts",
     title: "instructions, as the median and (_max) the worst of 101",
-    arch: Some(Arch::Aarch64),
     cores: 1,
-    lacks: |rig| lacks_sources(rig).filter(|_| !fits_probe(rig)),
-    measure: interrupts,
+    lacks: |rig| Sources::one(rig).err().filter(|_| !fits_probe(rig)),
+    measure: |rig| match rig.is_riscv() {
+        true => on_riscv(rig),
+        false => on_arm(rig),
+    },
 };
 
 pub const PRIORITY: Group = Group {
     name: "priority",
     title: "instructions to an urgent handler, and the order of nested interrupts",
-    arch: Some(Arch::Aarch64),
     cores: 1,
-    lacks: lacks_sources,
+    lacks: |rig| Sources::all(rig).err(),
     measure: priority,
 };
 
-/// The devices from which `guests/bench` can get three lines, beside the UART.
-pub fn sources(rig: &Rig) -> Option<String> {
-    let primecells = rig.has("rtc0", "arm,pl031")
-        && rig.has("gpio0", "arm,pl061")
-        && rig.has(&rig.board.console, "arm,pl011");
-    let devices = match rig.has("ttc0", "cdns,ttc") {
-        true => "<device name='ttc0'/>",
-        false => primecells.then_some("<device name='rtc0'/><device name='gpio0'/>")?,
-    };
-    Some(rig.uart() + devices)
+/// The devices whose lines `guests/bench` raises, and its UART.
+#[derive(Default)]
+pub struct Sources {
+    pub elements: String,
+    pub lines: usize,
 }
 
-pub fn lacks_sources(rig: &Rig) -> Option<&'static str> {
-    let needed = "a Cadence `ttc0`, or Arm's `uart0`, `rtc0` and `gpio0`";
-    sources(rig).is_none().then_some(needed)
-}
+/// Those, or what the board lacks.
+type Found = Result<Sources, &'static str>;
 
-/// The probe has the addresses of QEMU's `virt` built in.
-fn fits_probe(rig: &Rig) -> bool {
-    rig.has("rtc0", "arm,pl031") && rig.board.devices["rtc0"].regs[0].base == 0x0901_0000
-}
-
-fn interrupts(rig: &Rig) -> Result<Table> {
-    rig.each_delivery(1, |column| {
-        if !fits_probe(rig) {
-            return alone(rig, column, "entry; latency");
-        } else if column == BARE {
-            let probe = files::read(&rig.install.probe(&rig.board)?, rig.board.memory.size)?;
-            return rig.boot(&bare::image(rig, probe), false, Vec::new());
+impl Sources {
+    /// Enough for its `latency`.
+    pub fn one(rig: &Rig) -> Found {
+        match rig.is_riscv() {
+            true => Self::of_plic(rig, 1).ok_or("a 16550 for its console"),
+            false => Self::all(rig),
         }
-        let system = format!(
-            "<partition name='probe' cpus='0' memory='16MiB' critical='true' delivery='{column}'>\n\
-             <kernel path='builtin:probe'/>\n<device name='uart0'/>\n<device name='rtc0'/>\n</partition>\n"
-        );
-        rig.run(column, &system)
+    }
+
+    /// Enough for all of its workloads.
+    fn all(rig: &Rig) -> Found {
+        match rig.is_riscv() {
+            true => Self::of_plic(rig, 4).ok_or(
+                "a 16550 for its console, and three more of 16550s, `edu`s and one Goldfish RTC",
+            ),
+            false => {
+                Self::of_gic(rig).ok_or("a Cadence `ttc0`, or Arm's `uart0`, `rtc0` and `gpio0`")
+            }
+        }
+    }
+
+    fn of_gic(rig: &Rig) -> Option<Self> {
+        let primecells = rig.has("rtc0", "arm,pl031")
+            && rig.has("gpio0", "arm,pl061")
+            && rig.has(&rig.board.console, "arm,pl011");
+        let devices = match rig.has("ttc0", "cdns,ttc") {
+            true => "<device name='ttc0'/>",
+            false => primecells.then_some("<device name='rtc0'/><device name='gpio0'/>")?,
+        };
+        let elements = rig.uart() + devices;
+        Some(Self { elements, lines: 3 })
+    }
+
+    fn of_plic(rig: &Rig, lines: usize) -> Option<Self> {
+        let console = &rig.board.console;
+        let of_kind = |model| {
+            rig.board
+                .devices
+                .keys()
+                .filter(move |name| rig.has(name, model))
+        };
+        let others = (of_kind("ns16550a").filter(|&name| name != console))
+            .chain(of_kind("google,goldfish-rtc").take(1))
+            .chain(of_kind("qemu,edu"));
+        let names = Vec::from_iter([console].into_iter().chain(others).take(lines));
+        let elements = names.iter().map(|name| format!("<device name='{name}'/>"));
+        let elements = elements.collect();
+        (rig.has(console, "ns16550a") && names.len() == lines).then_some(Self { elements, lines })
+    }
+}
+
+/// The probe has the addresses of QEMU's `virt` built in, and on RISC-V its timebase.
+pub fn fits_probe(rig: &Rig) -> bool {
+    let (board, uart) = (&rig.board, rig.board.default_uart());
+    let Some(platform) = &board.riscv else {
+        return rig.has("rtc0", "arm,pl031") && board.devices["rtc0"].regs[0].base == 0x0901_0000;
+    };
+    (uart.regs[0].base, uart.irqs.first().map(|line| line.irq)) == (0x1000_0000, Some(10))
+        && board.interrupt_controller.frames()[0].base == 0x0c00_0000
+        && platform.timebase == 10_000_000
+}
+
+fn on_arm(rig: &Rig) -> Result<Table> {
+    rig.each_delivery(1, |column| match fits_probe(rig) {
+        true => probe(rig, column, "<device name='uart0'/><device name='rtc0'/>"),
+        false => alone(rig, column, "entry; latency", Sources::one),
     })
 }
 
-fn priority(rig: &Rig) -> Result<Table> {
-    rig.each_delivery(1, |column| alone(rig, column, "order; storm"))
+/// Its probe has only means, so both guests run.
+fn on_riscv(rig: &Rig) -> Result<Table> {
+    let mut table = rig.each(&[OPENSBI, "direct", "checked"], |column| {
+        let (mut figures, workloads) = match fits_probe(rig) {
+            true => (probe(rig, column, &rig.uart())?, "latency"),
+            false => (Figures::default(), "entry; latency"),
+        };
+        // The probe has that name for the round trip through its own, shorter handler.
+        for (name, value) in alone(rig, column, workloads, Sources::one)?.0 {
+            figures.push(name.replace("device_round", "device_full_round"), value);
+        }
+        Ok(figures)
+    })?;
+    table.notes.push(match fits_probe(rig) {
+        true => "`time_read` to `device_round_trip` are the probe's means of 1,000.".into(),
+        false => format!("Left out: the means of SBI calls need {PROBE_NEEDS}."),
+    });
+    Ok(table)
 }
 
-fn alone(rig: &Rig, column: &str, workloads: &str) -> Result<Figures> {
-    let devices = sources(rig).unwrap_or_default();
-    let system = partition("guest", "0", &delivery(column), workloads, &devices);
-    rig.run(column, &system)
+/// What RISC-V's probe has built in.
+pub const PROBE_NEEDS: &str = "the UART, PLIC and timebase of QEMU's `virt`";
+
+fn probe(rig: &Rig, column: &str, devices: &str) -> Result<Figures> {
+    if is_bare(column) {
+        return bare::probe(rig);
+    }
+    let attributes = "memory='16MiB' critical='true'";
+    let children = format!("<kernel path='builtin:probe'/>{devices}");
+    rig.run(
+        column,
+        &rig.element(column, "probe", 0..1, attributes, &children),
+    )
+}
+
+fn priority(rig: &Rig) -> Result<Table> {
+    rig.each_delivery(1, |column| alone(rig, column, "order; storm", Sources::all))
+}
+
+fn alone(rig: &Rig, column: &str, workloads: &str, find: fn(&Rig) -> Found) -> Result<Figures> {
+    let devices = find(rig).unwrap_or_default().elements;
+    rig.run(
+        column,
+        &rig.partition(column, "guest", 0..1, "", workloads, &devices),
+    )
 }

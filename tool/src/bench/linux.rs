@@ -3,19 +3,25 @@
 use anyhow::{Context, Result};
 
 use super::Group;
-use super::rig::{BARE, Rig, delivery};
+use super::rig::Rig;
 use super::table::Table;
-use crate::board::Arch;
+use crate::board::Property;
 use crate::files;
 
 pub const LINUX: Group = Group {
     name: "linux",
     title: "instructions to boot and to compute, and (_ppm) millionths more than on bare QEMU",
-    arch: Some(Arch::Aarch64),
     cores: 1,
     lacks: |_| None,
     measure: linux,
 };
+
+/// The end of Linux's command line on RISC-V, up to the program's first argument. The self-tests of
+/// its ciphers draw random numbers, and so move a boot by 2% either way.
+pub fn riscv_arguments(rig: &Rig) -> Option<String> {
+    let timebase = rig.board.riscv.as_ref()?.timebase;
+    Some(format!(" cryptomgr.notests -- {timebase}"))
+}
 
 /// An initramfs with one program, in the `newc` format.
 pub fn initramfs(init: &[u8]) -> Vec<u8> {
@@ -37,27 +43,29 @@ fn linux(rig: &Rig) -> Result<Table> {
     std::fs::write(rig.path("initrd"), initramfs(&init)).context("cannot write the initramfs")?;
     let mut devices = rig.uart();
     let mut cmdline = "quiet iomem=relaxed".to_owned();
-    if rig.has("rtc0", "arm,pl031") {
+    let (mut notes, uart) = (Vec::new(), rig.board.default_uart());
+    cmdline += &riscv_arguments(rig).unwrap_or_default();
+    if rig.is_riscv() && rig.has(&rig.board.console, "ns16550a") {
+        let shift = match uart.properties.get("reg-shift") {
+            Some(&Property::Cell(shift)) => shift,
+            _ => 0,
+        };
+        cmdline += &format!(" {}", uart.regs[0].base + (1 << shift));
+    } else if !rig.is_riscv() && rig.has("rtc0", "arm,pl031") {
         devices += "<device name='rtc0'/>";
         cmdline += &format!(" -- {}", rig.board.devices["rtc0"].regs[0].base);
+    } else {
+        let needed = "a PL031 `rtc0` on Arm, or a 16550 for the console on RISC-V";
+        notes.push(format!("Left out: `interrupted` needs {needed}."));
     }
     let mut table = rig.each_delivery(1, |column| {
-        let system = format!(
-            "<partition name='linux' cpus='0' memory='256MiB' {}>\n\
-             <kernel path='builtin:linux' cmdline='{cmdline}'/><initrd path='initrd'/>{devices}\n\
-             </partition>\n",
-            delivery(column)
+        let children = format!(
+            "<kernel path='builtin:linux' cmdline='{cmdline}'/><initrd path='initrd'/>{devices}"
         );
+        let system = rig.element(column, "linux", 0..1, "memory='256MiB'", &children);
         rig.run(column, &system)
     })?;
-    for name in ["boot", "compute", "interrupted"] {
-        let Some(bare) = table.get(BARE, name) else {
-            continue;
-        };
-        for (_, figures) in &mut table.columns {
-            let more = figures.get(name).map(|own| (own - bare) * 1_000_000 / bare);
-            figures.push(format!("{name}_ppm"), more);
-        }
-    }
+    table.notes = notes;
+    table.compare(["boot", "compute", "interrupted"]);
     Ok(table)
 }

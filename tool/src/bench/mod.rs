@@ -10,7 +10,6 @@ mod interference;
 mod interrupts;
 mod linux;
 mod rig;
-mod riscv;
 mod scale;
 mod size;
 mod table;
@@ -21,18 +20,16 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::board::{Arch, BUILT_IN, Board};
+use crate::board::{BUILT_IN, Board};
 use crate::cli::{BenchArgs, Kernel, TargetArgs};
 use rig::Rig;
 use table::Table;
 
-/// Measurements that make one table. Groups for different architectures may share a name.
+/// Measurements that make one table.
 struct Group {
     name: &'static str,
     /// What the figures are.
     title: &'static str,
-    /// The architecture that it is for, unless it suits all.
-    arch: Option<Arch>,
     /// The cores that its guests need.
     cores: usize,
     /// What else it needs and a board or kernel lacks, if anything.
@@ -42,7 +39,6 @@ struct Group {
 
 const GROUPS: &[Group] = &[
     interrupts::INTERRUPTS,
-    riscv::INTERRUPTS,
     interrupts::PRIORITY,
     exchange::IPI,
     exchange::DOORBELL,
@@ -64,10 +60,7 @@ struct Measured {
 
 /// The names that the command line takes.
 pub fn groups() -> Vec<&'static str> {
-    let is_first =
-        |&(at, group): &(usize, &Group)| GROUPS[..at].iter().all(|g| g.name != group.name);
-    let firsts = GROUPS.iter().enumerate().filter(is_first);
-    firsts.map(|(_, group)| group.name).collect()
+    GROUPS.iter().map(|group| group.name).collect()
 }
 
 pub fn bench(args: &BenchArgs) -> Result<()> {
@@ -86,8 +79,7 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
             };
             let board = Board::find(name, Path::new(""))?.cut_to(cores)?;
             let has_kernel = !on_sel4 || board.microkit.is_some() || args.target.board.is_some();
-            let suits = group.arch.is_none_or(|arch| arch == board.arch);
-            if !(has_kernel && suits && (is_named || args.groups.is_empty())) {
+            if !(has_kernel && (is_named || args.groups.is_empty())) {
                 continue;
             }
             let target = TargetArgs {
@@ -96,7 +88,7 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
                 ..args.target.clone()
             };
             let rig = Rig::new(board, target, &args.column)?;
-            let (board, too_few) = (&rig.board.name, rig.board.cpus.ids.len() < group.cores);
+            let (board, too_few) = (&rig.board.name, rig.cores().len() < group.cores);
             if let Some(lack) = too_few.then_some("more cores").or((group.lacks)(&rig)) {
                 eprintln!("septum: left out on {board}: `{}` needs {lack}", group.name);
                 continue;

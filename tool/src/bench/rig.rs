@@ -1,7 +1,8 @@
 //! Runs a system on one board and kernel, while QEMU counts instructions.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -19,7 +20,9 @@ use crate::run;
 
 /// The column for QEMU alone. The others are values of `delivery`.
 pub const BARE: &str = "bare";
-/// Where the benchmark's guests see their RAM.
+/// Its name in RISC-V's `interrupts`. On RISC-V, QEMU alone always has OpenSBI in M-mode.
+pub const OPENSBI: &str = "opensbi";
+/// Where the benchmark's guests see their RAM on Arm.
 pub const RAM_BASE: u64 = 0x4000_0000;
 
 pub struct Rig {
@@ -34,9 +37,13 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(board: Board, target: TargetArgs, only: &[String]) -> Result<Self> {
+        let install = Install::locate(&board)?;
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let guest = install.require("guests/bench.elf")?;
+        std::fs::copy(guest, folder.path().join("bench.elf")).context("cannot copy the guest")?;
         Ok(Self {
-            install: Install::locate(&board)?,
-            folder: tempfile::tempdir().context("cannot make a temporary folder")?,
+            install,
+            folder,
             board,
             target,
             only: only.to_vec(),
@@ -46,6 +53,17 @@ impl Rig {
     /// A path in the folder where a system's files are looked for.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    pub fn is_riscv(&self) -> bool {
+        self.board.riscv.is_some()
+    }
+
+    /// The cores that can run a guest.
+    pub fn cores(&self) -> Vec<usize> {
+        let platform = self.board.riscv.as_ref();
+        let is_fit = |&core: &usize| platform.is_none_or(|it| it.has_supervisor(core));
+        (0..self.board.cpus.ids.len()).filter(is_fit).collect()
     }
 
     /// Whether the embedded kernel's own calls are there.
@@ -70,6 +88,9 @@ impl Rig {
         busy: usize,
         measure: impl Fn(&str) -> Result<Figures> + Sync,
     ) -> Result<Table> {
+        if self.is_riscv() {
+            return self.each(&[BARE, "direct", "checked"], measure);
+        }
         let mut columns = vec![BARE, "fast", "checked"];
         // Health cannot share a core with a direct guest.
         if self.has_extensions() && busy < self.board.cpus.ids.len() {
@@ -84,7 +105,10 @@ impl Rig {
         columns: &[&str],
         measure: impl Fn(&str) -> Result<Figures> + Sync,
     ) -> Result<Table> {
-        let is_wanted = |name: &&&str| self.only.is_empty() || self.only.iter().any(|o| o == *name);
+        let is_wanted = |&&name: &&&str| {
+            let means = |only: &String| only == name || (is_bare(only) && is_bare(name));
+            self.only.is_empty() || self.only.iter().any(means)
+        };
         let wanted: Vec<_> = columns.iter().filter(is_wanted).copied().collect();
         let all = columns.join(", ");
         ensure!(!wanted.is_empty(), "it has no such column; it has {all}");
@@ -110,51 +134,92 @@ impl Rig {
 
     /// Runs the system with these elements. For the bare `column`, runs its first guest alone.
     pub fn run(&self, column: &str, elements: &str) -> Result<Figures> {
-        match column {
-            BARE => bare::run(self, &self.job(elements)),
-            _ => self.boot(&self.job(elements).build()?.1, true, Vec::new()),
+        if is_bare(column) {
+            return bare::run(self, &self.job(elements));
         }
+        let (model, image) = self.job(elements).build()?;
+        boot(&model.board, &image, true, Vec::new())
     }
 
     pub fn job(&self, elements: &str) -> Job {
         let source = Source::new("bench.xml", format!("<system>\n{elements}</system>\n"));
-        let mut job = Job::new(source, &self.target, &[self.folder.path().into()]);
+        let folders = [self.folder.path().into()];
+        let mut job = Job::new(source, &self.target, &folders);
         job.quiet = true;
         job
     }
 
-    /// Boots an image until it prints `probe done`. Without `hypervisor` it starts as a guest would.
-    pub fn boot(
+    /// A `<partition>` on those of [`Self::cores`] that are at `places`.
+    pub fn element(
         &self,
-        image: &Image,
-        hypervisor: bool,
-        qemu_arg: Vec<OsString>,
-    ) -> Result<Figures> {
-        let options = RunArgs {
-            until: Some("probe done".into()),
-            fail_on: ["panicked at", "Kernel panic"].map(String::from).into(),
-            timeout: Some(Duration::from_secs(300)),
-            count_instructions: true,
-            qemu_arg,
-            ..RunArgs::default()
+        column: &str,
+        name: &str,
+        places: Range<usize>,
+        attributes: &str,
+        children: &str,
+    ) -> String {
+        let cpus = Vec::from_iter(self.cores()[places].iter().map(usize::to_string)).join(",");
+        let (own, firmware) = match column {
+            "direct" | "fast" | "checked" => (format!("delivery='{column}'"), ""),
+            // That lays it out as on the bare board, and puts the CLINT in its tree.
+            _ if self.is_riscv() && is_bare(column) => (
+                format!("ram_base='{:#x}'", self.board.memory.base),
+                "<firmware path='builtin:opensbi'/>",
+            ),
+            _ => (String::new(), ""),
         };
-        let output = run::capture(&self.board, image, hypervisor, &options)?;
-        Ok(Figures::parse(&output))
+        format!(
+            "<partition name='{name}' cpus='{cpus}' {own} {attributes}>\n\
+             {firmware}{children}\n</partition>\n"
+        )
+    }
+
+    /// One of 16 MiB, in which `guests/bench` runs its `workloads`.
+    pub fn partition(
+        &self,
+        column: &str,
+        name: &str,
+        places: Range<usize>,
+        attributes: &str,
+        workloads: &str,
+        devices: &str,
+    ) -> String {
+        let mut attributes = format!("memory='16MiB' {attributes}");
+        if !self.is_riscv() {
+            attributes += &format!(" ram_base='{RAM_BASE:#x}'");
+        }
+        let children = format!("<kernel path='bench.elf' cmdline='{workloads}'/>{devices}");
+        self.element(column, name, places, &attributes, &children)
     }
 }
 
-/// The `delivery` attribute for a column.
-pub fn delivery(column: &str) -> String {
-    match column {
-        BARE => String::new(),
-        _ => format!("delivery='{column}'"),
-    }
+/// In place of a column, for a partition whose `delivery` is the board's default.
+pub const DEFAULT: &str = "";
+
+pub fn is_bare(column: &str) -> bool {
+    [BARE, OPENSBI].contains(&column)
 }
 
-/// A partition of 16 MiB in which `guests/bench` runs its `workloads`.
-pub fn partition(name: &str, cpus: &str, attributes: &str, workloads: &str, more: &str) -> String {
-    format!(
-        "<partition name='{name}' cpus='{cpus}' memory='16MiB' ram_base='{RAM_BASE:#x}' {attributes}>\n\
-         <kernel path='builtin:bench' cmdline='{workloads}'/>{more}\n</partition>\n"
-    )
+/// Boots an image until it prints `probe done`. Without `hypervisor` it starts as a guest would.
+pub fn boot(
+    board: &Board,
+    image: &Image,
+    hypervisor: bool,
+    qemu_arg: Vec<OsString>,
+) -> Result<Figures> {
+    let options = RunArgs {
+        until: Some("probe done".into()),
+        fail_on: ["panicked at", "Kernel panic"].map(String::from).into(),
+        timeout: Some(Duration::from_secs(300)),
+        count_instructions: true,
+        qemu_arg,
+        ..RunArgs::default()
+    };
+    let output = run::capture(board, image, hypervisor, &options)?;
+    Ok(Figures::parse(&output))
+}
+
+/// A path as the value of one of QEMU's options. A doubled comma starts no other option.
+pub fn quoted(path: &Path) -> String {
+    path.to_string_lossy().replace(',', ",,")
 }

@@ -3,18 +3,16 @@
 use anyhow::{Context, Result};
 
 use super::Group;
-use super::interrupts::{lacks_sources, sources};
-use super::rig::{Rig, delivery, partition};
+use super::interrupts::Sources;
+use super::rig::{DEFAULT, Rig};
 use super::table::{Figures, Table};
-use crate::board::Arch;
 use crate::extent::{Extent, PAGE};
 
 pub const SCALE: Group = Group {
     name: "scale",
     title: "the worst device latency in instructions, by partitions (p) and lines in the system",
-    arch: Some(Arch::Aarch64),
     cores: 1,
-    lacks: lacks_sources,
+    lacks: |rig| Sources::one(rig).err(),
     measure: scale,
 };
 
@@ -24,22 +22,29 @@ const MORE_LINES: usize = 50;
 const SETTLE: u64 = 100_000;
 
 fn scale(rig: &Rig) -> Result<Table> {
-    let cores = rig.board.cpus.ids.len().min(4);
+    let cores = rig.cores().len().min(4);
     let mut sizes = vec![(1, 0), (1, MORE_LINES), (cores, 0), (cores, MORE_LINES)];
     sizes.truncate(if cores == 1 { 2 } else { 4 });
-    rig.each_delivery(1, |column| {
+    let figure = match rig.is_riscv() {
+        true => "device_claim_max",
+        false => "device_latency_max",
+    };
+    let mut table = rig.each_delivery(1, |column| {
         let mut figures = Figures::default();
         for &(partitions, each) in &sizes {
-            let (system, added) = system(rig, column, partitions, each)?;
+            let (system, lines) = system(rig, column, partitions, each)?;
             let run = rig.run(column, &system)?;
-            let name = format!("{partitions}p_{}_lines", added + 3);
-            figures.push(name, run.get("device_latency_max"));
+            let name = format!("{partitions}p_{lines}_lines");
+            figures.push(name, run.get(figure));
         }
         Ok(figures)
-    })
+    })?;
+    let note = "It runs to the end of the guest's claim, since nothing before that can trap.";
+    table.notes.extend(rig.is_riscv().then(|| note.into()));
+    Ok(table)
 }
 
-/// The system, and how many lines it adds. They are lines that the board file gives to nothing, on
+/// The system, and how many lines it has. It adds lines that the board file gives to nothing, on
 /// devices that nobody touches. The guests enable them all.
 fn system(rig: &Rig, column: &str, partitions: usize, each: usize) -> Result<(String, usize)> {
     let board = &rig.board;
@@ -52,10 +57,12 @@ fn system(rig: &Rig, column: &str, partitions: usize, each: usize) -> Result<(St
     let mut taken = board.interrupt_controller.frames();
     taken.extend(board.banks().chain([board.spare.window]));
     taken.extend(board.devices.values().flat_map(|device| &device.regs));
+    taken.extend(board.riscv.iter().flat_map(|it| &it.aliases));
     let above = Extent::new(board.memory.end(), 1 << 32);
     let pages = above.first_fit(partitions as u64 * PAGE, PAGE, &taken);
     let pages = pages.context("the board has no free addresses")?;
 
+    let sources = Sources::one(rig).unwrap_or_default();
     let (mut system, mut added) = (String::new(), 0);
     for index in 0..partitions {
         let irqs: Vec<_> = free.by_ref().take(each).collect();
@@ -70,12 +77,19 @@ fn system(rig: &Rig, column: &str, partitions: usize, each: usize) -> Result<(St
         }
         system += &if index == 0 {
             let workloads = format!("listen; sleep {SETTLE}; latency");
-            devices += &sources(rig).unwrap_or_default();
-            partition("guest", "0", &delivery(column), &workloads, &devices)
+            devices += &sources.elements;
+            rig.partition(column, "guest", 0..1, "", &workloads, &devices)
         } else {
             let name = format!("neighbour{index}");
-            partition(&name, &index.to_string(), "", "listen; idle", &devices)
+            rig.partition(
+                DEFAULT,
+                &name,
+                index..index + 1,
+                "",
+                "listen; idle",
+                &devices,
+            )
         };
     }
-    Ok((system, added))
+    Ok((system, sources.lines + added))
 }

@@ -12,7 +12,6 @@ use crate::files;
 pub const SIZE: Group = Group {
     name: "size",
     title: "trusted lines of source, and bytes of code and data",
-    arch: None,
     cores: 1,
     lacks: |rig| (rig.target.kernel == Kernel::Sel4).then_some("the embedded kernel"),
     measure: size,

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::rig::BARE;
+
 /// Named figures, in order. `None` means that an interrupt never came.
 #[derive(Clone, Default)]
 pub struct Figures(pub Vec<(String, Option<i64>)>);
@@ -37,6 +39,19 @@ impl Table {
     pub fn get(&self, column: &str, figure: &str) -> Option<i64> {
         let (_, figures) = self.columns.iter().find(|(name, _)| name == column)?;
         figures.get(figure)
+    }
+
+    /// For each of these figures, adds a row of the millionths by which it exceeds bare QEMU's.
+    pub fn compare(&mut self, names: [&str; 3]) {
+        for name in names {
+            let Some(bare) = self.get(BARE, name) else {
+                continue;
+            };
+            for (_, figures) in &mut self.columns {
+                let more = figures.get(name).map(|own| (own - bare) * 1_000_000 / bare);
+                figures.push(format!("{name}_ppm"), more);
+            }
+        }
     }
 
     /// It has a row for each figure of the first column.

@@ -1,6 +1,7 @@
 //! What a guest's kernel file holds: a Linux `Image`, an ELF or a flat binary, perhaps gzipped.
 
 use std::io::Read;
+use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
@@ -48,6 +49,21 @@ const FOREIGN: [(usize, &[u8], &str); 4] = [
         "compressed with zstd; unpack it, or use gzip",
     ),
 ];
+
+impl Arch {
+    /// Where the header of its Linux `Image` has a mark, and what that is.
+    pub fn image_mark(self) -> (Range<usize>, &'static [u8]) {
+        let own = KERNELS.iter().find(|(.., arch)| *arch == Some(self));
+        let &(at, mark, ..) = own.expect("every architecture is in the table");
+        (at..at + mark.len(), mark)
+    }
+
+    /// Whether `bytes` start with that header.
+    pub fn has_image_header(self, bytes: &[u8]) -> bool {
+        let (place, mark) = self.image_mark();
+        bytes.get(place) == Some(mark)
+    }
+}
 
 /// Bytes to be put in a guest's RAM. The rest of `place` is zero.
 pub struct Segment {

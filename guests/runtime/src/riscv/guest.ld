@@ -1,9 +1,10 @@
-/* -Ttext=ADDRESS moves the guest. By default it leaves room below for OpenSBI. */
+/* -Ttext=ADDRESS moves the guest. By default it leaves room below for OpenSBI. Its first
+   instruction is the entry point: `_start`, unless the guest has a prelude to that. */
 ENTRY(_start)
 
 SECTIONS {
     . = 0x80200000;
-    .text : { KEEP(*(.text.start)) *(.text .text.*) }
+    .text : { KEEP(*(.text.prelude)) KEEP(*(.text.start)) *(.text .text.*) }
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
     .rela.dyn : ALIGN(8) {
         __rela_start = .;

@@ -2,6 +2,7 @@
 
 use core::arch::asm;
 
+use super::sbi;
 use super::start::{hart, this_cpu};
 use crate::mmio::Mmio;
 use crate::read_csr;
@@ -130,6 +131,15 @@ impl Plic {
     /// Disables `line` for this hart.
     pub fn disable(self, line: u32) {
         self.set_enabled(line, false);
+    }
+
+    /// Sends an IPI, whose `line` is always [`SOFTWARE`], to each core whose bit is set in `cpus`.
+    pub fn send(self, line: u32, mut cpus: u8) {
+        assert_eq!(line, SOFTWARE, "no other line can be sent");
+        while cpus != 0 {
+            sbi::send_ipi(1, hart(cpus.trailing_zeros() as usize)).expect("no such core");
+            cpus &= cpus - 1;
+        }
     }
 
     /// Whether there is an interrupt to take.

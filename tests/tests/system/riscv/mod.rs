@@ -1,5 +1,6 @@
 //! What only RISC-V has. The `surveyor` guest does the checking.
 
+mod bench;
 mod hostile;
 mod loading;
 mod refusals;

@@ -10,8 +10,9 @@ use septum_guest::gic::{Gic, Interrupt};
 use septum_guest::tree::Tree;
 use septum_guest::{println, timer};
 
-use crate::source::Source;
-use crate::{ROUTINE, report, stamp};
+use super::source::Source;
+use super::stamp;
+use crate::{ROUTINE, report};
 
 const SAMPLES: usize = 1001;
 /// The timer is set from `LEAD` to `LEAD + SPREAD` ticks ahead, to meet the storm in every phase.

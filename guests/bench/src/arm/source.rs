@@ -26,6 +26,10 @@ impl Source {
         all
     }
 
+    pub fn first(tree: Tree) -> Self {
+        Self::three(tree)[0]
+    }
+
     pub fn drive(self, high: bool) {
         // SAFETY: the address is that of an `Mmio`.
         unsafe { Mmio::new(self.mask) }.write(0, if high { self.high } else { 0 });

@@ -1,0 +1,91 @@
+//! The benchmark's aims. A limit that is no aim is 5% over what docs/performance.md records.
+
+use std::process::Command;
+
+use septum_tests::{Platform, built};
+
+use crate::bench::Tables;
+
+/// The Icicle's timer has a tick for each 1,000 instructions, and the figures are exact even so.
+#[test]
+fn latencies_do_not_vary() {
+    let tables = Tables::measure(Platform::ICICLE, &["interrupts"]);
+    for name in ["device_latency", "device_claim", "device_full_round_trip"] {
+        let [bare, direct, checked] = tables.row(name);
+        assert_eq!(tables.row(&format!("{name}_max")), [bare, direct, checked]);
+        assert!(0 < bare && bare == direct && checked <= 1_680, "{name}");
+    }
+    let [bare, direct, checked] = tables.row("timer_latency");
+    assert_eq!(tables.row("timer_latency_max"), [bare, direct, checked]);
+    assert!(direct == checked && direct <= 89 && direct < bare);
+}
+
+#[test]
+fn urgent_interrupts_come_first() {
+    let arguments = ["priority", "--column=direct", "--column=checked"];
+    let tables = Tables::measure(Platform::RISCV, &arguments);
+    assert_eq!(tables.row("nested_misplaced"), [0; 2]);
+    assert!(
+        tables
+            .row::<2>("storm_interrupts")
+            .iter()
+            .all(|&n| n > 2000)
+    );
+    let [quiet_direct, quiet] = tables.row("quiet_latency_max");
+    let [direct, checked] = tables.row("storm_latency_max");
+    assert!(direct <= 2 * quiet_direct);
+    // `checked` misses that aim, by one trapped claim.
+    assert!(quiet < checked && checked <= 916);
+}
+
+#[test]
+fn harts_signal_each_other() {
+    let ipi = Tables::measure(
+        Platform::ICICLE,
+        &["ipi", "--column=bare", "--column=direct"],
+    );
+    let [bare, direct] = ipi.row("latency_max");
+    assert!(direct <= 273 && direct < bare);
+    let doorbell = Tables::measure(Platform::RISCV, &["doorbell", "--column=direct"]);
+    assert!(doorbell.row::<1>("latency_max")[0] <= 2_300);
+    let ([bare, _], [shared]) = (ipi.row("mib_4k_polled"), doorbell.row("mib_4k_polled"));
+    assert!(shared <= bare + bare / 1000);
+}
+
+#[test]
+fn latency_and_boot_do_not_grow_with_the_system() {
+    let tables = Tables::measure(Platform::RISCV, &["scale", "boot", "--column=checked"]);
+    for name in ["1p_51_lines", "4p_1_lines", "4p_59_lines"] {
+        assert_eq!(tables.row::<1>(name), tables.row("1p_1_lines"), "{name}");
+    }
+    let [beside] = tables.row("beside_linux_1gib");
+    assert_eq!(tables.row("beside_linux_256mib"), [beside]);
+    assert!(tables.row::<1>("alone")[0] <= beside && beside <= 3_000_000);
+}
+
+#[test]
+fn linux_runs_at_bare_speed() {
+    let arguments = ["linux", "--column=bare", "--column=checked"];
+    let tables = Tables::measure(Platform::RISCV, &arguments);
+    let rates: [i64; 2] = tables.row("interrupts_per_second");
+    assert!(rates.iter().all(|rate| (990..1010).contains(rate)));
+    assert!(tables.row::<2>("compute_ppm")[1] < 5_000);
+    assert!((1..10_000).contains(&tables.row::<2>("interrupted_ppm")[1]));
+}
+
+#[test]
+fn what_a_board_cannot_run_is_named() {
+    let output = Command::new(built("release/septum"))
+        .args(["bench", "--board", "icicle", "--cores", "2"])
+        .args(["ipi", "interference", "bandwidth", "firmware", "size"])
+        .env_remove("SEPTUM_HOME")
+        .output()
+        .expect("cannot run septum");
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{errors}");
+    // Hart 0 runs no guest.
+    assert!(errors.contains("left out on icicle: `ipi` needs more cores"));
+    for name in ["interference", "bandwidth", "firmware"] {
+        assert!(errors.contains(&format!("`{name}` needs")), "{errors}");
+    }
+}
