@@ -71,6 +71,8 @@ global_asm!(
 
     // The interrupt is acknowledged into x2, and its route is loaded into x1.
     "enter",
+    ".global next_interrupt",
+    "next_interrupt:",
     ".if {v3}",
     "mrs x2, icc_iar1_el1",
     "add x1, x0, x2, lsl #3",
@@ -126,29 +128,30 @@ const GIC: usize = offset_of!(Cpu, arch.gic);
 const OPEN: usize = offset_of!(Cpu, routes.open);
 const DELIVERED: usize = offset_of!(Cpu, routes.delivered);
 
-// A level-triggered line takes any free list register, and the broker's last. It is linked to the
-// physical line, so that the guest's end-of-interrupt needs no trap. An edge is deactivated at once,
-// and so may be listed already: it stays on this path only if the routes' own list registers are
-// all free. So does a level where the routes are wary.
+// A route that is marked pending is for a line that cannot be listed already: see `routes::set`.
+// It takes any free list register, and the broker's last. A level is linked to the physical line,
+// so that the guest's end-of-interrupt needs no trap; an edge is deactivated at once. An unmarked
+// route stays on this path only if the routes' own list registers are all free.
+//
+// An interrupt that has come meanwhile is taken from here, which saves it an exit and an entry.
 #[cfg(feature = "gicv3")]
 global_asm!(
     ".section .text.vectors, \"ax\"",
     ".global follow_route",
     "follow_route:",
     "mrs x3, ich_elrsr_el2",
-    "ldr x0, [x0, #{open}]",
+    "ldr w0, [x0, #{open}]",
     "and w3, w3, w0",
-    "lsr x0, x0, #32",
-    "bics wzr, w0, w3",
-    "b.ne route_is_hard",
-    "tbz x1, #61, 4f",
+    "tbz x1, #62, 4f",
     "tbz x3, #1, 2f",
-    "msr ich_lr1_el2, x1",
+    "6: msr ich_lr1_el2, x1",
     "0: msr icc_eoir1_el1, x2",
     "1: mrs x0, tpidr_el2",
     "ldr x1, [x0, #{delivered}]",
     "add x1, x1, #1",
     "str x1, [x0, #{delivered}]",
+    "mrs x1, isr_el1",
+    "tbnz x1, #7, next_interrupt",
     "ldp x2, x3, [sp, #16]",
     "ldp x0, x1, [sp]",
     "eret",
@@ -163,6 +166,8 @@ global_asm!(
     "b 0b",
     "4: cmp x3, #{own}",
     "b.lo route_is_hard",
+    "orr x1, x1, #1 << 62",
+    "tbnz x1, #61, 6b",
     "msr ich_lr1_el2, x1",
     "msr icc_eoir1_el1, x2",
     "isb",
@@ -181,15 +186,12 @@ global_asm!(
     "stp x4, x5, [sp, #32]",
     "ldr x4, [x0, #{gic} + 8]",
     "ldr w5, [x4, #{elrsr}]",
-    "ldr w3, [x0, #{open} + 4]",
-    "bics wzr, w3, w5",
-    "b.ne 3f",
     "ldr w3, [x0, #{open}]",
     "ands x5, x5, x3",
     "b.eq 3f",
     "ldr x3, [x0, #{gic}]",
-    "tbz x1, #31, 2f",
-    "str w2, [x3, #{eoir}]",
+    "tbz x1, #28, 2f",
+    "0: str w2, [x3, #{eoir}]",
     "1: clz w5, w5",
     "sub x4, x4, x5, lsl #2",
     "str w1, [x4, #{lr} + 31 * 4]",
@@ -197,11 +199,15 @@ global_asm!(
     "add x1, x1, #1",
     "str x1, [x0, #{delivered}]",
     "ldp x4, x5, [sp, #32]",
+    "mrs x1, isr_el1",
+    "tbnz x1, #7, next_interrupt",
     "ldp x2, x3, [sp, #16]",
     "ldp x0, x1, [sp]",
     "eret",
     "2: cmp x5, #{own}",
     "b.lo 3f",
+    "orr w1, w1, #1 << 28",
+    "tbnz x1, #31, 0b",
     "str w2, [x3, #{eoir}]",
     "str w2, [x3, #{dir}]",
     "b 1b",

@@ -33,8 +33,8 @@ const V3: bool = cfg!(feature = "gicv3");
 pub struct Routes {
     /// [`ALL_OPEN`] or 0.
     pub open: Cell<u32>,
-    /// [`OWN`] if any guest in the system is direct, or 0. Such a guest can deactivate a line
-    /// that is listed here, so these list registers must be searched before one is filled.
+    /// Nonzero if any guest in the system is direct. Such a guest can deactivate a line that is
+    /// listed here, so the list registers must be searched before one is filled.
     pub wary: Cell<u32>,
     pub delivered: Cell<u64>,
     /// The guest-physical address of `GICD_SGIR` if the kernel sends this vCPU's SGIs, or 0.
@@ -65,6 +65,10 @@ pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
         return Err(error::INVALID_ARGUMENT);
     }
     let route = route.with(given.0 & Entry::HW);
+    // The vector skips its search for a route that is marked pending. A level stays active while
+    // it is listed, and so cannot come again, unless a direct guest deactivates it.
+    let is_single = route.has(Entry::HW) && cpu.routes.wary.get() == 0;
+    let route = route.without(if is_single { 0 } else { Entry::PENDING });
     cpu.routes.lines[usize::from(intid)].set(if entry == 0 { 0 } else { Gic::encode(route) });
     // Of the lines that come together, the most urgent is listed first. None outranks the kernel's.
     let priority = (given.priority() << 3).clamp(0x20, 0xe0);
@@ -79,7 +83,7 @@ pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
 /// Lists an acknowledged interrupt if its route can take it.
 #[inline(always)]
 pub fn follow(cpu: &Cpu, route: u64, acknowledged: u32) -> bool {
-    let entry = Gic::decode(route);
+    let entry = Gic::decode(route).with(Entry::PENDING);
     let listed = list(cpu, entry);
     if listed && !entry.has(Entry::HW) {
         cpu.arch.gic().finish(acknowledged);
