@@ -32,12 +32,13 @@ pub trait Interrupts {
     fn take(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS]) -> Taken;
     /// Fills the list registers, with options from [`septum_protocols::extension::give`].
     fn give(&mut self, vcpu: usize, listed: &[Entry; LIST_REGISTERS], options: u64);
-    /// Sets or, with an empty entry, removes a route. `channel` is that of a device's line.
+    /// Sets or, with an empty entry, removes a route. One that is not pending ranks the line
+    /// instead: see [`septum_protocols::extension::label::ROUTE`]. `channel` is that of a device's.
     fn route(&mut self, vcpu: usize, intid: u16, entry: Entry, channel: u8);
     /// With direct delivery: gives a real line to a vCPU, with a priority and bits from
     /// [`septum_protocols::extension::setting`].
     fn configure(&mut self, vcpu: usize, intid: u16, settings: u16);
-    /// With direct delivery: see [`septum_protocols::extension::label::STATE`].
+    /// For a direct or ranked line: see [`septum_protocols::extension::label::STATE`].
     fn state(&mut self, vcpu: usize, intid: u16, bank: u64) -> [bool; 2];
     /// Makes a device's line edge- or level-triggered. Needs the extensions.
     fn set_trigger(&mut self, channel: u8, edge: bool);

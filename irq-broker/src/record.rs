@@ -65,6 +65,12 @@ impl Event {
         self.0 & Self::DIRECT != 0
     }
 
+    /// Whether a VMM that asks for `intid` asks for this.
+    #[inline]
+    fn answers_to(self, intid: u16) -> bool {
+        self.intid() == intid && !self.is_direct()
+    }
+
     /// Its priority, then its moment.
     #[inline]
     fn rank(self) -> u64 {
@@ -185,7 +191,7 @@ impl Record {
                 .events
                 .get(count)
                 .filter(|_| count < self.len && count < room);
-            if next.is_none_or(|event| event.0 & 0x7ff != intid.into() || event.is_direct()) {
+            if next.is_none_or(|event| !event.answers_to(intid)) {
                 return self.check_in_any_order(request, room);
             }
             count += 1;
@@ -195,28 +201,18 @@ impl Record {
 
     #[inline(never)]
     fn check_in_any_order(&mut self, request: Lines, room: usize) -> Result<Permit, Refusal> {
-        let (mut chosen, mut last) = (0u128, Event(0));
-        let is_chosen = |chosen: u128, at: usize| chosen >> at & 1 != 0;
-        let events = self.events();
-        for intid in request {
-            let at = events
-                .iter()
-                .position(|event| event.intid() == intid && !event.is_direct());
-            let at = at
-                .filter(|&at| !is_chosen(chosen, at))
-                .ok_or(Refusal::NeverRaised)?;
-            chosen |= 1 << at;
-            last = last.max(events[at]);
+        let (mut rest, mut last, mut count) = (request, Event(0), 0);
+        while let Some(intid) = rest.next() {
+            let event = self.events().iter().find(|event| event.answers_to(intid));
+            let event = event.filter(|_| !{ rest }.any(|later| later == intid));
+            last = last.max(*event.ok_or(Refusal::NeverRaised)?);
+            count += 1;
         }
-        let count = request.count();
         if count > room {
             return Err(Refusal::NoRoom);
         }
-        let left = events
-            .iter()
-            .enumerate()
-            .find(|&(at, _)| !is_chosen(chosen, at));
-        if let Some((_, first_left)) = left {
+        let is_named = |event: &Event| { request }.any(|intid| event.answers_to(intid));
+        if let Some(first_left) = self.events().iter().find(|event| !is_named(event)) {
             if first_left.priority() < last.priority() {
                 return Err(Refusal::Overtakes);
             }
@@ -225,9 +221,14 @@ impl Record {
             }
         }
         // Those that were passed over came in the same moment, so the record stays in order.
-        let positions = (0..self.events().len()).filter(|&at| is_chosen(chosen, at));
-        for (front, at) in positions.enumerate() {
-            self.events[front..=at].rotate_right(1);
+        let mut front = 0;
+        for at in 0..self.events().len() {
+            if is_named(&self.events[at]) {
+                (front..at)
+                    .rev()
+                    .for_each(|at| self.events.swap(at, at + 1));
+                front += 1;
+            }
         }
         Ok(Permit(count))
     }

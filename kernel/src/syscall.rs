@@ -69,23 +69,18 @@ fn reply_and_receive(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     cpu.run()
 }
 
-/// The PD that a slot notifies, and its badge, if that is on this core and receiving.
-#[inline(always)]
-fn partner(thread: &Thread, slot: u64) -> Option<(&'static Thread, u64)> {
-    thread
-        .neighbour(slot)
-        .filter(|(other, _)| other.receiving.get())
-}
-
 /// A VMM returns to its broker this way.
 #[inline(never)]
 pub extern "C" fn send_and_receive(cpu: &'static Cpu, thread: &'static Thread) -> ! {
-    match partner(thread, thread.frame.second_slot()) {
-        Some(to) if thread.frame.slot() == slot::INPUT as u64 && thread.is_at_leisure() => {
-            ipc::signal(cpu, Some(thread), to, (extra::METERED, 0))
-        }
-        _ => send_and_receive_in_any_state(cpu, thread),
+    let Some((other, channels)) = thread.neighbour(thread.frame.second_slot()) else {
+        send_and_receive_in_any_state(cpu, thread)
+    };
+    let receives = thread.frame.slot() == slot::INPUT as u64;
+    if other.receiving.get() && receives && thread.is_at_leisure() {
+        ipc::signal(cpu, Some(thread), (other, channels), (extra::METERED, 0))
     }
+    ipc::notify_here(cpu, other, channels);
+    just_receive(cpu, thread)
 }
 
 #[inline(never)]
@@ -100,9 +95,9 @@ pub extern "C" fn wait(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     if !thread.has(flag::EXTENSIONS) {
         other(cpu, thread, extension::WAIT)
     }
-    let [value, listed, ..] = thread.frame.words();
-    if listed.get() != 0 {
-        arch::list_for_parent(cpu, thread, listed.get());
+    let [value, listed @ ..] = thread.frame.words();
+    if listed[0].get() != 0 {
+        arch::list_for_parent(cpu, thread, listed);
     }
     let how = thread.frame.message_info().0;
     if how != reply::NONE
@@ -121,28 +116,35 @@ pub extern "C" fn wait(cpu: &'static Cpu, thread: &'static Thread) -> ! {
     let slot = thread.frame.slot();
     if !thread.is_at_leisure() {
         wait_in_any_state(cpu, thread, None)
-    } else if slot == 0 {
-        thread.receiving.set(true);
-        cpu.block(thread, State::Receiving);
-        cpu.run()
+    } else if slot != 0 {
+        match thread.neighbour(slot) {
+            Some(to) if to.0.receiving.get() => {
+                ipc::signal(cpu, Some(thread), to, (0, extra::METERED))
+            }
+            Some((other, channels)) => ipc::notify_here(cpu, other, channels),
+            None => wait_in_any_state(cpu, thread, None),
+        }
     }
-    match partner(thread, slot) {
-        Some(to) => ipc::signal(cpu, Some(thread), to, (0, extra::METERED)),
-        None => wait_in_any_state(cpu, thread, None),
-    }
+    thread.receiving.set(true);
+    cpu.block(thread, State::Receiving);
+    cpu.run()
 }
 
 /// The rest of [`wait`]. `visitor` is a vCPU that is to go on, on another core.
 #[inline(never)]
 fn wait_in_any_state(cpu: &'static Cpu, thread: &'static Thread, visitor: Option<&Thread>) -> ! {
-    let cap = thread.cap(thread.frame.slot());
-    if cap.kind == cap::NOTIFICATION {
-        ipc::notify(cpu, Thread::get(cap.target.into()), cap.channel);
-    }
     if let Some(vcpu) = visitor {
         travel::wake(cpu, vcpu);
     }
+    let (slot, channels) = (thread.frame.slot(), thread.notified.get());
+    let cap = thread.cap(slot);
     ipc::receive(cpu, thread);
+    if channels != 0 {
+        // Signalled now and again at the next wait, the other PD would be woken twice.
+        thread.frame.set_received(channels, MessageInfo(slot));
+    } else if cap.kind == cap::NOTIFICATION {
+        ipc::notify(cpu, Thread::get(cap.target.into()), cap.channel);
+    }
     cpu.run()
 }
 

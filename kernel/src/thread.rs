@@ -186,7 +186,8 @@ impl Thread {
     /// Whether nothing waits for a PD, not even for its reply.
     #[inline(always)]
     pub fn is_at_leisure(&self) -> bool {
-        self.senders.get().is_none() && self.notified.get() == 0 && self.caller.get().is_none()
+        let address = |link: &Link| link.get().map_or(0, Self::address);
+        self.notified.get() | address(&self.senders) | address(&self.caller) == 0
     }
 
     /// A word of a PD's message, in a register or in its IPC buffer.

@@ -8,11 +8,14 @@
 /// | x0 | a notification slot to signal, or 0 | the badge |
 /// | x1 | a [`reply`] | the message's label and length |
 /// | x2 | the value for [`reply::COMPLETE`] | first word |
-/// | x3 | 0, or as for [`label::LIST`], for the vCPU on this core | second word |
+/// | x3 to x5 | up to the first 0: as for [`label::LIST`], for the vCPU on this core | more words |
 /// | x6 | | after a vCPU's fault, its operand |
 ///
 /// The operand of a trapped instruction is the register that it stores, or x0 for a call. That
 /// of a maintenance fault is the number of [`label::TAKE`]s before it.
+///
+/// With a notification x1 is 0, unless that was there already. Then the slot has not been
+/// signalled, and x1 hands it back for the next wait.
 pub const WAIT: i64 = -64;
 
 /// In the badge of a notification: the timer of the vCPU on the PD's own core has fired. That is
@@ -42,8 +45,11 @@ pub mod label {
     pub const GIVE: u64 = 0x102;
     /// Has the kernel deliver an interrupt by itself, while routes are open. It takes the first
     /// list register only for a level, and if the others are full: see [`super::taken::BOUNCED`].
-    /// The words are the identifier, the list register's value (0 removes the
-    /// route; the `HW` bit is for a level), and the slot of the interrupt's capability unless it is the timer or an SGI.
+    /// The words are the identifier, the list register's value (0 removes the route; the `HW` bit
+    /// is for a level), and the slot of the interrupt's capability unless it is the timer or an SGI.
+    ///
+    /// A value that is not pending is no route, and only ranks the line: when that comes, the less
+    /// urgent ones are masked until its list register ends, it is ranked anew, or a [`TAKE`].
     pub const ROUTE: u64 = 0x103;
     /// Has the kernel carry out the vCPU's requests for SGIs. The word is the guest-physical
     /// address of `GICD_SGIR`. An SGI that has no open route comes back as [`super::SGI_FAULT`].
@@ -65,7 +71,7 @@ pub mod label {
     pub const CONFIGURE: u64 = 0x109;
     /// For the same lines: the second word is the offset of `GICD_ISPENDR`, `ICPENDR`, `ISACTIVER`
     /// or `ICACTIVER`, whose effect it has, or 0. The reply's words are whether the line is pending
-    /// and whether it is active.
+    /// and whether it is active. For the caller's shared lines and the timer, any vCPU will do.
     pub const STATE: u64 = 0x10a;
     /// For the thread of a stopped vCPU: does as [`super::reply::COMPLETE`]. The words are the
     /// register and its value.

@@ -37,6 +37,8 @@ pub struct Vmm<'a> {
     config: &'a config::Vmm,
     from_vmm: &'a FromVmm,
     mailboxes: &'a [Mailbox],
+    /// The first of them, which takes no test of their number.
+    first: &'a Mailbox,
     answered: [Answered; MAX_VCPUS],
     uart: Uart<'a>,
     pci: Option<Pci<'a>>,
@@ -58,6 +60,7 @@ impl<'a> Vmm<'a> {
             config,
             from_vmm,
             mailboxes: &to_vmm.vcpus[..(config.vcpus as usize).min(MAX_VCPUS)],
+            first: &to_vmm.vcpus[0],
             answered: Default::default(),
             uart: Uart::new(Kind::from_code(config.uart_kind), terminal),
             pci: None,
@@ -76,16 +79,16 @@ impl<'a> Vmm<'a> {
     #[inline(always)]
     pub fn inject(&mut self) -> bool {
         // Most guests have one vCPU, and none has fewer.
-        let mut exits = self.inject_into(0);
-        for vcpu in 1..self.mailboxes.len() {
-            exits |= self.inject_into(vcpu);
+        let mut exits = self.inject_into(0, self.first);
+        for (vcpu, mailbox) in self.mailboxes.iter().enumerate().skip(1) {
+            exits |= self.inject_into(vcpu, mailbox);
         }
         exits
     }
 
     #[inline(always)]
-    fn inject_into(&mut self, vcpu: usize) -> bool {
-        let (mailbox, answered) = (&self.mailboxes[vcpu], &mut self.answered[vcpu % MAX_VCPUS]);
+    fn inject_into(&mut self, vcpu: usize, mailbox: &Mailbox) -> bool {
+        let answered = &mut self.answered[vcpu % MAX_VCPUS];
         let has_exit = mailbox.exit_serial.load(Relaxed) != answered.exit;
         let serial = mailbox.offer_serial.load(Acquire);
         if core::mem::replace(&mut answered.offer, serial) != serial {

@@ -28,7 +28,7 @@ impl V2 {
     /// Resets this core's lines, and switches its interface on.
     pub fn init_cpu(&self) {
         self.gicd.reset_word(0);
-        self.gicc.write(gicc::PMR, 0xffu32);
+        self.set_priority_mask(u8::MAX);
         self.gicc.write(gicc::CTLR, 1 | gicc::CTLR_EOI_MODE);
     }
 
@@ -41,6 +41,12 @@ impl V2 {
     /// Acknowledges the next interrupt. The result's low ten bits identify it.
     pub fn acknowledge(&self) -> u32 {
         self.gicc.read(gicc::IAR)
+    }
+
+    /// Holds back the lines that are not more urgent than `mask`.
+    #[inline(always)]
+    pub fn set_priority_mask(&self, mask: u8) {
+        self.gicc.write(gicc::PMR, u32::from(mask));
     }
 
     /// Lets other interrupts in. The line stays active.

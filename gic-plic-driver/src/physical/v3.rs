@@ -72,7 +72,7 @@ impl V3 {
         self.frame_of(0).write(gicd::IGROUPR, u32::MAX);
         write!("icc_sre_el2", SRE_ALL);
         synchronise();
-        write!("icc_pmr_el1", 0xff);
+        self.set_priority_mask(u8::MAX);
         write!("icc_ctlr_el1", icc::CTLR_EOI_MODE.into());
         write!("icc_igrpen1_el1", 1);
         synchronise();
@@ -87,6 +87,12 @@ impl V3 {
     /// Acknowledges the next interrupt. The result's low ten bits identify it.
     pub fn acknowledge(&self) -> u32 {
         read!("icc_iar1_el1") as u32
+    }
+
+    /// Holds back the lines that are not more urgent than `mask`.
+    #[inline(always)]
+    pub fn set_priority_mask(&self, mask: u8) {
+        write!("icc_pmr_el1", mask.into());
     }
 
     /// Lets other interrupts in. The line stays active.

@@ -29,6 +29,8 @@ use self::devices::Doorbell;
 use crate::machine::{Host, Machine, Resumption};
 use crate::vgic::{LineId, Vgic};
 
+const _: () = assert!(wiring::VMM == 0, "every other channel is above it");
+
 /// The memory that a broker shares.
 #[derive(Clone, Copy, Debug)]
 pub struct Pages<'a> {
@@ -181,10 +183,9 @@ impl<'a, M: Machine> Broker<'a, M> {
                     .fire(&mut self.machine, self.lines_by_channel[channel % 64]);
             }
         }
-        let others = channels & !(devices | 1 << wiring::VMM);
-        if others != 0 {
+        if (channels ^ devices) >> (wiring::VMM + 1) != 0 {
             self.gic.tick();
-            self.notified_by_others(others);
+            self.notified_by_others(channels ^ devices);
         }
         if channels & 1 << wiring::VMM != 0 {
             self.take_requests();

@@ -78,7 +78,8 @@ where
         }
         while at != written {
             let request = self.pages.from_vmm.get(at);
-            if request.kind == request::INJECT && usize::from(request.vcpu) < self.vcpu_count {
+            let exists = request.vcpu == 0 || usize::from(request.vcpu) < self.vcpu_count;
+            if request.kind == request::INJECT && exists {
                 self.inject(request);
             } else {
                 self.other_request(request.kind, request.vcpu, request.serial, request.value);

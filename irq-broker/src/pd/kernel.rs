@@ -67,7 +67,7 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
         if !EXTENSIONS {
             self.blind.prepare_to_wait();
         }
-        let (mut event, operand) = core::mem::take(&mut self.wait).finish(EXTENSIONS);
+        let (mut event, operand) = self.wait.finish(EXTENSIONS);
         self.faulted = NOBODY;
         if let Event::Fault(child, message) = &mut event {
             (self.faulted, self.operand) = (*child, operand);
@@ -112,10 +112,11 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
         }
     }
 
-    /// Fills the list register that was put off until the next wait.
+    /// Fills the list registers that were put off until the next wait.
     fn flush(&mut self) {
-        if self.wait.list != 0 {
-            Vcpu::new(LOCAL).invoke(label::LIST, &[core::mem::take(&mut self.wait.list)]);
+        while self.wait.list != 0 {
+            Vcpu::new(LOCAL).invoke(label::LIST, &[self.wait.list]);
+            (self.wait.list, self.wait.more) = (self.wait.more[0], [self.wait.more[1], 0]);
         }
     }
 
@@ -170,6 +171,8 @@ impl<const EXTENSIONS: bool> Interrupts for Kernel<EXTENSIONS> {
             self.sleepers.roused |= 1 << (vcpu % MAX_VCPUS);
         } else if vcpu == LOCAL && self.wait.list == 0 {
             self.wait.list = word;
+        } else if vcpu == LOCAL && self.wait.more[1] == 0 {
+            self.wait.more[usize::from(self.wait.more[0] != 0)] = word;
         } else {
             Vcpu::new(vcpu).invoke(label::LIST, &[word]);
         }

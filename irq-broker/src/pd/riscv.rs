@@ -42,7 +42,7 @@ impl Kernel {
     /// Does what has been put off, and waits for the next event.
     #[inline(always)]
     pub fn wait(&mut self) -> Event {
-        let (event, operand) = core::mem::take(&mut self.wait).finish(true);
+        let (event, operand) = self.wait.finish(true);
         (self.faulted, self.operand) = match event {
             Event::Fault(child, _) => (child, operand),
             _ => (NOBODY, 0),

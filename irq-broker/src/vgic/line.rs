@@ -103,11 +103,18 @@ pub struct Line {
     pub holder: u8,
     /// The priority at which the guest took it, if it has had to leave its list register since.
     pub parked_at: Option<u8>,
+    /// The priority by which the kernel masks it, and masks others for it.
+    pub rank: Option<u8>,
     /// The broker's channel for a device's line.
     pub channel: u8,
     /// Whether the guest chose its number. The kernel's routes know only the board's numbers.
     pub attached: bool,
 }
+
+const _: () = assert!(
+    size_of::<Line>() == 64,
+    "the size shows in the time to boot"
+);
 
 impl Line {
     #[inline]

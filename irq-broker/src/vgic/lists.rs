@@ -27,8 +27,10 @@ pub struct Interface {
     free: u8,
     /// Whether the broker has the list registers in hand, and the vCPU is held.
     taken: bool,
+    /// Whether they are not taken, and the routes are open if there are any.
+    steady: bool,
     /// Whether any line has had a route here.
-    pub has_routes: bool,
+    has_routes: bool,
     pub routes_open: bool,
     /// Whether the kernel reports when no listed line is pending.
     watching: bool,
@@ -45,6 +47,7 @@ impl Default for Interface {
             listed: [Entry::EMPTY; LIST_REGISTERS],
             free: ALL,
             taken: false,
+            steady: true,
             has_routes: false,
             routes_open: false,
             watching: false,
@@ -58,10 +61,13 @@ impl Default for Interface {
 impl Interface {
     /// Forgets everything. The list registers are in hand.
     pub fn reset(&mut self) {
-        *self = Self {
-            taken: true,
-            ..Self::default()
-        };
+        *self = Self::default();
+        (self.taken, self.steady) = (true, false);
+    }
+
+    /// A line has got a route here.
+    pub fn note_route(&mut self) {
+        (self.has_routes, self.steady) = (true, self.routes_open);
     }
 
     #[inline(always)]
@@ -96,6 +102,13 @@ impl Interface {
     fn is_outranked_by(&self, event: &Event) -> bool {
         let mut listed = self.occupied();
         listed.any(|(_, entry)| event.priority() < entry.priority())
+    }
+
+    /// Whether all that waits is for the VMM to request, and has a list register to go to.
+    #[inline(always)]
+    fn fits_one_offer(&self) -> bool {
+        let events = self.record.events();
+        events.len() <= self.room() && !events.iter().any(|event| event.is_direct())
     }
 
     /// Whether the list registers must be rearranged for the first line that has none.
@@ -173,7 +186,7 @@ impl Vgic {
         }
         let interface = self.interface(vcpu);
         let taken = hardware.take(vcpu, &interface.listed);
-        (interface.taken, interface.routes_open) = (true, false);
+        (interface.taken, interface.routes_open, interface.steady) = (true, false, false);
         interface.timer_asserted = taken.timer_asserted;
         interface.free = interface
             .occupied()
@@ -294,8 +307,8 @@ impl Vgic {
     #[inline(always)]
     pub fn settle(&mut self, hardware: &mut impl Interrupts, vcpu: usize) -> Lines {
         let interface = self.interface(vcpu);
-        if !interface.taken && interface.has_routes == interface.routes_open {
-            // The usual cases: nothing waits, or one line does and has a list register to go to.
+        if interface.steady {
+            // The usual cases: nothing waits, or all that does has a list register to go to.
             match interface.record.len() {
                 0 => return Lines::default(),
                 1 if interface.free != 0 => {
@@ -305,6 +318,14 @@ impl Vgic {
                     };
                     self.list(hardware, vcpu, admitted);
                     return Lines::default();
+                }
+                _ if interface.fits_one_offer() => {
+                    return interface
+                        .record
+                        .events()
+                        .iter()
+                        .map(|event| event.intid())
+                        .collect();
                 }
                 _ => {}
             }
@@ -351,6 +372,7 @@ impl Vgic {
         let open = self.may_open_routes(vcpu);
         let interface = self.interface(vcpu);
         (interface.taken, interface.routes_open) = (false, open);
+        interface.steady = open == interface.has_routes;
         interface.watching = interface.free == 0 && !interface.record.is_empty();
         if open {
             interface.free &= BESIDE_ROUTES;

@@ -10,6 +10,7 @@ mod direct;
 mod line;
 mod lists;
 mod registers;
+mod routes;
 
 use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
 use septum_gic::registers::gicd;
@@ -39,6 +40,8 @@ pub struct Vgic {
     vcpus: usize,
     v3: bool,
     direct: bool,
+    /// Whether lines are masked by priority. A `fast` one must not wait behind the VMM's.
+    masks: bool,
     /// `GICD_CTLR`'s bits for groups 0 and 1.
     groups: u8,
     /// The redistributors that the guest has woken, as bits.
@@ -46,11 +49,12 @@ pub struct Vgic {
     /// The number of identifiers that the distributor reports.
     reported_lines: u32,
     spis: usize,
+    /// The first of these is within reach of a load's own offset.
+    interfaces: [Interface; MAX_VCPUS],
     /// By identifier: an SPI's position in the broker's table, counted from 1.
     positions: [u8; 1024],
     /// The identifiers that the partition owns, as bits.
     owned: [u32; 32],
-    interfaces: [Interface; MAX_VCPUS],
     lines: [Line; LINES],
 }
 
@@ -67,6 +71,7 @@ impl Vgic {
             vcpus: (config.vcpus as usize).min(MAX_VCPUS),
             v3: config.gic_version == 3,
             direct: config.direct != 0,
+            masks: config.fast == 0 && config.spis.iter().all(|spi| spi.fast == 0),
             groups: 0,
             awake: 0,
             reported_lines: config.gic_lines as u32,
@@ -118,6 +123,7 @@ impl Vgic {
             intid: old.intid,
             channel: old.channel,
             route: old.route,
+            rank: old.rank,
             target,
             flags: old.flags & fixed,
             ..Line::default()
@@ -349,6 +355,10 @@ impl Vgic {
             self.recorded += 1;
         }
         self.file(hardware, id);
+        // It may have raised the mask, and has no end ahead that would lift it.
+        if self.line(id).rank.is_some() && !self.line(id).has(flag::QUEUED) {
+            self.take(hardware, 0);
+        }
     }
 
     /// Brings a line's pending state back to the line itself.
@@ -384,34 +394,10 @@ impl Vgic {
             self.reroute(hardware, id);
         } else if hardware.has_extensions() && self.direct {
             return self.mirror(hardware, id);
+        } else if hardware.has_extensions() && self.masks {
+            self.rank(hardware, id);
         }
         self.enqueue_if_deliverable(hardware, id);
-    }
-
-    /// Gives a `fast` line the route that suits its state, or none.
-    fn reroute(&mut self, hardware: &mut impl Interrupts, id: LineId) {
-        let v3 = self.v3;
-        let line = self.line_mut(id);
-        let physical = line.has(flag::PHYSICAL);
-        let reaches_kernel = physical || (line.is_sgi() && (line.has(flag::GROUP1) || !v3));
-        // A line that is in use does not move: it could be delivered on both cores at once.
-        let stays = line.route.is_some_and(|(vcpu, _)| vcpu == line.target);
-        let in_use = line.has(flag::ACTIVE | flag::LISTED | flag::ASSERTED);
-        let wanted = reaches_kernel && line.has(flag::LIVE) && (stays || !in_use);
-        let level = physical && !line.has(flag::EDGE);
-        let entry = line.entry.with(if level { Entry::HW } else { 0 });
-        let route = wanted.then_some((line.target, entry));
-        let old = core::mem::replace(&mut line.route, route);
-        line.set(flag::ROUTED, wanted);
-        let Line { intid, channel, .. } = *line;
-        if let Some((vcpu, _)) = old.filter(|_| !(wanted && stays)) {
-            hardware.route(vcpu.into(), intid, Entry::EMPTY, channel);
-        }
-        if let Some((vcpu, entry)) = route.filter(|_| route != old) {
-            hardware.route(vcpu.into(), intid, entry, channel);
-            self.interface(vcpu.into()).has_routes = true;
-            self.unsettled |= 1 << (vcpu % 8);
-        }
     }
 
     fn enqueue_if_deliverable(&mut self, hardware: &mut impl Interrupts, id: LineId) {
@@ -437,7 +423,20 @@ impl Vgic {
     }
 
     /// The guest has deactivated a line, which is in no list register any more.
+    #[inline(always)]
     fn finish(&mut self, hardware: &mut impl Interrupts, id: LineId) {
+        const HELD: u16 = flag::PHYSICAL | flag::ASSERTED;
+        let line = self.line_mut(id);
+        if line.flags & (HELD | flag::ACTIVE) != HELD || line.latch != 0 || line.event.is_direct() {
+            return self.finish_in_any_state(hardware, id);
+        }
+        // The usual case: a `checked` level line that has stayed in its list register throughout.
+        line.flags &= !(flag::ASSERTED | flag::LISTED | flag::LATCH_LISTED);
+        self.acknowledge(hardware, id);
+    }
+
+    #[inline(never)]
+    fn finish_in_any_state(&mut self, hardware: &mut impl Interrupts, id: LineId) {
         let now = self.now;
         let line = self.line_mut(id);
         line.flags &= !(flag::ACTIVE | flag::LISTED | flag::LATCH_LISTED);
@@ -457,6 +456,7 @@ impl Vgic {
         }
     }
 
+    #[inline(always)]
     fn acknowledge(&self, hardware: &mut impl Interrupts, id: LineId) {
         match self.line(id) {
             timer if timer.is_private() => hardware.acknowledge_timer(timer.target.into()),

@@ -327,17 +327,20 @@ impl Vgic {
         if self.direct {
             return self.read_real(hardware, word, bank, 1);
         }
-        self.for_each(word, bank, 1, |gic, id, _| {
-            gic.resample(hardware, id, false)
+        let (mut masked, pending) = (0, matches!(bank, gicd::ISPENDR | gicd::ICPENDR));
+        self.for_each(word, bank, 1, |gic, id, shift| {
+            masked |= u32::from(pending && gic.masked(hardware, id, 0)) << shift;
+            gic.resample(hardware, id, false);
         });
-        self.gather(word, bank, 1, |line| {
-            // A list register that cannot be read counts as pending.
-            let unread = line.has(flag::LISTED) && !line.has(flag::ACTIVE);
-            u32::from(match bank {
-                gicd::ISPENDR | gicd::ICPENDR => line.is_pending() || unread,
-                _ => line.has(flag::ACTIVE),
+        masked
+            | self.gather(word, bank, 1, |line| {
+                // A list register that cannot be read counts as pending.
+                let unread = line.has(flag::LISTED) && !line.has(flag::ACTIVE);
+                u32::from(match pending {
+                    true => line.is_pending() || unread,
+                    false => line.has(flag::ACTIVE),
+                })
             })
-        })
     }
 
     fn write_bank(
@@ -367,7 +370,10 @@ impl Vgic {
                 gicd::ISPENDR if plain => gic.latch(hardware, id, 0),
                 gicd::ICPENDR if plain && gic.direct => _ = gic.strobe(hardware, id, bank),
                 gicd::ISACTIVER if set && gic.direct => _ = gic.strobe(hardware, id, bank),
-                gicd::ICPENDR if plain => gic.reconfigure(hardware, id, |line| line.latch = 0),
+                gicd::ICPENDR if plain => {
+                    gic.masked(hardware, id, bank);
+                    gic.reconfigure(hardware, id, |line| line.latch = 0);
+                }
                 gicd::ISACTIVER if set => gic.activate(hardware, word.vcpu, id),
                 gicd::ICACTIVER if set => gic.deactivate(hardware, id),
                 gicd::IPRIORITYR if priority != line.priority => {

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
 use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
+use septum_gic::registers::gicd;
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::machine::{Host, Interrupts, Machine, Resumption, Taken};
 use septum_protocols::extension::{WATCHED, give};
@@ -57,6 +58,7 @@ pub struct Wire {
     has_risen: bool,
     masked: bool,
     route: Option<(usize, Entry)>,
+    rank: Option<u8>,
 }
 
 /// A line's vCPU, or 0 for a shared one, and its identifier.
@@ -73,6 +75,10 @@ pub struct Model {
     pub direct: bool,
     pub cores: Vec<Core>,
     wires: Vec<(Line, Wire)>,
+    /// The line for which the less urgent ones are masked, and its priority.
+    mask: Option<(Line, u8)>,
+    /// How often the mask has held a line back.
+    pub held_back: u64,
     /// The physical lines that have fired, or been pended by the guest, since they were last listed.
     owed: HashSet<Line>,
     /// For each vCPU, every start that the guest or the configuration has asked for.
@@ -102,6 +108,8 @@ impl Model {
             direct: false,
             cores: (0..vcpus).map(|_| Core::default()).collect(),
             wires: timers.chain(devices).collect(),
+            mask: None,
+            held_back: 0,
             owed: HashSet::new(),
             starts: HashMap::new(),
             notifications: 0,
@@ -170,6 +178,13 @@ impl Model {
             if !asks || self.direct || wire.masked || (intid == VIRTUAL_TIMER && !self.runs(vcpu)) {
                 continue;
             }
+            if let Some(rank) = wire.rank {
+                if self.mask.is_some_and(|(_, mask)| mask < rank) {
+                    self.held_back += 1;
+                    continue;
+                }
+                self.mask = Some(((vcpu, intid), rank));
+            }
             let routed = route.filter(|&(target, entry)| self.follow(target, entry));
             let wire = &mut self.wires[at].1;
             wire.has_risen = false;
@@ -179,6 +194,20 @@ impl Model {
                 Some(device) => self.notifications |= 1 << device.channel,
                 None => self.trap(vcpu, fault::VPPI, [intid.into(), 0, 0, 0], Stop::default()),
             }
+        }
+    }
+
+    fn lift_mask_for(&mut self, line: Line) {
+        self.mask = self.mask.filter(|&(cause, _)| cause != line);
+    }
+
+    /// Once the broker and the VMM have nothing left to do, only the guest can lift the mask.
+    pub fn assert_mask_can_lift(&self) {
+        if let Some((cause, _)) = self.mask {
+            let lists = self.cores[0].lists.iter().filter(|it| it.has(IN_USE));
+            let is_listed = lists.clone().any(|entry| entry.intid() == cause.1);
+            let is_crowded_out = lists.count() == LIST_REGISTERS;
+            assert!(is_listed || is_crowded_out, "masked for ever by {cause:?}");
         }
     }
 
@@ -234,6 +263,9 @@ impl Model {
         };
         if core.reported >> at & 1 != 0 {
             self.maintain(vcpu, at as u64);
+            if vcpu == 0 {
+                self.lift_mask_for((0, entry.intid()));
+            }
         } else if let Some(wire) = self.wire(line(vcpu, entry.intid())) {
             wire.masked &= !entry.has(Entry::HW);
         }
@@ -322,6 +354,7 @@ impl Interrupts for Model {
         self.effect();
         let (extensions, lucky) = (self.extensions, self.rng.bool());
         let timer_asserted = self.wire((vcpu, VIRTUAL_TIMER)).map(|wire| wire.high);
+        self.mask = self.mask.filter(|_| vcpu != 0);
         let core = &mut self.cores[vcpu];
         assert!(!core.held, "taken twice");
         core.held = true;
@@ -374,16 +407,25 @@ impl Interrupts for Model {
         let is_device = |it: &crate::partition::Device| (it.intid, it.channel) == (intid, channel);
         assert!(intid < FIRST_SPI || DEVICES.iter().any(is_device));
         if let Some(wire) = self.wire(line(vcpu, intid)) {
-            wire.route = (entry != Entry::EMPTY).then_some((vcpu, entry));
+            let ranks = entry != Entry::EMPTY && !entry.has(Entry::PENDING);
+            assert!(!ranks || vcpu == 0, "another core's mask");
+            wire.route = entry.has(Entry::PENDING).then_some((vcpu, entry));
+            wire.rank = ranks.then_some(entry.priority());
         }
+        self.lift_mask_for(line(vcpu, intid));
     }
 
     fn configure(&mut self, vcpu: usize, intid: u16, _: u16) {
         self.state(vcpu, intid, 0);
     }
 
-    fn state(&mut self, vcpu: usize, intid: u16, _: u64) -> [bool; 2] {
+    fn state(&mut self, vcpu: usize, intid: u16, bank: u64) -> [bool; 2] {
         self.effect();
+        if let Some(wire) = self.wire(line(vcpu, intid)).filter(|it| it.rank.is_some()) {
+            assert!(matches!(bank, 0 | gicd::ICPENDR));
+            wire.has_risen &= bank == 0;
+            return [wire.has_risen || (wire.high && !wire.edge), wire.masked];
+        }
         assert!(self.direct && vcpu < self.cores.len());
         let is_own = intid < FIRST_SPI || OWNED.contains(&intid);
         assert!(is_own, "{intid} is not its own");
@@ -404,6 +446,7 @@ impl Interrupts for Model {
         self.wire((vcpu, VIRTUAL_TIMER))
             .expect("no such vCPU")
             .masked = false;
+        self.lift_mask_for((vcpu, VIRTUAL_TIMER));
     }
 
     fn is_asserted(&mut self, channel: u8) -> Option<bool> {

@@ -188,6 +188,7 @@ impl World<'_> {
             .iter()
             .position(|core| core.stop.is_some());
         assert_eq!(stuck, None, "a vCPU is never resumed");
+        self.broker.machine.assert_mask_can_lift();
     }
 }
 
@@ -195,6 +196,7 @@ impl World<'_> {
 #[derive(Debug, Default)]
 struct Reach {
     interrupts: u64,
+    held_back: u64,
     lives: u64,
     refused: [u64; Refusal::ALL.len()],
 }
@@ -230,7 +232,7 @@ fn run(seed: u64, extensions: bool, hostile: bool, reach: &mut Reach) {
     world.wake(|broker| broker.begin());
     for step in 1..=STEPS {
         world.step(hostile);
-        if !hostile && step % 500 == 0 {
+        if !hostile && step % 100 == 0 {
             world.assert_drains();
         }
     }
@@ -238,6 +240,7 @@ fn run(seed: u64, extensions: bool, hostile: bool, reach: &mut Reach) {
     world.deliver_notifications();
 
     reach.interrupts += world.broker.machine.taken;
+    reach.held_back += world.broker.machine.held_back;
     reach.lives += u64::from(status.starts.load(Relaxed));
     for (at, count) in status.counts.refused.iter().enumerate() {
         let count = count.load(Relaxed);
@@ -272,6 +275,7 @@ fn fuzz(extensions: bool, hostile: bool) {
     println!("{reach:?}");
     if let runs @ 200.. = seeds().count() as u64 {
         assert!(reach.interrupts > 20 * runs && reach.lives > 2 * runs);
+        assert_eq!(reach.held_back > runs, extensions);
         assert!(!hostile || !reach.refused.contains(&0));
     }
 }

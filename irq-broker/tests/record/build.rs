@@ -7,25 +7,20 @@ const SOURCE: &str = "../../src/record.rs";
 
 /// A name, the check's text, what replaces it, and the breach that must follow.
 const MUTANTS: &[[&str; 4]] = &[
-    ["origin", "event.intid() == intid && ", "", "Origin"],
+    ["origin", "self.intid() == intid && ", "", "Origin"],
     [
         "origin_in_the_short_cut",
-        "event.0 & 0x7ff != intid.into() || ",
-        "",
+        "!event.answers_to(intid))",
+        "false)",
         "Origin",
     ],
     [
         "origin_of_direct_events",
-        " && !event.is_direct()",
+        " && !self.is_direct()",
         "",
         "Origin",
     ],
-    [
-        "naming_a_line_once",
-        ".filter(|&at| !is_chosen(chosen, at))",
-        "",
-        "Origin",
-    ],
+    ["naming_a_line_once", "later == intid", "false", "Origin"],
     [
         "using_up_the_event",
         "self.remove(0)",

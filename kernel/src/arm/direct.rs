@@ -9,7 +9,7 @@ use core::cell::Cell;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use septum_gic::intid::FIRST_SPI;
+use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
 use septum_gic::physical::{FIRST_GUEST_PRIORITY, Lent};
 use septum_gic::registers::{gicd, icc};
 use septum_protocols::Bits;
@@ -231,7 +231,11 @@ pub fn invoke(cpu: &Cpu, request: &Invocation) -> Outcome {
     let intid = intid as u16 & 0x3ff;
     let owner = boot::info().lines[usize::from(intid)];
     let is_own = owner.used != 0 && usize::from(owner.thread) == request.caller.index();
-    if !is_direct(cpu) || (intid >= FIRST_SPI && !is_own) {
+    let reaches = match intid {
+        FIRST_SPI.. => is_own,
+        _ => is_direct(cpu) || intid == VIRTUAL_TIMER,
+    };
+    if !reaches || !(is_direct(cpu) || request.label == label::STATE) {
         return Err(error::INVALID_ARGUMENT);
     }
     let (gic, line) = (cpu.arch.gic(), cpu.arch.gic().line(intid));

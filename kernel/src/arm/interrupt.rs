@@ -9,7 +9,7 @@ use septum_protocols::boot::MAX_CORES;
 use septum_protocols::extension::label;
 use septum_protocols::sel4::error;
 
-use super::{devices, direct, pmu, posted, routes, vcpu};
+use super::{devices, direct, mask, pmu, posted, routes, vcpu};
 use crate::cpu::{Cpu, extra};
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::Thread;
@@ -24,6 +24,7 @@ pub extern "C" fn on_interrupt(
     let intid = acknowledged as u16 & 0x3ff;
     trace!(cpu, INTERRUPT, intid);
     if intid == VIRTUAL_TIMER {
+        mask::raise(cpu, intid);
         cpu.arch.gic().drop_priority(acknowledged);
         vcpu::timer_fired(cpu, interrupted)
     }
@@ -31,6 +32,7 @@ pub extern "C" fn on_interrupt(
     if line.used == 0 {
         own_interrupt(cpu, intid, acknowledged);
     }
+    mask::raise(cpu, intid);
     // The line stays active until its owner acknowledges it.
     cpu.arch.gic().drop_priority(acknowledged);
     let owner = Thread::get(line.thread.into());

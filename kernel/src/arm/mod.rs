@@ -12,6 +12,7 @@ mod exception;
 mod frame;
 mod interrupt;
 pub mod layout;
+mod mask;
 mod pmu;
 mod posted;
 mod routes;

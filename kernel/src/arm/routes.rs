@@ -16,6 +16,7 @@ use septum_protocols::boot::{LINES, MAX_CORES, cap};
 use septum_protocols::sel4::{error, slot};
 use septum_protocols::syndrome::{Syndrome, class};
 
+use super::mask::{self, Mask};
 use super::{Gic, direct, interrupt, kick, vcpu};
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
@@ -42,6 +43,7 @@ pub struct Routes {
     sgis: [Cell<Entry>; FIRST_PPI as usize],
     /// SGIs from other cores, as bits, by sender.
     incoming: [AtomicU16; MAX_CORES],
+    pub mask: Mask,
     /// By physical interrupt: the value for a list register, or 0.
     pub lines: [Cell<u64>; LINES],
 }
@@ -69,10 +71,12 @@ pub fn set(cpu: &Cpu, request: &Invocation) -> Outcome {
     // it is listed, and so cannot come again, unless a direct guest deactivates it.
     let is_single = route.has(Entry::HW) && cpu.routes.wary.get() == 0;
     let route = route.without(if is_single { 0 } else { Entry::PENDING });
-    cpu.routes.lines[usize::from(intid)].set(if entry == 0 { 0 } else { Gic::encode(route) });
+    let routed = given.has(Entry::PENDING);
+    cpu.routes.lines[usize::from(intid)].set(if routed { Gic::encode(route) } else { 0 });
     // Of the lines that come together, the most urgent is listed first. None outranks the kernel's.
     let priority = (given.priority() << 3).clamp(0x20, 0xe0);
     cpu.arch.gic().line(intid).set_priority(priority);
+    mask::rank(cpu, intid, (entry != 0 && !routed).then_some(priority));
     // A line whose route is removed stays here, and reaches its broker from this core.
     if intid >= FIRST_SPI && entry != 0 {
         interrupt::bring_here(cpu, intid);

@@ -17,7 +17,7 @@ use septum_protocols::syndrome::class;
 
 use super::posted::{self, Posted};
 use super::vcpu_registers::{self, Shadowed};
-use super::{Gic, direct, routes};
+use super::{Gic, direct, mask, routes};
 use crate::cpu::{Cpu, extra};
 use crate::invoke::{Invocation, Outcome};
 use crate::thread::{Link, State, Thread};
@@ -88,6 +88,7 @@ pub fn timer_fired(cpu: &'static Cpu, interrupted: Option<&'static Thread>) -> !
 }
 
 pub fn acknowledge_timer(cpu: &Cpu) {
+    mask::lift_for(cpu, VIRTUAL_TIMER);
     cpu.arch.vcpu.forget(event::TIMER);
     if let Some(Thread { notified, .. }) = cpu.arch.vcpu.listener.get() {
         notified.set(notified.get() & !extension::TIMER);
@@ -111,7 +112,10 @@ pub fn sgi_missed(cpu: &Cpu, intid: usize, source: usize) {
 pub fn maintain(cpu: &Cpu) {
     let gic = cpu.arch.gic();
     let ended = gic.ended_list_registers() as u32 & event::ENDED;
-    Bits(ended.into()).for_each(|index| gic.set_list_register(index, Entry::EMPTY));
+    for index in Bits(ended.into()) {
+        mask::lift_for(cpu, gic.list_register(index).intid());
+        gic.set_list_register(index, Entry::EMPTY);
+    }
     cpu.arch.vcpu.note(ended);
     if gic.maintenance_causes() & MISR_LRENP_NP != 0 {
         gic.set_control(gic.control() & !(HCR_LRENPIE | HCR_NPIE));
@@ -158,12 +162,14 @@ pub fn list(cpu: &Cpu, index: usize, entry: Entry) {
     }
 }
 
-/// The part of [`extension::WAIT`] that lists an interrupt.
+/// The part of [`extension::WAIT`] that lists interrupts.
 #[inline(always)]
-pub fn list_for_parent(cpu: &Cpu, caller: &Thread, word: u64) {
+pub fn list_for_parent(cpu: &Cpu, caller: &Thread, words: &[Cell<u64>; 3]) {
     let parent = cpu.arch.vcpu.parent.get();
     if parent.is_some_and(|parent| ptr::eq(parent, caller)) {
-        list(cpu, (word >> 32) as usize, Entry(word as u32));
+        for word in words.iter().map(Cell::get).take_while(|&word| word != 0) {
+            list(cpu, (word >> 32) as usize, Entry(word as u32));
+        }
     }
 }
 
@@ -212,6 +218,7 @@ pub fn hold(cpu: &Cpu) {
 fn take(cpu: &Cpu) -> [u64; 4] {
     let (gic, vcpu) = (cpu.arch.gic(), &cpu.arch.vcpu);
     hold(cpu);
+    mask::lift(cpu);
     cpu.routes.open.set(0);
     let [a, b, c, d] = core::array::from_fn(|index| {
         let entry = gic.list_register(index);

@@ -72,7 +72,7 @@ pub struct Routes;
 
 /// Nor are there list registers.
 #[inline(always)]
-pub fn list_for_parent(_: &Cpu, _: &Thread, _: u64) {}
+pub fn list_for_parent(_: &Cpu, _: &Thread, _: &[core::cell::Cell<u64>; 3]) {}
 
 /// Every request for a vCPU is carried out before its caller goes on.
 pub fn post(_: &Cpu, _: &Cpu, _: &Invocation) -> bool {

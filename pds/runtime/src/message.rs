@@ -19,9 +19,7 @@ impl Message {
     #[inline(always)]
     pub fn new(label: u64, words: &[u64]) -> Self {
         let count = words.len().min(MESSAGE_WORDS);
-        for (index, &word) in words.iter().enumerate().take(count).skip(REGISTER_WORDS) {
-            syscall::write_buffer(index, word);
-        }
+        (REGISTER_WORDS..count).for_each(|index| syscall::write_buffer(index, words[index]));
         Self {
             info: MessageInfo::new(label, count),
             words: core::array::from_fn(|index| words.get(index).copied().unwrap_or(0)),

@@ -65,6 +65,8 @@ pub struct Wait {
     pub value: u64,
     /// A list register to fill on this core. Only with extensions.
     pub list: u64,
+    /// More of them, up to the first 0.
+    pub more: [u64; 2],
 }
 
 impl Wait {
@@ -74,28 +76,31 @@ impl Wait {
         self.notify = channel.notify_slot();
     }
 
-    /// Does it all, then waits. Returns the event and, with extensions, its operand.
+    /// Does it all, then waits. Returns the event and, with extensions, its operand. What
+    /// is left in `self` is for the next wait.
     #[inline(always)]
-    pub fn finish(self, extensions: bool) -> (Event, u64) {
+    pub fn finish(&mut self, extensions: bool) -> (Event, u64) {
+        let wait = core::mem::take(self);
         let (input, empty) = (slot::INPUT as u64, Message::default());
         let (badge, message, operand) = if extensions {
-            let words = [self.value, self.list, 0, 0];
+            let words = [wait.value, wait.list, wait.more[0], wait.more[1]];
             let message = Message {
-                info: MessageInfo(self.reply),
+                info: MessageInfo(wait.reply),
                 words,
             };
-            syscall::enter(extension::WAIT, self.notify, message, 0)
-        } else if self.reply != reply::NONE {
-            if self.notify != 0 {
-                syscall::enter(number::SEND, self.notify, empty, 0);
+            syscall::enter(extension::WAIT, wait.notify, message, 0)
+        } else if wait.reply != reply::NONE {
+            if wait.notify != 0 {
+                syscall::enter(number::SEND, wait.notify, empty, 0);
             }
             syscall::enter(number::REPLY_RECV, input, empty, 0)
-        } else if self.notify != 0 {
-            syscall::enter(number::NB_SEND_RECV, input, empty, self.notify)
+        } else if wait.notify != 0 {
+            syscall::enter(number::NB_SEND_RECV, input, empty, wait.notify)
         } else {
             syscall::enter(number::RECV, input, empty, 0)
         };
         if extensions && badge & BADGE_FAULT == 0 {
+            self.notify = message.info.0;
             return (Event::Notified(ChannelSet(badge)), operand);
         }
         (Event::decode(badge, message), operand)

@@ -112,6 +112,8 @@ scenarios! {
         software_deactivation // withdraws an active line with split deactivation
         level_states // samples a physical level
         device_edge // changes a physical line's trigger
+        behind_urgent // samples a physical level
+        urgent_withdrawn // changes a physical line's trigger
         sgi_targets // reads the source of an SGI
         sgi_sources // reads the source of an SGI
         retarget_pending // withdraws from another core's list registers

@@ -48,7 +48,7 @@ impl Source {
         Self::Rtc(rtc)
     }
 
-    fn all(rig: Rig) -> [Self; 3] {
+    pub fn all(rig: Rig) -> [Self; 3] {
         [Self::rtc(rig), Self::gpio(rig), Self::Timer]
     }
 
@@ -79,7 +79,7 @@ impl Source {
 }
 
 /// Gives a hypervisor the time to notice a line that it may not pass on yet.
-fn linger() {
+pub fn linger() {
     timer::poll(Duration::from_millis(5), || None::<()>);
 }
 

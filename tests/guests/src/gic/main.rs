@@ -9,6 +9,7 @@
 
 mod cores;
 mod devices;
+mod masking;
 mod model;
 mod neighbours;
 mod order;
@@ -43,6 +44,7 @@ const SCENARIOS: &[Scenario] = scenarios! {
         pending_and_active coalescing disable_while_busy reprioritise_pending reprioritise_active;
     devices: level_still_high level_while_disabled level_states level_behind_others device_edge
         device_overtakes timer timer_wakes;
+    masking: behind_urgent urgent_withdrawn;
     cores: sgi_targets sgi_sources sgi_ping_pong retarget_pending retarget_active retarget_device
         remote_states remote_order remote_timer private_lines off_and_on;
     walk: walk_joined walk_split;
