@@ -42,9 +42,9 @@ fn urgent_interrupts_come_first(platform: Platform) {
     );
     let [_, quiet_fast, quiet, _] = tables.row("quiet_latency_max");
     let [bare, fast, checked, direct] = tables.row("storm_latency_max");
-    assert!(fast <= 2 * quiet_fast && direct == bare);
-    // `checked` misses twice its quiet figure: this is 5% over what docs/performance.md records.
-    assert!(quiet < checked && checked <= 2_050);
+    assert!(fast <= 2 * quiet_fast && checked <= 2 * quiet && direct == bare);
+    let [bare, fast, checked, direct] = tables.row("stolen_from_handler");
+    assert!([bare, checked, direct] == [0; 3] && fast <= 4 * quiet_fast);
 }
 
 fn latency_does_not_grow_with_the_system(platform: Platform) {
@@ -106,5 +106,6 @@ fn trusted_code_is_small(platform: Platform) {
     assert!(tables.0.contains("kernel also links spin"));
 }
 
-on_platforms!([gicv2]: urgent_interrupts_come_first, cores_signal_each_other, trusted_code_is_small);
+on_platforms!([gicv2, gicv3]: urgent_interrupts_come_first);
+on_platforms!([gicv2]: cores_signal_each_other, trusted_code_is_small);
 on_platforms!([gicv3]: latency_does_not_grow_with_the_system, linux_runs_at_bare_speed);

@@ -12,7 +12,7 @@ use septum_guest::{println, timer};
 
 use super::source::Source;
 use super::stamp;
-use crate::{ROUTINE, report};
+use crate::{PATIENCE, ROUTINE, report};
 
 const SAMPLES: usize = 1001;
 /// The timer is set from `LEAD` to `LEAD + SPREAD` ticks ahead, to meet the storm in every phase.
@@ -133,7 +133,7 @@ pub fn storm(tree: Tree, gic: Gic) {
                     _ => storm_gicv3(&sources, frame, lead),
                 }
             };
-            calm(gic, &sources, &ending);
+            calm(gic, &sources, Interrupt(ending.last));
             (*latency, *round_trip) = (ending.latency.into(), ending.round_trip.into());
             taken += ending.count;
         }
@@ -144,13 +144,28 @@ pub fn storm(tree: Tree, gic: Gic) {
         }
     }
     stamp::install();
+    let [quiet, loud] = [quiet, sources].map(|sources| urgent_handler(gic, &sources));
+    println!("probe stolen_from_handler {}", loud - quiet);
+}
+
+/// The time that the timer's handler takes to raise the three lines, which must wait for its end.
+#[inline(never)]
+fn urgent_handler(gic: Gic, sources: &[Source; 3]) -> u64 {
+    timer::set(0);
+    let tick = timer::poll(PATIENCE, || gic.acknowledge()).expect("the timer never fired");
+    timer::stop();
+    let start = timer::now();
+    sources.iter().for_each(|source| source.drive(true));
+    let time = timer::now() - start;
+    calm(gic, sources, tick);
+    time
 }
 
 /// Ends the interrupts that a storm has left active or pending.
-fn calm(gic: Gic, sources: &[Source; 3], ending: &Ending) {
+fn calm(gic: Gic, sources: &[Source; 3], last: Interrupt) {
     sources.iter().for_each(|source| source.drive(false));
     if gic.running_priority() != IDLE_PRIORITY {
-        gic.end(Interrupt(ending.last));
+        gic.end(last);
     }
     while let Some(interrupt) = gic.acknowledge() {
         gic.end(interrupt);
