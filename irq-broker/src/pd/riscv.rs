@@ -26,6 +26,9 @@ pub struct Kernel<const EXTENSIONS: bool = true> {
     /// The child whose fault is in hand.
     faulted: usize,
     operand: u64,
+    /// Whether the wait may still have a doorbell to ring. It keeps that past a notification, but
+    /// never past a fault.
+    is_ringing: bool,
     config: &'static config::Broker,
 }
 
@@ -35,6 +38,7 @@ impl Kernel {
             wait: Wait::default(),
             faulted: NOBODY,
             operand: 0,
+            is_ringing: false,
             config,
         }
     }
@@ -43,9 +47,9 @@ impl Kernel {
     #[inline(always)]
     pub fn wait(&mut self) -> Event {
         let (event, operand) = self.wait.finish(true);
-        (self.faulted, self.operand) = match event {
-            Event::Fault(child, _) => (child, operand),
-            _ => (NOBODY, 0),
+        (self.faulted, self.operand, self.is_ringing) = match event {
+            Event::Fault(child, _) => (child, operand, false),
+            _ => (NOBODY, 0, self.is_ringing),
         };
         event
     }
@@ -62,13 +66,29 @@ impl Hardware for Kernel {
     }
 
     fn signal(&mut self, vcpu: usize, open: bool, priority: u32) {
-        Vcpu::new(vcpu).invoke(SIGNAL, &[open.into(), priority.into()]);
+        let words = [open.into(), priority.into()];
+        if vcpu == 0 {
+            // It is on this hart, and cannot run before the wait.
+            (self.wait.list, self.wait.more) = (SIGNAL, words);
+        } else {
+            Vcpu::new(vcpu).invoke(SIGNAL, &words);
+        }
     }
 }
 
 impl Harts for Kernel {
     fn operand(&self) -> u64 {
         self.operand
+    }
+
+    fn ring(&mut self, channels: u64) {
+        let mut channels = ChannelSet(channels);
+        // A wake-up for a doorbell's fault has nothing for the VMM, so the wait's place is free.
+        if let Some(first) = channels.next() {
+            self.wait.notify(first);
+            self.is_ringing = true;
+        }
+        channels.for_each(Channel::notify);
     }
 
     fn arguments(&mut self, vcpu: usize) -> [u64; 6] {
@@ -132,7 +152,10 @@ impl Host for Kernel {
     }
 
     fn notify_vmm(&mut self) {
-        self.wait.notify(Channel::new(wiring::VMM));
+        match self.is_ringing {
+            true => Channel::new(wiring::VMM).notify(),
+            false => self.wait.notify(Channel::new(wiring::VMM)),
+        }
     }
 
     fn notify(&mut self, channels: u64) {

@@ -96,6 +96,9 @@ impl Harts for Partition {
     fn operand(&self) -> u64 {
         self.operand
     }
+    fn ring(&mut self, channels: u64) {
+        self.notify(channels);
+    }
     fn arguments(&mut self, _: usize) -> [u64; 6] {
         [0; 6]
     }

@@ -115,6 +115,8 @@ pub fn init_core(cpu: &Cpu) {
         .set(system::has_senvcfg().then_some(0));
     switch::enter_pd_world();
     if let Some(thread) = cpu.each(u64::MAX).find(|thread| thread.has(flag::VCPU)) {
+        let parent = Thread::get(thread.spec().parent as usize);
+        cpu.arch.vcpu.parent.set(Some(parent));
         vcpu::reset(cpu, thread);
     }
     sbi::fence();

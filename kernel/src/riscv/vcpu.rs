@@ -1,6 +1,7 @@
 //! A hart's vCPU. There is at most one, so most of S-mode's CSRs never leave the hardware.
 
 use core::cell::Cell;
+use core::ptr;
 use core::sync::atomic::AtomicU64;
 
 use septum_gic::plic::Register;
@@ -14,7 +15,7 @@ use super::system::{pending, status};
 use super::{interrupt, layout, sbi, switch, timer};
 use crate::cpu::Cpu;
 use crate::invoke::{Invocation, Outcome};
-use crate::thread::Thread;
+use crate::thread::{Link, Thread};
 
 /// The exceptions that go straight to a guest: misaligned fetches, breakpoints, calls from U-mode
 /// and page faults.
@@ -37,6 +38,8 @@ pub struct Vcpu {
     pub fencing: AtomicU64,
     /// The setting of PMP entry 0 that its broker wants.
     context: Cell<u64>,
+    /// Its broker.
+    pub parent: Link,
     pub firmware: Firmware,
 }
 
@@ -51,7 +54,7 @@ impl Vcpu {
     pub fn set_pmp(&self, pmp: &Pmp) {
         for (entry, address) in self.pmp.iter().zip(&pmp.addresses) {
             // SAFETY: it is a reference. A plain read would make this loop a slow `memmove`.
-            entry.set(unsafe { core::ptr::read_volatile(address) });
+            entry.set(unsafe { ptr::read_volatile(address) });
         }
         switch::load_resident_pmp(self);
         self.set_pmp_settings(pmp.settings);
@@ -70,9 +73,14 @@ impl Vcpu {
 /// The hardware delivers a guest's interrupts, so there are no routes.
 pub struct Routes;
 
-/// Nor are there list registers.
+/// Nor are there list registers. In their place a wait takes [`SIGNAL`], and its two words.
 #[inline(always)]
-pub fn list_for_parent(_: &Cpu, _: &Thread, _: &[core::cell::Cell<u64>; 3]) {}
+pub fn list_for_parent(cpu: &Cpu, caller: &Thread, [label, open, priority]: &[Cell<u64>; 3]) {
+    let parent = cpu.arch.vcpu.parent.get();
+    if label.get() == SIGNAL && parent.is_some_and(|parent| ptr::eq(parent, caller)) {
+        signal(cpu, [open.get(), priority.get()]);
+    }
+}
 
 /// Every request for a vCPU is carried out before its caller goes on.
 pub fn post(_: &Cpu, _: &Cpu, _: &Invocation) -> bool {
@@ -90,6 +98,7 @@ pub fn invoke_vcpu(cpu: &Cpu, thread: &Thread, request: &Invocation) -> Outcome 
 }
 
 /// See [`SIGNAL`]. Only this hart writes the threshold directly, so it cannot change meanwhile.
+#[inline(always)]
 fn signal(cpu: &Cpu, [open, priority]: [u64; 2]) {
     let vcpu = &cpu.arch.vcpu;
     vcpu.context.set(if open != 0 { CONTEXT_OPEN } else { 0 });

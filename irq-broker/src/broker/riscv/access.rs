@@ -64,7 +64,7 @@ impl<'a, M: Harts> Broker<'a, M, Riscv<'a>> {
                 (None, _) => {}
             },
             (Device::Doorbell(rings, OUTPUT_VAL), Some(value)) if value & RING != 0 => {
-                self.machine.notify(rings)
+                self.machine.ring(rings)
             }
             (Device::Doorbell(..), _) => {}
             (Device::Watchdog(offset), _) => {

@@ -19,6 +19,8 @@ use crate::vplic::{Hardware, Vplic};
 pub trait Harts: Host + Hardware {
     /// The register that the fault in hand stores.
     fn operand(&self) -> u64;
+    /// Notifies the other members of a shared memory, by the end of this wake-up.
+    fn ring(&mut self, channels: u64);
     /// a0 to a5 of a stopped vCPU.
     fn arguments(&mut self, vcpu: usize) -> [u64; 6];
     /// The word at an offset in the guest's RAM, which is a multiple of 8.

@@ -47,7 +47,7 @@ fn harts_signal_each_other() {
     let [bare, direct] = ipi.row("latency_max");
     assert!(direct <= 273 && direct < bare);
     let doorbell = Tables::measure(Platform::RISCV, &["doorbell", "--column=direct"]);
-    assert!(doorbell.row::<1>("latency_max")[0] <= 2_300);
+    assert!(doorbell.row::<1>("latency_max")[0] <= 1_790);
     let ([bare, _], [shared]) = (ipi.row("mib_4k_polled"), doorbell.row("mib_4k_polled"));
     assert!(shared <= bare + bare / 1000);
 }
