@@ -4,6 +4,8 @@ use std::process::Command;
 
 use septum_tests::{Platform, built, on_platforms};
 
+use crate::record::keeps_its_record;
+
 /// What `septum bench` prints.
 pub struct Tables(String);
 
@@ -24,10 +26,28 @@ impl Tables {
     /// The first row with this name.
     #[track_caller]
     pub fn row<const N: usize>(&self, name: &str) -> [i64; N] {
+        let figures = self.cells(name).map(|word| word.parse().unwrap());
+        figures.collect::<Vec<_>>().try_into().unwrap()
+    }
+
+    #[track_caller]
+    fn cells(&self, name: &str) -> impl Iterator<Item = &str> {
         let mut rows = self.0.lines().map(str::split_whitespace);
         let row = rows.find_map(|mut words| (words.next() == Some(name)).then_some(words));
-        let figures = row.expect(name).map(|word| word.parse().unwrap());
-        figures.collect::<Vec<_>>().try_into().unwrap()
+        row.expect(name)
+    }
+
+    /// Holds Septum's columns to the page's table under `heading`. Each of `rows` is a name here,
+    /// and one there.
+    #[track_caller]
+    pub fn keep_their_records(&self, platform: Platform, heading: &str, rows: &[(&str, &str)]) {
+        for (name, row) in rows {
+            for (column, count) in self.cells(platform.board).zip(self.cells(name)) {
+                if !["bare", "opensbi"].contains(&column) {
+                    keeps_its_record(platform, [heading, row, column], count.parse().unwrap());
+                }
+            }
+        }
     }
 }
 
@@ -45,6 +65,13 @@ fn urgent_interrupts_come_first(platform: Platform) {
     assert!(fast <= 2 * quiet_fast && checked <= 2 * quiet && direct == bare);
     let [bare, fast, checked, direct] = tables.row("stolen_from_handler");
     assert!([bare, checked, direct] == [0; 3] && fast <= 4 * quiet_fast);
+    let rows = [
+        ("storm_latency", "storm latency, median"),
+        ("storm_latency_max", "storm latency, worst"),
+        ("storm_round_trip_max", "storm round trip, worst"),
+        ("nested_total", "nested: all 16"),
+    ];
+    tables.keep_their_records(platform, "Storms", &rows);
 }
 
 fn latency_does_not_grow_with_the_system(platform: Platform) {
@@ -61,8 +88,11 @@ fn cores_signal_each_other(platform: Platform) {
     let chart = folder.path().join("chart.svg");
     let option = format!("--chart={}", chart.display());
     let arguments = ["ipi", "doorbell", "--column=bare", "--column=fast", &option];
-    let [bare, fast] = Tables::measure(platform, &arguments).row("latency");
-    assert!(bare < fast && fast < 1000);
+    let tables = Tables::measure(platform, &arguments);
+    let [bare, fast] = tables.row("latency");
+    assert!(bare < fast);
+    let rows = [("latency", "SGI to another core, median")];
+    tables.keep_their_records(platform, "Between cores", &rows);
     let chart = std::fs::read_to_string(chart).unwrap();
     assert!(chart.contains(&format!(">{fast}</text>")) && chart.contains("Doorbell"));
 }

@@ -20,6 +20,7 @@ mod loading;
 mod manual;
 mod mpu;
 mod plain;
+mod record;
 mod riscv;
 mod run;
 mod shared_memory;
