@@ -8,6 +8,7 @@
 //! | `sleep MICROSECONDS`, `idle` | sleeps for that long; for ever |
 //! | `latency` | see [`latency`] |
 //! | `order`, `storm` | see the architecture's modules with those names |
+//! | `hurry` | on RISC-V: see its `hurry` |
 //! | `send`, `receive`, `both` | see [`exchange`] |
 //! | `victim ADDRESS SIZE PAUSE`, `thrash ADDRESS SIZE`, `spin` | on Arm: see its `memory` |
 
@@ -56,6 +57,8 @@ fn main(tree: Tree) {
             "storm" => arch::storm(tree, controller),
             "send" | "receive" => exchange::between_partitions(tree, controller, name == "send"),
             "both" => exchange::between_cores(tree, controller),
+            #[cfg(target_arch = "riscv64")]
+            "hurry" => arch::hurry(controller),
             #[cfg(target_arch = "aarch64")]
             "victim" => arch::memory::victim(controller, number(), number(), number() as u64),
             #[cfg(target_arch = "aarch64")]

@@ -4,13 +4,15 @@ use core::cell::Cell;
 
 use septum_protocols::riscv::TIMER_LINE;
 
-use super::system::{Device, pending};
+use super::system::{Device, pending, status};
 use super::{interrupt, layout};
 use crate::cpu::Cpu;
 
 const MTIMECMP: u64 = 0x4000;
 const MTIME: u64 = 0xbff8;
 pub const NEVER: u64 = u64::MAX;
+/// How long a broker is taken to need for one access, at most.
+const ACCESS_MICROSECONDS: u64 = 4;
 
 pub struct Timer {
     comparator: Cell<Device>,
@@ -20,6 +22,8 @@ pub struct Timer {
     /// The earliest of those three.
     own: Cell<u64>,
     guest: Cell<u64>,
+    /// Whether the guest's last interruptible access was put off.
+    has_put_off: Cell<bool>,
 }
 
 impl Timer {
@@ -76,6 +80,26 @@ impl Timer {
             self.program();
         }
         now < self.own.get()
+    }
+
+    /// A guest takes no interrupt while its broker has one of its accesses. So if its timer could
+    /// interrupt one, and is about to, this waits for that and says that the guest must try again.
+    /// It never does so twice in a row, or a fast timer could hold the access up for ever.
+    #[inline(never)]
+    pub fn puts_off_access(&self) -> bool {
+        // Neither bit is ever set for a PD.
+        if csrr!(mstatus) & status::SIE == 0 || csrr!(mie) & pending::STIP == 0 {
+            return false;
+        }
+        let ticks = (counter_frequency() * ACCESS_MICROSECONDS).div_ceil(1_000_000);
+        let is_near = self.guest.get().saturating_sub(now()) <= ticks;
+        self.has_put_off.set(is_near && !self.has_put_off.get());
+        if self.has_put_off.get() {
+            // Any other interrupt ends the wait too, and comes as soon as the guest goes on.
+            barrier!("wfi");
+            self.serve_guest();
+        }
+        self.has_put_off.get()
     }
 
     pub fn serve_kernel(&self, cpu: &Cpu) {

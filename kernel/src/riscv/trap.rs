@@ -21,7 +21,8 @@ pub extern "C" fn quick(cpu: &'static Cpu, thread: &'static Thread) -> bool {
         }
         cause @ cause::INTERRUPT.. => interrupt::serve_guest(cpu, cause),
         cause::ILLEGAL_INSTRUCTION => firmware::quick(cpu, thread),
-        _ => false,
+        // A load's or a store's access fault. An arm for the two would lengthen the paths above.
+        cause => cause & !2 == cause::LOAD_ACCESS && cpu.arch.timer.puts_off_access(),
     }
 }
 

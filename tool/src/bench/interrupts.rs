@@ -140,7 +140,11 @@ fn probe(rig: &Rig, column: &str, devices: &str) -> Result<Figures> {
 }
 
 fn priority(rig: &Rig) -> Result<Table> {
-    rig.each_delivery(1, |column| alone(rig, column, "order; storm", Sources::all))
+    let workloads = match rig.is_riscv() {
+        true => "order; storm; hurry",
+        false => "order; storm",
+    };
+    rig.each_delivery(1, |column| alone(rig, column, workloads, Sources::all))
 }
 
 fn alone(rig: &Rig, column: &str, workloads: &str, find: fn(&Rig) -> Found) -> Result<Figures> {

@@ -2,6 +2,7 @@
 
 mod alarm;
 pub mod clock;
+mod hurry;
 mod order;
 mod source;
 pub mod stamp;
@@ -15,6 +16,7 @@ use septum_guest::timer;
 use septum_guest::tree::Node;
 
 pub use alarm::Alarm;
+pub use hurry::hurry;
 pub use order::order;
 pub use source::Source;
 pub use storm::storm;

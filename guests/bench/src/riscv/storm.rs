@@ -18,8 +18,8 @@ use crate::{ROUTINE, report};
 const SAMPLES: usize = 1001;
 /// The storm starts from `LEAD` to `LEAD + SPREAD` instructions before the timer's deadline, which
 /// then meets it in every phase.
-const LEAD: u64 = 3000;
-const SPREAD: u64 = 4093;
+const LEAD: u64 = 8000;
+const SPREAD: u64 = 8191;
 /// Beyond the instructions that setting the timer takes.
 const MARGIN: u64 = 1000;
 /// The turns of the loop after which the timer is lost.
@@ -76,12 +76,18 @@ pub fn storm(tree: Tree, plic: Plic) {
     }
     // SAFETY: those vectors keep every register but `gp`. The low bit has interrupts use them.
     unsafe { asm!("lla {0}, storm_vectors + 1", "csrw stvec, {0}", out(reg) _) };
-    for (name, sources) in [("quiet", &[][..]), ("storm", &sources)] {
+    let raging: fn(u64) -> u64 = |n| LEAD + n * n * 31 % SPREAD;
+    let runs = [
+        ("quiet", &[][..], raging),
+        ("storm", &sources, raging),
+        // Its first interrupt comes in every phase of the last instructions before the deadline.
+        ("onset", &sources, |n| n),
+    ];
+    for (name, sources, lead) in runs {
         let (mut latencies, mut round_trips, mut taken) = ([0; SAMPLES], [0; SAMPLES], 0);
         for ((latency, round_trip), n) in latencies.iter_mut().zip(&mut round_trips).zip(0..) {
             let due = alarm.set(MARGIN + LEAD + SPREAD);
-            clock::wait_until(due - LEAD - n * n * 31 % SPREAD);
-            taken += rage(plic, sources);
+            taken += rage(plic, sources, due - lead(n));
             let [Some(entered), Some(ended)] =
                 [0, 1].map(|time| TIMES[time].swap(0, Relaxed).checked_sub(due))
             else {
@@ -99,12 +105,13 @@ pub fn storm(tree: Tree, plic: Plic) {
     stamp::install();
 }
 
-/// Runs a storm until the timer's interrupt, and counts its interrupts.
-fn rage(plic: Plic, sources: &[Source]) -> u32 {
+/// Runs a storm from the time `start` until the timer's interrupt, and counts its interrupts.
+fn rage(plic: Plic, sources: &[Source], start: u64) -> u32 {
     let (context, mut taken) = (plic.page(), 0);
-    sources.iter().for_each(|source| source.drive(true));
     // SAFETY: the storm's vectors are installed.
     unsafe { asm!("csrsi sstatus, {}", const SIE) };
+    clock::wait_until(start);
+    sources.iter().for_each(|source| source.drive(true));
     for _ in (0..TURNS).take_while(|_| TIMES[0].load(Relaxed) == 0) {
         if read_csr!("sie") & SEIE == 0 {
             let line = context.read(CLAIM);

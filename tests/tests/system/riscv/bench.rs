@@ -13,7 +13,7 @@ fn latencies_do_not_vary() {
     for name in ["device_latency", "device_claim", "device_full_round_trip"] {
         let [bare, direct, checked] = tables.row(name);
         assert_eq!(tables.row(&format!("{name}_max")), [bare, direct, checked]);
-        assert!(0 < bare && bare == direct && checked <= 1_680, "{name}");
+        assert!(0 < bare && bare == direct && checked <= 1_730, "{name}");
     }
     let [bare, direct, checked] = tables.row("timer_latency");
     assert_eq!(tables.row("timer_latency_max"), [bare, direct, checked]);
@@ -31,11 +31,14 @@ fn urgent_interrupts_come_first() {
             .iter()
             .all(|&n| n > 2000)
     );
-    let [quiet_direct, quiet] = tables.row("quiet_latency_max");
-    let [direct, checked] = tables.row("storm_latency_max");
-    assert!(direct <= 2 * quiet_direct);
-    // `checked` misses that aim, by one trapped claim.
-    assert!(quiet < checked && checked <= 916);
+    let quiet: [i64; 2] = tables.row("quiet_latency_max");
+    for name in ["storm_latency_max", "onset_latency_max"] {
+        let mut pairs = tables.row::<2>(name).into_iter().zip(quiet);
+        assert!(pairs.all(|(worst, quiet)| worst <= 2 * quiet), "{name}");
+    }
+    // A trapped access waits for one timer interrupt, but not for the next, 3,000 instructions later.
+    let [_, waited] = tables.row("hurried_read_max");
+    assert!((2_000..6_000).contains(&waited));
 }
 
 #[test]
@@ -47,7 +50,7 @@ fn harts_signal_each_other() {
     let [bare, direct] = ipi.row("latency_max");
     assert!(direct <= 273 && direct < bare);
     let doorbell = Tables::measure(Platform::RISCV, &["doorbell", "--column=direct"]);
-    assert!(doorbell.row::<1>("latency_max")[0] <= 1_790);
+    assert!(doorbell.row::<1>("latency_max")[0] <= 1_850);
     let ([bare, _], [shared]) = (ipi.row("mib_4k_polled"), doorbell.row("mib_4k_polled"));
     assert!(shared <= bare + bare / 1000);
 }
