@@ -5,7 +5,7 @@ use septum_source::{Diagnostics, Spanned};
 use zerocopy::IntoBytes;
 
 use super::image::{Image, Segment};
-use super::{Ram, base_of, blame, hull};
+use super::{Ram, base_of, blame, hull, move_elf};
 use crate::board::Board;
 use crate::extent::{Extent, LARGE_PAGE, PAGE, Size};
 use crate::files;
@@ -160,20 +160,14 @@ fn locate(image: Image, base: u64) -> (Vec<Segment>, Started) {
         }
         Image::Elf {
             mut segments,
-            entry,
+            mut entry,
             mut symbols,
             movable,
         } => {
-            let slide = if movable {
-                base.wrapping_sub(hull(&segments).pages().base)
-            } else {
-                0
-            };
-            let starts = symbols.iter_mut().map(|symbol| &mut symbol.start);
-            for address in starts.chain(segments.iter_mut().map(|it| &mut it.place.base)) {
-                *address = address.wrapping_add(slide);
+            if movable {
+                move_elf(base, &mut segments, &mut entry, &mut symbols);
             }
-            (segments, (entry.wrapping_add(slide), symbols))
+            (segments, (entry, symbols))
         }
     }
 }

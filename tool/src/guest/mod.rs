@@ -222,7 +222,7 @@ impl Ram {
         let (entry, symbols) = match image {
             Image::Elf {
                 mut segments,
-                entry,
+                mut entry,
                 mut symbols,
                 movable,
             } => {
@@ -232,18 +232,13 @@ impl Ram {
                         .help("remove `load_addr`, or give a flat binary");
                 }
                 let linked = hull(&segments);
-                let mut slide = 0;
                 if movable && !ram.contains(linked) {
                     let is_roomy = ram.contains(Extent::new(usual, linked.size));
                     let base = if is_roomy { usual } else { ram.base };
-                    slide = base.wrapping_sub(linked.pages().base);
-                }
-                let starts = symbols.iter_mut().map(|symbol| &mut symbol.start);
-                for address in starts.chain(segments.iter_mut().map(|s| &mut s.place.base)) {
-                    *address = address.wrapping_add(slide);
+                    move_elf(base, &mut segments, &mut entry, &mut symbols);
                 }
                 self.segments = segments;
-                (entry.wrapping_add(slide), symbols)
+                (entry, symbols)
             }
             Image::Raw {
                 bytes,
@@ -340,6 +335,16 @@ impl Ram {
             place: place?,
             bytes,
         })
+    }
+}
+
+/// Moves an ELF that relocates itself, so that its first page is at `base`.
+fn move_elf(base: u64, segments: &mut [Segment], entry: &mut u64, symbols: &mut [Symbol]) {
+    let slide = base.wrapping_sub(hull(segments).pages().base);
+    let places = segments.iter_mut().map(|segment| &mut segment.place.base);
+    let starts = symbols.iter_mut().map(|symbol| &mut symbol.start);
+    for address in places.chain(starts).chain([entry]) {
+        *address = address.wrapping_add(slide);
     }
 }
 

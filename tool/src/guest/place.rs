@@ -154,11 +154,9 @@ fn linked_base(
                 ..
             } => super::base_of(with_share(partition, super::hull(segments)), usual),
             // A flat binary for Arm stays where it would be if its addresses were not physical.
-            Image::Raw { bytes, .. }
-                if board.riscv.is_none() && bytes.get(56..60) != Some(b"ARM\x64") =>
-            {
-                usual.base
-            }
+            Image::Raw {
+                has_header: false, ..
+            } if board.riscv.is_none() => usual.base,
             _ => return None,
         }
     };
