@@ -68,6 +68,18 @@ fn booti_moves_the_image_and_enters_it_at_el2(platform: Platform) {
 
 on_platforms!([gicv2, sel4]: booti_moves_the_image_and_enters_it_at_el2);
 
+#[test]
+fn a_payload_that_a_stock_hss_would_refuse_gets_a_note() {
+    let platform = Platform::ICICLE;
+    for (size, is_too_long) in [(0x1000, false), (0x20_0000, true)] {
+        let project = platform.project(&actor("a", 0, "").replace("actor.elf", "flat.bin"));
+        project.write("flat.bin", &"x".repeat(size));
+        let mut septum = platform.septum("build", &project.path("system.xml"));
+        let output = Session::start(septum.arg("-o").arg(project.path("payload"))).finish(0);
+        assert_eq!(output.contains("at most 2"), is_too_long, "{output}");
+    }
+}
+
 /// Does what the payload's header asks of the loader, which QEMU cannot run. Hart 0 never comes.
 #[test]
 fn the_icicles_payload_starts_on_the_u54s_alone() {

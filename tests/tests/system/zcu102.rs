@@ -115,6 +115,20 @@ fn dma_that_cannot_be_confined_does_not_start(platform: Platform) {
     assert!(!session.finish(1).contains("started"));
 }
 
+/// Linux's driver gives up unless each of the controller's two queues has one.
+#[test]
+fn the_ethernet_controllers_node_names_its_line_twice() {
+    let device = r#"<device name="eth3" dma="unprotected"/></partition>"#;
+    let system = actor("a", 0, "").replace("</partition>", device);
+    let platform = zcu102(Platform::GICV2);
+    let project = platform.project(&system);
+    let mut septum = platform.septum("expand", &project.path("system.xml"));
+    Session::start(septum.arg("-o").arg(project.path("out"))).finish(0);
+    let tree = std::fs::read(project.path("out/a.dtb")).unwrap();
+    let line = [0, 63, 4].map(u32::to_be_bytes).concat();
+    assert_eq!(tree.windows(12).filter(|&cells| cells == line).count(), 2);
+}
+
 on_platforms!([gicv2]: dma_that_cannot_be_confined_does_not_start);
 on_platforms!([gicv2, sel4]: a_guest_gates_only_its_own_clocks, the_ttc_interrupts_in_virtual_time);
 on_platforms!([gicv2, sel4]: the_example_runs_linux_beside_the_control_loop);

@@ -5,6 +5,8 @@
 use flate2::Crc;
 
 const MAGIC_AND_VERSION: u64 = 1 << 32 | 0xb007_c0de;
+/// From release 2026.04 on, it refuses a longer payload unless it is built with another limit.
+pub const USUAL_LIMIT: usize = 2 << 20;
 /// The U54s. The E51, hart 0, goes on running the loader.
 const HARTS: usize = 4;
 const NAME_SIZE: usize = 256;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::board::{Arch, Board};
 use crate::build::Image;
-use crate::extent::PAGE;
+use crate::extent::{PAGE, Size};
 
 /// What loads the image on the real board.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -33,10 +33,18 @@ impl Loader {
 pub fn file(image: Image, board: &Board) -> (Vec<u8>, String) {
     let address = image.load_addr;
     match board.loader {
-        Some(Loader::Hss) => (
-            hss::payload(&image.bytes, address),
-            format!("a payload that HSS loads at {address:#x}"),
-        ),
+        Some(Loader::Hss) => {
+            let payload = hss::payload(&image.bytes, address);
+            let mut how = format!("a payload that HSS loads at {address:#x}");
+            if payload.len() > hss::USUAL_LIMIT {
+                how += &format!(
+                    "\nnote: HSS 2026.04 and later take at most {}, unless they are built with a \
+                     larger `mHSS_MAX_BOOT_IMAGE_SIZE`",
+                    Size(hss::USUAL_LIMIT as u64)
+                );
+            }
+            (payload, how)
+        }
         Some(Loader::UBoot) => (
             image.bytes,
             format!("to be loaded at {address:#x}, as U-Boot's `booti` does"),
