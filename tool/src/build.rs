@@ -13,6 +13,7 @@ use septum_source::{Diagnostics, Source};
 use crate::attestation::{self, KeyFile};
 use crate::board::{Board, InterruptController};
 use crate::cli::{self, Kernel, SystemArgs, TargetArgs};
+use crate::extent::Extent;
 use crate::guest::{self, Guest};
 use crate::install::{Finder, Install};
 use crate::model::{self, Model};
@@ -26,6 +27,8 @@ pub struct Job {
     key: KeyFile,
     /// Whether to print nothing of a system that has only warnings.
     pub quiet: bool,
+    /// The rate at which the counter will run, if that is not the board's usual one.
+    pub counter_hertz: Option<u64>,
 }
 
 /// What an expansion is for.
@@ -86,6 +89,7 @@ impl Job {
             target: target.clone(),
             search,
             quiet: false,
+            counter_hertz: None,
         }
     }
 
@@ -150,11 +154,13 @@ impl Job {
 
     /// Joins a plan to its kernel.
     pub fn image(&self, planned: &Planned, report: &mut Diagnostics) -> Option<Image> {
-        match &planned.sel4 {
-            Some(sel4) => (self.build_with_sdk(planned, sel4, report))
-                .map(|image| crate::loader::with_header(image, &planned.model.board)),
-            None => self.link(planned, report),
-        }
+        let (Some(sel4), board) = (&planned.sel4, &planned.model.board) else {
+            return self.link(planned, report);
+        };
+        let image = crate::loader::with_header(self.build_with_sdk(planned, sel4, report)?, board);
+        let place = Extent::new(image.load_addr, image.bytes.len() as u64);
+        plan::reserved::check_image(board, place, report);
+        Some(image)
     }
 
     /// Runs some stages, prints their errors and warnings, and fails if there was an error.
@@ -237,6 +243,13 @@ impl Job {
         if for_sel4 {
             let slots = sel4.as_ref().map(|sel4| sel4.slots);
             plan::colors::split_ram(&model, &mut system, slots, report)?;
+        }
+        if for_sel4 && model.board.microkit.is_some() {
+            let ram = sel4.as_ref().map(|sel4| sel4.ram.as_slice());
+            plan::reserved::check_kernel(&model.board, ram, report);
+        }
+        if let Some((sel4, hertz)) = sel4.as_ref().zip(self.counter_hertz) {
+            sel4.retime(&mut system, hertz);
         }
         let target = sel4.as_ref().map_or(target, |sel4| sel4.target);
         septum_microkit::check(&system, &target, report);

@@ -23,6 +23,7 @@ mod plain;
 mod record;
 mod riscv;
 mod run;
+mod sel4;
 mod shared_memory;
 mod speed;
 mod stock_guests;

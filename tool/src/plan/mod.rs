@@ -14,6 +14,7 @@ mod firmware;
 mod header;
 mod mpu;
 mod partition;
+pub mod reserved;
 pub mod riscv;
 mod supervisors;
 mod ways;

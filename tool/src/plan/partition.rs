@@ -17,6 +17,11 @@ use crate::extent::{Extent, LARGE_PAGE, PAGE};
 use crate::guest::Guest;
 use crate::model::Delivery;
 
+/// On seL4 a VMM has the same share of its core, in periods this many times shorter. Microkit leaves
+/// seL4 room for one refill to come, which each run puts off by a period. So a VMM that runs in every
+/// period, however briefly, uses its whole budget up, and its guest then waits for the rest of one.
+const SEL4_PIECES: u64 = 50;
+
 /// A broker, while things are still being connected to it.
 pub struct Broker {
     pub index: usize,
@@ -260,6 +265,8 @@ impl Plan<'_> {
     ) -> Option<(String, String)> {
         let (partition, span) = (&self.model.partitions[index], parent.span);
         let name = &partition.name.value;
+        let pieces = if self.setting.sel4 { SEL4_PIECES } else { 1 };
+        let (budget, period) = (vmm::BUDGET / pieces, vmm::PERIOD / pieces);
         let mut pd = Pd {
             id: broker::VMM_CHILD as u64,
             stack_size: vmm::STACK_SIZE,
@@ -267,10 +274,10 @@ impl Plan<'_> {
                 priority: vmm::PRIORITY,
                 // No timer could bring it back from a direct guest.
                 budget: match self.model.is_direct(index) {
-                    true => vmm::PERIOD,
-                    false => vmm::BUDGET,
+                    true => period,
+                    false => budget,
                 },
-                period: vmm::PERIOD,
+                period,
             },
             ..self.pd(
                 format!("{name}_vmm"),

@@ -95,10 +95,12 @@ impl Plan<'_> {
         let regions = self.system.regions.iter();
         let taken: Vec<_> = regions
             .filter_map(|r| Some(Extent::new(r.phys_addr?, r.size)))
+            .chain(self.model.board.reserved.iter().map(|r| r.place()))
             .collect();
         let ram = self.model.board.memory;
         let place = self.setting.log.and_then(|from| {
-            let above = Extent::new(from, ram.end().saturating_sub(from));
+            let bank = self.model.board.bank_at(Extent::new(from, 1));
+            let above = Extent::new(from, bank.map_or(0, |bank| bank.end() - from));
             [above, ram]
                 .iter()
                 .find_map(|area| area.first_fit(size, PAGE, &taken))

@@ -38,7 +38,9 @@ pub struct SdkKernel {
     /// Where the loader's program lies, until seL4 runs.
     pub(super) loader: Range<u64>,
     /// One more than its highest interrupt number, if that is known.
-    pub(super) lines: Option<u64>,
+    pub lines: Option<u64>,
+    /// The counter's rate that it was built for, if the SDK says.
+    hertz: Option<u64>,
     load_addr: u64,
     labels: BTreeMap<String, u64>,
     root: PathBuf,
@@ -115,6 +117,10 @@ impl SdkKernel {
             ram: platform.ranges("memory")?,
             devices: platform.ranges("devices")?,
             slots: 1 << options.number("ROOT_CNODE_SIZE_BITS")?.min(63),
+            hertz: options
+                .number("TIMER_FREQUENCY")
+                .ok()
+                .filter(|&hertz| hertz != 0),
             load_addr: loader.entry,
             labels: serde_json::from_value(labels.value)
                 .map_err(|cause| damaged(&labels.path, cause))?,
@@ -139,6 +145,22 @@ impl SdkKernel {
     /// The label of an invocation, by seL4's name for it, such as `ARMVCPUInjectIRQ`.
     pub fn label(&self, invocation: &str) -> Option<u64> {
         self.labels.get(invocation).copied()
+    }
+
+    /// Converts the budgets and periods of `system`, so that they last as long as they say on a
+    /// counter that runs at `actual` hertz. seL4 assumes the rate that it was built for.
+    pub fn retime(&self, system: &mut System, actual: u64) {
+        let assumed = self.hertz.unwrap_or(actual);
+        let mut waiting: Vec<_> = system.pds.iter_mut().collect();
+        while let Some(pd) = waiting.pop() {
+            let guest = pd.vm.iter_mut().map(|vm| &mut vm.schedule);
+            for schedule in guest.chain([&mut pd.schedule]) {
+                for time in [&mut schedule.budget, &mut schedule.period] {
+                    *time = time.saturating_mul(actual) / assumed;
+                }
+            }
+            waiting.extend(&mut pd.children);
+        }
     }
 
     /// Reports what passes [`check`](crate::check) but would not boot on this kernel.
