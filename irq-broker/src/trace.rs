@@ -17,11 +17,9 @@ pub fn record(kind: u8, vcpu: usize, detail: u64) {
 
 /// The detail of a [`kind::EXIT`].
 pub fn exit(label: u64, [first, second, ..]: [u64; 4]) -> u64 {
-    use septum_protocols::{riscv, sel4};
-    let access = if cfg!(target_arch = "riscv64") {
-        riscv::fault::ACCESS
-    } else {
-        sel4::fault::VM
-    };
-    label << 40 | if label == access { second } else { first } & ((1 << 40) - 1)
+    #[cfg(target_arch = "riscv64")]
+    use septum_protocols::riscv::fault::ACCESS;
+    #[cfg(not(target_arch = "riscv64"))]
+    use septum_protocols::sel4::fault::VM as ACCESS;
+    label << 40 | if label == ACCESS { second } else { first } & ((1 << 40) - 1)
 }
