@@ -151,9 +151,12 @@ impl Session {
     /// Runs `command` at Linux's prompt, and returns all that is printed up to the next prompt.
     #[track_caller]
     pub fn shell(&mut self, command: &str) -> String {
-        self.send(&format!("{command}\n"));
+        // The console draws the old prompt again after another partition's line.
+        self.send(&format!("{command}; echo o''ver.\n"));
         self.expect("\n");
-        self.expect("linux# ")
+        let output = self.expect("over.");
+        self.expect("linux# ");
+        output
     }
 
     /// Closes the program's input.
