@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::Group;
 use super::interrupts::{PROBE_NEEDS, fits_probe};
-use super::linux::{initramfs, riscv_arguments};
+use super::linux::{arguments, initramfs};
 use super::rig::{BARE, Rig};
 use super::table::{Figures, Table};
 use crate::files;
@@ -36,7 +36,7 @@ fn firmware(rig: &Rig) -> Result<Table> {
 
 /// The probe has Linux for its initrd, so it starts when Linux does.
 fn measure(rig: &Rig, column: &str) -> Result<Figures> {
-    let arguments = riscv_arguments(rig).unwrap_or_default();
+    let arguments = arguments(rig);
     let run = |kernel, initrd| {
         let (base, uart) = (rig.board.memory.base, rig.uart());
         let system = format!(

@@ -16,11 +16,15 @@ pub const LINUX: Group = Group {
     measure: linux,
 };
 
-/// The end of Linux's command line on RISC-V, up to the program's first argument. The self-tests of
-/// its ciphers draw random numbers, and so move a boot by 2% either way.
-pub fn riscv_arguments(rig: &Rig) -> Option<String> {
-    let timebase = rig.board.riscv.as_ref()?.timebase;
-    Some(format!(" cryptomgr.notests -- {timebase}"))
+/// The end of Linux's command line, with the program's first argument on RISC-V. The self-tests of
+/// its ciphers draw random numbers, and so move a boot by several percent either way.
+pub fn arguments(rig: &Rig) -> String {
+    let timebase = rig
+        .board
+        .riscv
+        .as_ref()
+        .map(|it| format!(" {}", it.timebase));
+    format!(" cryptomgr.notests --{}", timebase.unwrap_or_default())
 }
 
 /// An initramfs with one program, in the `newc` format.
@@ -44,7 +48,7 @@ fn linux(rig: &Rig) -> Result<Table> {
     let mut devices = rig.uart();
     let mut cmdline = "quiet iomem=relaxed".to_owned();
     let (mut notes, uart) = (Vec::new(), rig.board.default_uart());
-    cmdline += &riscv_arguments(rig).unwrap_or_default();
+    cmdline += &arguments(rig);
     if rig.is_riscv() && rig.has(&rig.board.console, "ns16550a") {
         let shift = match uart.properties.get("reg-shift") {
             Some(&Property::Cell(shift)) => shift,
@@ -53,7 +57,7 @@ fn linux(rig: &Rig) -> Result<Table> {
         cmdline += &format!(" {}", uart.regs[0].base + (1 << shift));
     } else if !rig.is_riscv() && rig.has("rtc0", "arm,pl031") {
         devices += "<device name='rtc0'/>";
-        cmdline += &format!(" -- {}", rig.board.devices["rtc0"].regs[0].base);
+        cmdline += &format!(" {}", rig.board.devices["rtc0"].regs[0].base);
     } else {
         let needed = "a PL031 `rtc0` on Arm, or a 16550 for the console on RISC-V";
         notes.push(format!("Left out: `interrupted` needs {needed}."));
