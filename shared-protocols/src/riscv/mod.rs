@@ -23,7 +23,8 @@ pub const TIMEBASE: u64 = crate::PAGE - 8;
 
 /// An invocation of a vCPU. With a nonzero first word the guest reaches its PLIC context directly.
 /// The second is the priority of its most urgent virtual source, which interrupts if that is above
-/// the context's threshold.
+/// the context's threshold. For the vCPU on the caller's hart, [`crate::extension::WAIT`] takes this
+/// label and its words in place of list registers.
 pub const SIGNAL: u64 = 0x140;
 
 /// The faults of a vCPU.

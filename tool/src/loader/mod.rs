@@ -65,7 +65,7 @@ pub fn with_header(image: Image, board: &Board) -> Image {
     let size = PAGE + image.bytes.len() as u64;
     let words = [BRANCH, text_offset, size, FLAGS_4K_PAGES, 0, 0, 0];
     let mut bytes = words.map(u64::to_le_bytes).concat();
-    bytes.extend(b"ARM\x64");
+    bytes.extend(Arch::Aarch64.image_mark().1);
     bytes.resize(PAGE as usize, 0);
     bytes.extend(image.bytes);
     Image {
