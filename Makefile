@@ -12,7 +12,7 @@ CONTROLLER := $(if $(filter riscv64,$(ARCH)),plic,gicv2)
 SEPTUM := target/release/septum
 LIB := target/lib/septum/$(ARCH)
 
-PDS := irq-broker vmm health console attest iommu cache
+PDS := irq-broker vmm health console attest iommu cache filler
 # Those that every partition trusts. They are built apart, so that they link no more than they need.
 CORE_PDS := irq-broker health
 TEST_GUESTS := puppet echo stopwatch gic actor actor-high caller courier bystander phoenix witness hostile-vmm

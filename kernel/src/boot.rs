@@ -3,11 +3,12 @@
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use septum_protocols::boot::{self, BootInfo, Header, Load, MAX_CORES, flag};
+use septum_protocols::sel4::{BADGE_FAULT, fault};
 
 use crate::arch::layout;
 use crate::cpu::{Cpu, extra};
-use crate::thread::Thread;
-use crate::{arch, travel};
+use crate::thread::{State, Thread};
+use crate::{arch, ipc, travel};
 
 #[inline(always)]
 pub fn info() -> &'static BootInfo {
@@ -46,6 +47,10 @@ fn loads() -> &'static [Load] {
     unsafe { core::slice::from_raw_parts(first as *const Load, info().loads as usize) }
 }
 
+pub fn threads() -> impl Iterator<Item = &'static Thread> {
+    (0..info().threads as usize).map(Thread::get)
+}
+
 /// The first core to run: prepares every thread, then starts the other cores.
 pub extern "C" fn first_core(number: usize) -> ! {
     for load in loads() {
@@ -59,15 +64,8 @@ pub extern "C" fn first_core(number: usize) -> ! {
         cpu.clock.init();
         cpu.arch.init(core);
     }
-    let mut counts = [0; MAX_CORES];
-    for thread in (0..info().threads as usize).map(Thread::get) {
-        let rank = &mut counts[thread.spec().core as usize];
-        place(thread, *rank);
-        *rank += 1;
-    }
-    (0..info().threads as usize)
-        .map(Thread::get)
-        .for_each(prepare);
+    threads().for_each(place);
+    threads().for_each(prepare);
     arch::init_board(Cpu::get(number));
     in_use
         .filter(|&core| core != number)
@@ -83,46 +81,45 @@ pub extern "C" fn every_core(number: usize) -> ! {
     cpu.run_again()
 }
 
-fn place(thread: &'static Thread, rank: usize) {
-    let core = thread.spec().core;
-    let cpu = Cpu::get(core as usize);
-    cpu.threads[rank].set(Some(thread));
-    thread.bit.set(1 << rank);
+fn place(thread: &'static Thread) {
+    let spec = thread.spec();
+    let cpu = Cpu::get(spec.core as usize);
+    cpu.threads[spec.rank as usize].set(Some(thread));
+    thread.bit.set(1 << spec.rank);
+    thread.peers.set(spec.peers);
     thread.home.set(Some(cpu));
-    thread.place.store(core, Ordering::Relaxed);
+    thread.place.store(spec.core, Ordering::Relaxed);
 }
 
 fn prepare(thread: &'static Thread) {
-    let (spec, cpu) = (thread.spec(), thread.home());
-    let neighbours = || cpu.threads.iter().map_while(|link| link.get());
-    let equals = neighbours().filter(|other| other.spec().priority == spec.priority);
-    let equals = equals.fold(0, |bits, equal| bits | equal.bit.get());
-    thread.peers.set(equals & !thread.bit.get());
-
-    let limited = |thread: &Thread| thread.spec().budget < thread.spec().period;
-    let pays_late = thread.has(flag::PASSIVE) && neighbours().any(limited);
     let extras = [
-        (extra::VCPU | extra::FPU, thread.has(flag::VCPU)),
-        (extra::FPU, thread.has(flag::FPU)),
-        (extra::TIMER, thread.has(flag::TIMER)),
-        (
-            extra::METERED,
-            limited(thread) || pays_late || thread.peers.get() != 0,
-        ),
-        (
-            extra::BORROWS,
-            pays_late || (thread.has(flag::PASSIVE) && thread.peers.get() != 0),
-        ),
+        (flag::VCPU, extra::GUEST),
+        (flag::FPU, extra::FPU),
+        (flag::TIMER, extra::TIMER),
+        (flag::METERED, extra::METERED),
+        (flag::BORROWS, extra::BORROWS),
     ];
-    let needed = extras.iter().filter(|(_, needed)| *needed);
-    thread
-        .extras
-        .set(needed.fold(0, |bits, (bit, _)| bits | bit));
-    thread.meter.init(spec);
+    for (_, extra) in extras.iter().filter(|&&(flag, _)| thread.has(flag)) {
+        thread.extras.set(thread.extras.get() | extra);
+    }
+    thread.meter.init(thread.spec());
     thread.find_neighbours();
 
     arch::init_thread(thread);
-    if !thread.has(flag::VCPU) {
-        cpu.make_ready(thread);
+    if thread.has(flag::WAITS) {
+        await_filler(thread);
+    } else if !thread.has(flag::VCPU) {
+        thread.home().make_ready(thread);
     }
+}
+
+/// Leaves a PD as a fault would have, had its parent been the filler. A reply starts it.
+fn await_filler(thread: &'static Thread) {
+    let filler = Thread::get(info().filler.into());
+    thread.state.set(State::Sending);
+    thread.server.set(Some(filler));
+    thread.badge.set(BADGE_FAULT);
+    thread.fault.label.set(fault::VM);
+    thread.place.store(filler.spec().core, Ordering::Relaxed);
+    ipc::send_here(filler.home(), thread, filler);
 }

@@ -138,8 +138,10 @@ pub struct BootInfo {
     pub threads: u32,
     /// The number of [`Load`]s after this structure.
     pub loads: u32,
+    /// The index of the thread that answers those with [`flag::WAITS`].
+    pub filler: u16,
     /// Nonzero in the `debug` configuration, where PDs may print through the kernel.
-    pub debug: u32,
+    pub debug: u16,
     /// The invocation labels that the PDs were built with.
     pub labels: Labels,
     /// Who receives each interrupt.
@@ -162,7 +164,7 @@ pub struct LineSpec {
 
 /// Memory to fill before any thread starts: `copy` bytes from `source`, then zeros up to `size`.
 /// Addresses are physical. `destination` and `size` are multiples of the page size, and no
-/// destination overlaps the image.
+/// destination overlaps the image. The filler PD's table is one of these, with its own addresses.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Load {
@@ -234,6 +236,13 @@ pub mod flag {
     pub const TRAP_WAIT: u32 = 1 << 5;
     /// The holder of its core's [`super::cap::COUNTER`] can make it wait.
     pub const REGULATED: u32 = 1 << 6;
+    /// Its time is measured: it has a budget or peers, or [`BORROWS`].
+    pub const METERED: u32 = 1 << 7;
+    /// It is passive, and a caller on its core may have to pay for its time.
+    pub const BORROWS: u32 = 1 << 8;
+    /// The PD starts as if its fault were queued at [`super::BootInfo::filler`]. The filler has
+    /// this too, and so stays still until its parent resumes it.
+    pub const WAITS: u32 = 1 << 9;
 }
 
 /// The value of [`ThreadSpec::parent`] for a top-level PD.
@@ -269,6 +278,10 @@ pub struct ThreadSpec {
     pub id: u64,
     /// For a vCPU on Arm with direct delivery: the spare line that interrupts its core. Otherwise 0.
     pub knock: u64,
+    /// Its position among the threads of its core.
+    pub rank: u64,
+    /// The other threads of its core and priority, as bits by rank.
+    pub peers: u64,
 }
 
 /// One capability.

@@ -291,7 +291,9 @@ pub struct Health {
     /// The number of partitions.
     pub count: u32,
     /// Whether there is a console PD.
-    pub has_console: u32,
+    pub has_console: u16,
+    /// Whether there is a filler PD.
+    pub has_filler: u16,
     /// The rate of the TTC that stands in for the core's timer, or 0.
     pub ttc_hertz: u64,
     /// The partitions, in the order of the system file.

@@ -3,6 +3,7 @@
 //! ```text
 //! health ─┬─ console
 //!         ├─ iommu                             with a device that does DMA: see `crate::iommu`
+//!         ├─ septum-filler                     with a critical partition, on the embedded kernel
 //!         └─ NAME_broker ─┬─ NAME_vmm          a PD is the parent of those to its right
 //!                         └─ VM NAME
 //! NAME_attest                                  with `measure="true"`
@@ -41,6 +42,8 @@ pub mod health {
     pub const CONSOLE: usize = 32;
     /// Its channel to the `iommu` PD, and that PD's number as its child.
     pub const IOMMU: usize = 34;
+    /// The filler's number as its child.
+    pub const FILLER: usize = 35;
     /// The channel of [`TIMER_LINE`].
     pub const TIMER: usize = 33;
     /// The EL1 physical timer's interrupt: level-triggered.

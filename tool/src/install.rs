@@ -16,7 +16,7 @@ const BUILT_IN: &str = "builtin:";
 /// The folder of the libraries and scripts that `septum new` copies.
 const CRATES: &str = "crates";
 /// The PDs that both architectures have.
-const PDS: [&str; 7] = [
+const PDS: [&str; 8] = [
     "irq-broker",
     "vmm",
     "health",
@@ -24,6 +24,7 @@ const PDS: [&str; 7] = [
     "attest",
     "iommu",
     "cache",
+    "filler",
 ];
 const INITRD: &str = "guests/linux/initrd.cpio";
 

@@ -165,7 +165,7 @@ pub fn init_board(cpu: &Cpu) {
 
 /// The lines that interrupt the cores of direct guests, each with its core.
 fn knocks() -> impl Iterator<Item = (u16, usize)> {
-    let specs = (0..boot::info().threads as usize).map(|index| Thread::get(index).spec());
+    let specs = boot::threads().map(Thread::spec);
     let direct = specs.filter(|spec| spec.knock != 0);
     direct.map(|spec| (spec.knock as u16, spec.core as usize))
 }

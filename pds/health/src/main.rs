@@ -39,6 +39,8 @@ struct Health {
     next_poll: u64,
     /// When the partitions that are not critical may start.
     others_start: u64,
+    /// Whether the filler has yet to be started, which is also done then.
+    has_filler: bool,
     console_tick: u64,
     /// How much of the log the console has been told of.
     announced: u64,
@@ -56,6 +58,7 @@ fn init() -> Health {
         has_console: config.has_console != 0,
         next_poll: time::now() + time::ticks(POLL),
         others_start: NEVER,
+        has_filler: config.has_filler != 0,
         console_tick: NEVER,
         announced: 0,
         finished: false,
@@ -91,7 +94,7 @@ impl Handler for Health {
         Message::default()
     }
 
-    /// A broker, the console or the `iommu` PD has crashed, which no guest should be able to bring about.
+    /// A broker or a shared PD has crashed, which no guest should be able to bring about.
     fn fault(&mut self, child: Child, message: Message) -> Option<Message> {
         let pc = if message.label() == fault::UNKNOWN_SYSCALL {
             message.word(fault::UNKNOWN_SYSCALL_PC)
@@ -105,6 +108,9 @@ impl Handler for Health {
         {
             Some(partition) => partition.broker_crashed(pc),
             None if child.index() == wiring::IOMMU => report_fault!("iommu", "crashed, pc {pc:#x}"),
+            None if child.index() == wiring::FILLER => {
+                report_fault!("filler", "crashed, pc {pc:#x}")
+            }
             None => {
                 self.has_console = false;
                 report_fault!("console", "crashed, pc {pc:#x}");
@@ -131,6 +137,9 @@ impl Health {
             self.others_start = now + time::ticks(HEAD_START);
         }
         let others_start = self.others_start;
+        if now >= others_start && core::mem::take(&mut self.has_filler) {
+            Child::new(wiring::FILLER).resume();
+        }
         let due = self
             .each()
             .map(|partition| partition.review(now, others_start))
@@ -154,6 +163,7 @@ impl Health {
         alarm::set(
             self.next_poll
                 .min(self.console_tick)
+                .min(if self.has_filler { others_start } else { NEVER })
                 .min(due.unwrap_or(NEVER)),
         );
     }

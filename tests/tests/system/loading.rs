@@ -1,6 +1,8 @@
-//! Where a guest is put, and the device tree that it gets.
+//! Where a guest is put, the device tree that it gets, and what it waits for.
 
-use septum_tests::{Platform, on_each_platform};
+use septum_tests::{Platform, on_each_platform, on_platforms};
+
+use crate::actor;
 
 fn an_elf_decides_where_its_ram_is(platform: Platform) {
     let mut session = platform.boot(
@@ -83,6 +85,64 @@ fn the_users_tree_gets_memory_cores_and_arguments(platform: Platform) {
     session.finish(0);
 }
 
+/// 64 MiB that `first` and `second` share, at [`large_base`].
+fn large_memory(platform: Platform, [first, second]: [&str; 2]) -> String {
+    format!(
+        r#"<shared_memory name="large" size="64MiB" phys_addr="{:#x}">
+             <member partition="{first}" perms="rw"/><member partition="{second}" perms="r"/>
+           </shared_memory>"#,
+        large_base(platform)
+    )
+}
+
+fn large_base(platform: Platform) -> u64 {
+    platform.ram() + 0x2000_0000
+}
+
+fn a_critical_guest_waits_only_for_its_own_memory(platform: Platform) {
+    let entry = |members| {
+        let system = format!(
+            r#"<partition name="c" cpus="3" memory="16MiB" ram_base="0x4000_0000" critical="true">
+                 <kernel path="builtin:bench" cmdline="entry"/>
+               </partition>
+               <memory_region name="plain" size="0x400_0000"/>
+               <protection_domain name="echo" cpu="3" priority="5">
+                 <program_image path="echo.elf"/><map mr="plain" vaddr="0x2000_0000" perms="rw"/>
+               </protection_domain>
+               {}{}{}"#,
+            actor("a", 0, ""),
+            actor("b", 1, ""),
+            large_memory(platform, members)
+        );
+        let mut session = platform.project(&system).boot(&["--count-instructions"]);
+        session.number_after("[c] probe entry ")
+    };
+    assert!(entry(["a", "b"]) < 1_000_000);
+    assert!(entry(["a", "c"]) > 3_000_000);
+}
+
+/// The readers have less RAM of their own to wait for, so they would come to the last word first.
+fn no_member_sees_what_its_memory_held_before(platform: Platform) {
+    let last_word = large_base(platform) + 0x3ff_fff8;
+    let stain = format!("--qemu-arg=loader,addr={last_word:#x},data=0xbad,data-len=8");
+    let critical = |steps| actor("c", 0, steps).replace("memory=", r#"critical="true" memory="#);
+    let read = "read large 3fffff8";
+    for (other, steps) in [("b", ["", read]), ("c", [read, ""])] {
+        let partitions = [
+            critical(steps[0]),
+            actor("a", 1, read),
+            actor("b", 2, steps[1]),
+        ];
+        let system = partitions.concat() + &large_memory(platform, ["a", other]);
+        let mut session = (platform.project(&system)).boot(&["--qemu-arg=-device", &stain]);
+        session.see("[a] read 0x0");
+        session.see(&format!("[{other}] read 0x0"));
+        session.finish(0);
+    }
+}
+
+on_platforms!([gicv2]: a_critical_guest_waits_only_for_its_own_memory);
+on_platforms!([gicv3, riscv]: no_member_sees_what_its_memory_held_before);
 on_each_platform!(
     an_elf_decides_where_its_ram_is,
     ram_base_places_the_ram,

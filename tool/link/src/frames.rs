@@ -33,6 +33,7 @@ impl Frames {
 
     pub(crate) fn push(&mut self, next: Range<u64>) {
         match self.0.last_mut() {
+            _ if next.is_empty() => {}
             Some(last) if last.end == next.start => last.end = next.end,
             _ => self.0.push(next),
         }

@@ -32,9 +32,10 @@ impl Builder<'_> {
         if io.memory != 0 {
             let align = 1 << io.memory.ilog2();
             placed.memory = self.memory.allocate(io.memory, align, &[])?;
-            let frames = (placed.memory..placed.memory + io.memory).into();
+            let run = placed.memory..placed.memory + io.memory;
+            self.reach.push(run.clone());
             let attributes = own.attributes(Perms::RW, MemoryType::WriteBack);
-            own.map_all(wiring::MEMORY, &frames, attributes, self.memory)?;
+            own.map(wiring::MEMORY, run, attributes, self.memory)?;
         }
         (self.private(own, wiring::PLACED, PAGE, placed.as_bytes(), Perms::R)).map(drop)
     }

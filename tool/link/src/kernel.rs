@@ -125,6 +125,7 @@ pub(crate) fn common_info(
     BootInfo {
         threads: threads.specs.len() as u32,
         loads: memory.loads().len() as u32,
+        filler: threads.filler,
         debug: (config == Config::Debug).into(),
         labels: if config == Config::Debug {
             Labels::DEBUG

@@ -8,6 +8,7 @@
 
 mod candidates;
 mod colors;
+mod filler;
 mod frames;
 mod free;
 mod io;
@@ -29,6 +30,7 @@ use septum_source::Diagnostics;
 
 pub use candidates::Candidate;
 pub use colors::{Coloring, Colors};
+pub use filler::Filler;
 pub use frames::Frames;
 pub use free::share_out;
 pub use io::IoSpaces;
@@ -64,6 +66,8 @@ pub struct Additions {
     pub regulators: Vec<Regulator>,
     /// What devices see through the IOMMU.
     pub io: Option<IoSpaces>,
+    /// Who fills the memory that critical partitions do not need. With none, the kernel fills all.
+    pub filler: Option<Filler>,
 }
 
 /// Reports what the embedded kernel cannot do on `machine`, without reading any file.
@@ -115,6 +119,11 @@ pub fn link(
     let mut threads = threads::describe(system, &additions.candidates, &spaces, &machine.target());
     for regulator in &additions.regulators {
         regulator.grant(&mut threads);
+    }
+    if let Some(filler) = &additions.filler {
+        let waiting = filler.take_loads(system, &spaces, &mut memory);
+        let waiting = memory::fits(waiting, "the filler's tables", system.span, report)?;
+        filler.hold(&waiting, &mut threads);
     }
     let status = if let Some(kernel) = kernel {
         let status = kernel.finish(machine, config, &threads, coloring, &mut memory);

@@ -279,6 +279,13 @@ impl Memory {
         &self.loads
     }
 
+    /// Relieves the kernel of the loads that are `chosen`.
+    pub fn take_loads(&mut self, chosen: impl FnMut(&Load) -> bool) -> Vec<Load> {
+        let taken;
+        (taken, self.loads) = self.loads.iter().copied().partition(chosen);
+        taken
+    }
+
     pub fn into_image(self) -> Vec<u8> {
         self.image
     }

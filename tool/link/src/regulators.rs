@@ -1,8 +1,8 @@
 //! PDs that regulate a core by its performance counter.
 
 use septum_protocols::boot::{Cap, cap, flag};
+use septum_protocols::cache;
 use septum_protocols::sel4::slot;
-use septum_protocols::{cache, name};
 
 use crate::threads::Threads;
 
@@ -19,12 +19,7 @@ pub struct Regulator {
 
 impl Regulator {
     pub(crate) fn grant(&self, threads: &mut Threads) {
-        let index = |pd: &str| {
-            let mut specs = threads.specs.iter();
-            let found = specs.position(|(s, _)| s.flags & flag::VCPU == 0 && name(&s.name) == pd);
-            found.expect("a regulator names only PDs that exist")
-        };
-        let (own, subject) = (index(&self.pd), index(&self.subject));
+        let (own, subject) = (threads.index_of(&self.pd), threads.index_of(&self.subject));
         threads.specs[own].0.caps[slot::CALL + cache::COUNTER] = Cap {
             kind: cap::COUNTER,
             channel: 0,

@@ -1,7 +1,10 @@
 //! The address spaces of PDs and virtual machines.
 
+use std::ops::Range;
+
 use septum_microkit::elf::Elf;
 use septum_microkit::{Map, PAGE, Pd, Perms, Region, SearchPath, System, load_program};
+use septum_protocols::boot::Load;
 use septum_source::Diagnostics;
 
 use crate::candidates::Descriptors;
@@ -12,13 +15,25 @@ use crate::{Additions, Colors, Machine};
 
 /// What the kernel must know of one PD's memory. Addresses but `entry` are physical.
 pub(crate) struct Space {
-    pub root: u64,
+    pub tables: Tables,
     pub entry: u64,
     pub ipc_buffer: u64,
     /// The root of its virtual machine's tables.
     pub guest_root: Option<u64>,
     /// What that may attach, by the index of the candidate.
     pub attachable: Vec<(usize, Descriptors)>,
+    /// The memory that it or its guest maps, or whose address it is told: disjoint, and in order.
+    reach: Vec<Range<u64>>,
+}
+
+impl Space {
+    /// Whether any of what `load` fills is within its reach.
+    pub fn reaches(&self, load: &Load) -> bool {
+        let ahead = self
+            .reach
+            .partition_point(|run| run.end <= load.destination);
+        (self.reach.get(ahead)).is_some_and(|run| run.start < load.destination + load.size)
+    }
 }
 
 /// One space for each PD, in the order of [`System::all_pds`].
@@ -36,6 +51,7 @@ pub(crate) fn build(
         machine,
         regions,
         memory,
+        reach: Vec::new(),
     };
     let address_of = |region: &Region| regions[&region.name].start();
     let build = |pd: &Pd| {
@@ -57,6 +73,8 @@ pub(crate) struct Builder<'a> {
     machine: &'a Machine,
     regions: &'a Placement,
     pub memory: &'a mut Memory,
+    /// That of the space in hand.
+    pub reach: Vec<Range<u64>>,
 }
 
 impl Builder<'_> {
@@ -98,9 +116,15 @@ impl Builder<'_> {
                 attachable.push((index, candidate.prepare(guest, self.memory)?));
             }
         }
+        let maps = pd.maps.iter().chain(pd.vm.iter().flat_map(|vm| &vm.maps));
+        let addressed = pd.setvars.iter().map(|setvar| &setvar.region_paddr);
+        for region in maps.map(|map| &map.mr).chain(addressed) {
+            self.reach.extend_from_slice(self.regions[region].runs());
+        }
         Ok(Space {
             attachable,
-            root: tables.root,
+            reach: disjoint(std::mem::take(&mut self.reach)),
+            tables,
             entry: program.entry,
             ipc_buffer,
             guest_root: guest.map(|guest| guest.root),
@@ -147,6 +171,20 @@ impl Builder<'_> {
             tables.attributes(perms, MemoryType::WriteBack),
             self.memory,
         )?;
+        self.reach.extend_from_slice(frames.runs());
         Ok(frames.start())
     }
+}
+
+/// The same addresses, as runs that are in order and do not overlap.
+fn disjoint(mut runs: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    runs.sort_by_key(|run| run.start);
+    runs.dedup_by(|next, run| {
+        let joins = next.start <= run.end;
+        if joins {
+            run.end = run.end.max(next.end);
+        }
+        joins
+    });
+    runs
 }

@@ -1,6 +1,7 @@
 //! Threads, their capabilities, and who receives each interrupt.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use septum_microkit::{Arch, Pd, Schedule, System, Target, Trigger, Vcpu};
 use septum_protocols::boot::{self, Cap, LINES, LineSpec, NO_PARENT, ThreadSpec, cap, flag};
@@ -22,6 +23,16 @@ pub(crate) struct Threads {
     pub specs: Vec<(ThreadSpec, Option<u64>)>,
     pub lines: [LineSpec; LINES],
     pub candidates: Vec<boot::Candidate>,
+    /// See [`boot::BootInfo::filler`].
+    pub filler: u16,
+    /// The index of each PD, by its whole name.
+    pds: BTreeMap<String, usize>,
+}
+
+impl Threads {
+    pub fn index_of(&self, pd: &str) -> usize {
+        self.pds[pd]
+    }
 }
 
 /// A PD, or one of its vCPUs.
@@ -70,6 +81,8 @@ pub(crate) fn describe(
         specs: Vec::new(),
         lines: FromZeros::new_zeroed(),
         candidates: vec![FromZeros::new_zeroed(); candidates.len()],
+        filler: 0,
+        pds: BTreeMap::new(),
     };
     for (index, thread) in order.0.iter().enumerate() {
         let space = &spaces[thread.number];
@@ -77,6 +90,7 @@ pub(crate) fn describe(
         match thread.vcpu {
             Some(vcpu) => order.describe_vcpu(thread.pd, vcpu, &mut spec),
             None => {
+                threads.pds.insert(thread.pd.name.clone(), index);
                 order.describe_pd(thread.pd, space, target, &mut spec);
                 order.grant(system, thread.pd, &mut spec.caps);
                 for &(at, descriptors) in &space.attachable {
@@ -100,7 +114,29 @@ pub(crate) fn describe(
             .specs
             .push((spec, thread.vcpu.is_none().then_some(space.ipc_buffer)));
     }
+    rank(&mut threads.specs);
     threads
+}
+
+/// Gives each thread its bit in its core's masks, and decides whose time must be measured.
+fn rank(specs: &mut [(ThreadSpec, Option<u64>)]) {
+    let limited = |spec: &ThreadSpec| spec.budget < spec.period;
+    for core in 0..boot::MAX_CORES as u32 {
+        let all = specs.iter_mut().map(|(spec, _)| spec);
+        let here: Vec<_> = all.filter(|spec| spec.core == core).collect();
+        let priorities: Vec<_> = here.iter().map(|spec| spec.priority).collect();
+        let any_limited = here.iter().any(|spec| limited(spec));
+        for (rank, spec) in here.into_iter().enumerate() {
+            let is_peer = |&other: &usize| other != rank && priorities[other] == spec.priority;
+            let peers = (0..priorities.len()).filter(is_peer);
+            (spec.rank, spec.peers) = (rank as u64, peers.map(|peer| 1 << peer).sum());
+            let borrows = spec.flags & flag::PASSIVE != 0 && (any_limited || spec.peers != 0);
+            spec.flags |= flags(&[
+                (limited(spec) || borrows || spec.peers != 0, flag::METERED),
+                (borrows, flag::BORROWS),
+            ]);
+        }
+    }
 }
 
 fn common(thread: &Thread, space: &Space) -> ThreadSpec {
@@ -129,7 +165,7 @@ fn common(thread: &Thread, space: &Space) -> ThreadSpec {
 /// Each PD has two VMIDs, its own and its guest's. None is 0.
 fn vttbr(number: usize, space: &Space, of_guest: bool) -> u64 {
     let (root, vmid) = match space.guest_root.filter(|_| of_guest) {
-        None => (space.root, 2 * number as u64 + 1),
+        None => (space.tables.root, 2 * number as u64 + 1),
         Some(root) => (root, 2 * number as u64 + 2),
     };
     vmid << VMID_SHIFT | root
@@ -177,7 +213,7 @@ impl Order<'_> {
     fn describe_pd(&self, pd: &Pd, space: &Space, target: &Target, spec: &mut ThreadSpec) {
         let mut timer = PHYSICAL_TIMER;
         if target.arch == Arch::Riscv64 {
-            (timer, spec.vttbr) = (TIMER_LINE.into(), SATP_SV39 | space.root >> 12);
+            (timer, spec.vttbr) = (TIMER_LINE.into(), SATP_SV39 | space.tables.root >> 12);
         }
         spec.entry = space.entry;
         spec.stack_top = target.stack_top();

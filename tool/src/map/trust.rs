@@ -104,6 +104,11 @@ impl Survey<'_> {
             ),
             "cache" => (Level::Progress, "pauses it when its bandwidth is spent"),
             "ways" => (Level::Everything, "holds the cache's controller"),
+            "septum-filler" if partition.critical => return,
+            "septum-filler" => (
+                Level::Everything,
+                "zeroes its broker's stack, and memory that no critical partition maps",
+            ),
             "attest" => (Level::Data, "signs its attestation reports"),
             _ => (Level::Everything, "is one of Septum's PDs"),
         };

@@ -10,6 +10,7 @@ mod direct;
 mod dma;
 mod doorbells;
 mod eemi;
+mod filler;
 mod firmware;
 mod header;
 mod mpu;
@@ -109,13 +110,15 @@ pub fn expand(
         }
         Some(())
     })?;
-    let mut io = None;
+    let (mut io, mut filler) = (None, None);
     if !brokers.is_empty() {
-        let brokers = brokers
+        let brokers: Vec<_> = brokers
             .into_iter()
             .map(|broker| plan.finish(broker))
             .collect();
-        let mut health = plan.health(brokers);
+        let filler_pd;
+        (filler_pd, filler) = plan.filler(&brokers).unzip();
+        let mut health = plan.health(brokers, filler_pd);
         io = plan.iommu(&mut health);
         plan.system.pds.insert(0, health);
         plan.way_masks();
@@ -125,6 +128,7 @@ pub fn expand(
         coloring: colors::coloring(model, &plan.system, report),
         candidates: plan.candidates,
         io,
+        filler,
     };
     Some((plan.system, additions))
 }

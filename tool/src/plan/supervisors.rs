@@ -15,7 +15,7 @@ use crate::model::Response;
 
 impl Plan<'_> {
     /// Health, with everything else of Septum's as its descendants.
-    pub(super) fn health(&mut self, partitions: Vec<Wired>) -> Pd {
+    pub(super) fn health(&mut self, partitions: Vec<Wired>, filler: Option<Pd>) -> Pd {
         let span = self.system.span;
         let mut pd = Pd {
             smc: true,
@@ -62,6 +62,7 @@ impl Plan<'_> {
             ttc_hertz: self.give_ttc(&mut pd),
             count: supervised.len() as u32,
             has_console: self.model.console.is_some().into(),
+            has_filler: filler.is_some().into(),
             partitions: table(&supervised),
         };
         self.configure(&mut pd, &config);
@@ -86,7 +87,7 @@ impl Plan<'_> {
             );
             pd.children.push(broker);
         }
-        pd.children.extend(console);
+        pd.children.extend(console.into_iter().chain(filler));
         pd
     }
 

@@ -62,6 +62,7 @@ impl Project {
             "attest",
             "iommu",
             "cache",
+            "filler",
         ] {
             project.write(&format!("home/aarch64/{name}.elf"), elf::program());
         }

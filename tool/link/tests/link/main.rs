@@ -2,6 +2,7 @@
 
 mod board;
 mod colors;
+mod filler;
 mod layout;
 mod refusals;
 mod riscv;

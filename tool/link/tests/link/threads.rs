@@ -55,7 +55,7 @@ fn threads_get_exactly_their_rights() {
         [
             ("server", 9, 2, NO_PARENT, 0, flag::FPU | flag::PASSIVE),
             ("kid", 5, 0, 0, 7, flag::FPU),
-            ("client", 5, 1, NO_PARENT, 0, flag::TIMER),
+            ("client", 5, 1, NO_PARENT, 0, flag::TIMER | flag::METERED),
             ("guest", 1, 2, 0, 0, guest),
             ("guest", 1, 3, 0, 4, guest),
         ]

@@ -1,0 +1,56 @@
+//! The PD that lets critical partitions start before their neighbours' memory is zeroed.
+
+use septum_link::Filler;
+use septum_microkit::{MAX_PDS, Pd};
+use septum_protocols::wiring::{self, health};
+
+use super::Plan;
+use super::partition::Wired;
+
+impl Plan<'_> {
+    /// The filler and its work, if there is a critical partition, something that can wait for it,
+    /// and a core on which it would not hold one up. seL4 clears all memory before any PD runs.
+    pub(super) fn filler(&self, wired: &[Wired]) -> Option<(Pd, Filler)> {
+        let partitions = &self.model.partitions;
+        if self.setting.sel4 || !partitions.iter().any(|partition| partition.critical) {
+            return None;
+        }
+        let others = partitions.iter().filter(|partition| !partition.critical);
+        let names = others.map(|partition| &partition.name.value);
+        let own_pds = |name| vec![format!("{name}_broker"), format!("{name}_attest")];
+        // The user's PDs wait together or not at all, so that they still start in their order.
+        let plain = self.model.plain.pds.iter().map(|pd| pd.name.clone());
+        let mut groups: Vec<_> = names.map(own_pds).chain([plain.collect()]).collect();
+        groups.retain(|group| !group.is_empty());
+
+        let is_spare = |core: &usize| {
+            let mut critical = partitions.iter().filter(|partition| partition.critical);
+            self.has_mmu(*core) && !critical.any(|partition| partition.cpus.value.contains(core))
+        };
+        let cores = 0..self.model.board.cpus.ids.len();
+        let core = [self.shared_core()]
+            .into_iter()
+            .chain(cores)
+            .find(is_spare)?;
+        if groups.is_empty() || self.most_pds(wired) >= MAX_PDS {
+            return None;
+        }
+
+        // Nothing that it starts can then keep it from starting the rest.
+        let priority = wiring::MAX_USER_PRIORITY;
+        let (name, span) = (String::from("septum-filler"), self.system.span);
+        let pd = Pd {
+            id: health::FILLER as u64,
+            ..self.pd(name.clone(), "filler", priority, core, span)
+        };
+        Some((pd, Filler { pd: name, groups }))
+    }
+
+    /// The most PDs that the system can come to without the filler, which must not be one too many.
+    fn most_pds(&self, wired: &[Wired]) -> usize {
+        // Health, the console, `iommu`, `cache_ways`, and a regulator for each core.
+        let yet_to_come = 4 + self.model.board.cpus.ids.len();
+        let partitions = wired.iter().map(|wired| 1 + wired.broker.children.len());
+        self.system.all_pds().len() + partitions.sum::<usize>() + yet_to_come
+    }
+}
