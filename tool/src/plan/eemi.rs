@@ -36,7 +36,6 @@ const CLOCK_DISABLE: u16 = 37;
 const CLOCK_GETSTATE: u16 = 38;
 const CLOCK_SETDIVIDER: u16 = 39;
 const CLOCK_GETDIVIDER: u16 = 40;
-const CLOCK_SETPARENT: u16 = 43;
 const CLOCK_GETPARENT: u16 = 44;
 const PLL_GET_PARAMETER: u16 = 49;
 const PLL_GET_MODE: u16 = 51;
@@ -58,12 +57,9 @@ const READS: [u16; 12] = [
     PLL_GET_PARAMETER,
     PLL_GET_MODE,
 ];
-const CLOCK_WRITES: [u16; 4] = [
-    CLOCK_ENABLE,
-    CLOCK_DISABLE,
-    CLOCK_SETDIVIDER,
-    CLOCK_SETPARENT,
-];
+/// No clock may be given another parent. The firmware then resets the old parent's PLL if its
+/// count of users falls to zero, and that count leaves out clocks whose device nobody has requested.
+const CLOCK_WRITES: [u16; 3] = [CLOCK_ENABLE, CLOCK_DISABLE, CLOCK_SETDIVIDER];
 const PIN_WRITES: [u16; 3] = [PINCTRL_REQUEST, PINCTRL_RELEASE, PINCTRL_CONFIG_PARAM_SET];
 
 // Second arguments, as bits.

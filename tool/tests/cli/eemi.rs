@@ -6,6 +6,8 @@ use crate::{Project, Run, partition};
 
 const ENABLE: u16 = 36;
 const DISABLE: u16 = 37;
+const DIVIDE: u16 = 39;
+const SET_PARENT: u16 = 43;
 const RESET: u16 = 17;
 const PIN_FUNCTION: u16 = 31;
 const MMIO_WRITE: u16 = 19;
@@ -41,6 +43,9 @@ fn a_guest_controls_what_only_its_devices_depend_on() {
         (DISABLE, 57, 0, [Forwarded, Refused]),
         (ENABLE, 57, 0, [Forwarded, Refused]),
         (DISABLE, 71, 0, [Forwarded, Refused]),
+        (DIVIDE, 71, 0xffff_0002, [Forwarded, Refused]),
+        // This could stop a PLL.
+        (SET_PARENT, 71, 2, [Refused, Refused]),
         // Both blocks', the bus's, the console's, a PLL, and that of all eight DMA channels
         (DISABLE, 72, 0, [Refused, Refused]),
         (ENABLE, 72, 0, [Answered, Answered]),
