@@ -43,20 +43,39 @@ macro_rules! barrier {
     }};
 }
 
-/// Translates an address with an `AT` instruction, leaving the guest's `PAR_EL1` as it was. The
-/// barriers keep speculation from it while a switch is half done: Cortex-A53 erratum 1530924.
+/// Translates an address with an `AT` instruction, leaving the guest's `PAR_EL1` as it was. One
+/// thread's translation regime must be loaded, whole.
+///
+/// A speculated `AT` fills the TLB from whatever is loaded, even half of a switch: Cortex-A53
+/// erratum 1530924. So every `AT` is in one page, which a core can execute only in here.
 macro_rules! translate {
     ($operation:literal, $address:expr) => {{
         let (address, kept): (u64, u64) = ($address, mrs!(par_el1));
+        super::system::toggle_translators();
         // SAFETY: the instruction writes only PAR_EL1, and reports a failed walk there.
         unsafe {
-            core::arch::asm!("dsb nsh", "isb", concat!("at ", $operation, ", {}"), "isb", in(reg) address,
-                options(nostack))
+            core::arch::asm!("b 0f", ".pushsection .translators, \"awx\"",
+                concat!("0: at ", $operation, ", {}"), "isb", "b 1f", ".popsection", "1:",
+                in(reg) address, options(nostack))
         };
+        super::system::toggle_translators();
         let result = mrs!(par_el1);
         msr!(par_el1, kept);
         (result & 1 == 0).then_some(result & 0xffff_ffff_f000 | address & 0xfff)
     }};
+}
+
+/// Lets this core execute the page of `AT` instructions, or stops it again. That is the only page
+/// that is mapped both writable and executable, so `SCTLR_EL2.WXN` bears on no other.
+// A call would give the path of every trap a stack frame.
+#[inline(always)]
+pub fn toggle_translators() {
+    // SAFETY: the kernel runs from other pages, whose rights stay as they are. A TLB may cache WXN.
+    unsafe {
+        asm!("mrs {0}, sctlr_el2", "eor {0}, {0}, #1 << 19", "isb", "msr sctlr_el2, {0}", "isb",
+            "adrp {0}, translators", "lsr {0}, {0}, #12", "tlbi vae2, {0}", "dsb nsh", "isb",
+            out(reg) _, options(nostack, preserves_flags));
+    }
 }
 
 /// Records an event in the traced build, and is nothing in any other.

@@ -1,6 +1,6 @@
 //! The ZCU102, on QEMU's model of it.
 
-use septum_tests::{Platform, Session, on_platforms, repository};
+use septum_tests::{Platform, Session, built, on_platforms, repository};
 
 use crate::calls::{Callers, caller};
 use crate::{actor, await_alarms};
@@ -127,6 +127,24 @@ fn the_ethernet_controllers_node_names_its_line_twice() {
     let tree = std::fs::read(project.path("out/a.dtb")).unwrap();
     let line = [0, 63, 4].map(u32::to_be_bytes).concat();
     assert_eq!(tree.windows(12).filter(|&cells| cells == line).count(), 2);
+}
+
+/// For its cores' erratum 1530924. `SCTLR_EL2.WXN` keeps what is writable from being executed.
+#[test]
+fn the_kernels_at_instructions_are_all_in_its_writable_page() {
+    const WRITABLE: u32 = 2;
+    for name in ["kernel-gicv2", "kernel-gicv3"] {
+        let elf = std::fs::read(built(&format!("lib/septum/aarch64/{name}.elf"))).unwrap();
+        let word = |at: usize| u32::from_le_bytes(*elf[at..].first_chunk().unwrap());
+        let headers = (0..usize::from(elf[56])).map(|index| word(32) as usize + 56 * index);
+        let segments = headers.map(|header| {
+            let (start, size) = (word(header + 8) as usize, word(header + 32) as usize);
+            let mut words = (start..start + size).step_by(4).map(word);
+            let has_at = words.any(|word| word & 0xfff8_fe00 == 0xd508_7800);
+            (word(header + 4) & WRITABLE != 0, has_at)
+        });
+        assert_eq!(Vec::from_iter(segments), [(false, false), (true, true)]);
+    }
 }
 
 on_platforms!([gicv2]: dma_that_cannot_be_confined_does_not_start);
