@@ -92,7 +92,8 @@ impl Frame {
         self.leave::<0>()
     }
 
-    /// The same, with a sleep as the very last step, so that waking costs one instruction.
+    /// The same, with a sleep as the last step, so that waking costs three instructions.
+    /// An interrupt that is routed to EL1 need not end a `WFI` at EL2, so `IMO` is set meanwhile.
     #[inline(always)]
     pub fn resume_when_interrupted(&'static self) -> ! {
         self.leave::<1>()
@@ -112,7 +113,6 @@ impl Frame {
                 "msr tpidr_el0, x0",
                 "ldp x30, x0, [sp, #240]",
                 "msr sp_el0, x0",
-                "ldp x0, x1, [sp]",
                 "ldp x2, x3, [sp, #16]",
                 "ldp x4, x5, [sp, #32]",
                 "ldp x6, x7, [sp, #48]",
@@ -128,11 +128,18 @@ impl Frame {
                 "ldp x26, x27, [sp, #208]",
                 "ldp x28, x29, [sp, #224]",
                 ".if {sleeps}",
+                "mrs x0, hcr_el2",
+                "orr x1, x0, #{imo}",
+                "msr hcr_el2, x1",
+                "isb",
                 "dsb sy",
                 "wfi",
+                "msr hcr_el2, x0",
                 ".endif",
+                "ldp x0, x1, [sp]",
                 "eret",
                 sleeps = const SLEEPS,
+                imo = const super::switch::hcr::IMO,
                 frame = in(reg) self,
                 options(noreturn),
             )

@@ -23,7 +23,7 @@ pub mod hcr {
     /// A guest's invalidation by set and way also cleans, or it would drop its neighbours' data.
     const SWIO: u64 = 1 << 1;
     const FMO: u64 = 1 << 3;
-    const IMO: u64 = 1 << 4;
+    pub const IMO: u64 = 1 << 4;
     const AMO: u64 = 1 << 5;
     const TWI: u64 = 1 << 13;
     const DC: u64 = 1 << 12;
