@@ -36,8 +36,8 @@ pub struct Kernel<const EXTENSIONS: bool> {
     sleepers: Sleepers,
     /// Without extensions: the program counter of the fault in hand, if its message has that.
     faulted_at: Option<u64>,
-    /// Whether the guest has been loaded before.
-    has_run: bool,
+    /// The vCPUs that have started since the guest was loaded, as bits.
+    started: u8,
 }
 
 impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
@@ -51,7 +51,7 @@ impl<const EXTENSIONS: bool> Kernel<EXTENSIONS> {
             blind: Blind::default(),
             sleepers: Sleepers::default(),
             faulted_at: None,
-            has_run: false,
+            started: 0,
         }
     }
 
@@ -305,12 +305,14 @@ impl<const EXTENSIONS: bool> Host for Kernel<EXTENSIONS> {
     }
 
     fn start(&mut self, vcpu: usize, entry: u64, argument: u64) {
-        if EXTENSIONS {
-            Vcpu::new(vcpu).invoke(label::RESET, &[0]);
-        } else {
-            restart::reset_registers(self.config, vcpu);
+        if !EXTENSIONS {
+            let bit = 1 << (vcpu % MAX_VCPUS);
+            restart::launch(self.config, vcpu, entry, argument, self.started & bit == 0);
+            self.started |= bit;
             self.blind.local_runs |= vcpu == LOCAL;
+            return;
         }
+        Vcpu::new(vcpu).invoke(label::RESET, &[0]);
         let mut context = [0; context::WORDS];
         (context[context::PC], context[context::SPSR]) = (entry, restart::SPSR);
         context[usize::from(context::X[0])] = argument;
@@ -328,9 +330,7 @@ impl<const EXTENSIONS: bool> Host for Kernel<EXTENSIONS> {
 
     fn load(&mut self) {
         let config = self.config;
-        if !EXTENSIONS && core::mem::replace(&mut self.has_run, true) {
-            restart::reset_cpu_interfaces(config);
-        }
+        self.started = 0;
         guest::load(config);
         if !EXTENSIONS {
             memory::drop_instructions(wiring::GUEST_RAM);

@@ -16,6 +16,7 @@ mod gic;
 mod health;
 mod hostile_vmm;
 mod imported;
+mod launch;
 mod loading;
 mod manual;
 mod mpu;

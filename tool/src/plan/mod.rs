@@ -13,6 +13,7 @@ mod eemi;
 mod filler;
 mod firmware;
 mod header;
+mod launch;
 mod mpu;
 mod partition;
 pub mod reserved;

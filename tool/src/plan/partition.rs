@@ -138,6 +138,7 @@ impl Plan<'_> {
         } else {
             self.cpu_interface(&mut broker);
         }
+        self.launch(&mut broker);
         self.devices(&mut broker);
         self.attachable(&mut broker);
         self.dma_channel(&mut broker);
