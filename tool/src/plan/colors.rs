@@ -111,9 +111,9 @@ pub fn split_ram(
         }
     }
 
-    // seL4 and its first task lie below health's log.
-    let ram = model.board.memory;
-    let start = model.board.microkit.as_ref().map_or(ram.base, |m| m.log);
+    // seL4 and its first task lie below this.
+    let (ram, microkit) = (model.board.memory, model.board.microkit.as_ref());
+    let start = microkit.map_or(ram.base, |m| m.colors_from.unwrap_or(m.log));
     let area = start..ram.end().saturating_sub(KEPT_AT_THE_TOP).max(start);
     let regions = system.regions.iter();
     let taken = regions.filter_map(|r| Some(Extent::new(r.phys_addr?, r.size).range()));
