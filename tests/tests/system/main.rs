@@ -25,6 +25,7 @@ mod record;
 mod riscv;
 mod run;
 mod sel4;
+mod sel4_bench;
 mod shared_memory;
 mod speed;
 mod stock_guests;

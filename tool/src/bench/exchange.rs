@@ -24,7 +24,7 @@ pub const DOORBELL: Group = Group {
 
 fn two_cores(rig: &Rig, column: &str) -> Result<Figures> {
     let system = rig.partition(column, "guest", 0..2, "", "both", &rig.uart());
-    rig.run(column, &system)
+    rig.run_across_cores(column, &system)
 }
 
 /// Bare QEMU has no partitions, so there an IPI stands for the doorbell.
@@ -38,6 +38,6 @@ fn doorbell(rig: &Rig) -> Result<Table> {
             + "<shared_memory name='buffer' size='128KiB' cached='false'>\n\
                <member partition='sender' perms='rw'/><member partition='receiver' perms='rw'/>\n\
                </shared_memory>\n";
-        rig.run(column, &system)
+        rig.run_across_cores(column, &system)
     })
 }

@@ -1,11 +1,12 @@
 //! What `colors` and `bandwidth` do to a hog.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Group;
 use super::rig::{DEFAULT, RAM_BASE, Rig, boot, quoted};
 use super::table::{Figures, Table};
 use crate::board::Cache;
+use crate::extent::Extent;
 use crate::model::colors;
 
 pub const INTERFERENCE: Group = Group {
@@ -39,7 +40,7 @@ pub const BANDWIDTH: Group = Group {
 /// `INST_RETIRED` and `CPU_CYCLES`.
 const COUNTED_BY_QEMU: [u16; 2] = [0x08, 0x11];
 /// The guests' buffers, above their images.
-const VICTIM: u64 = RAM_BASE + (4 << 20);
+const VICTIM: u64 = RAM_BASE + (7 << 20);
 const HOG: u64 = RAM_BASE + (8 << 20);
 const LARGEST_CACHE: u64 = 4 << 20;
 /// The victim waits this long, in microseconds, for the hog to start.
@@ -112,6 +113,13 @@ fn modelled(rig: &Rig, column: &str, is_colored: bool, has_hog: bool) -> Result<
         RAM_BASE + (16 << 20)
     );
     let image = rig.job(&system).build()?.1;
+    // The model knows the buffer by its address, and seL4's loader reads its image with the MMU off.
+    let loaded = Extent::new(image.load_addr, image.bytes.len() as u64);
+    let is_clear = !image.spins || !loaded.overlaps(Extent::new(VICTIM, buffer));
+    ensure!(
+        is_clear,
+        "the image, at {loaded}, would pass for the victim's buffer"
+    );
     boot(
         &rig.board,
         &image,

@@ -68,12 +68,13 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
     let built_in = BUILT_IN.map(|(name, _)| name).to_vec();
     let boards = (args.target.board.as_deref()).map_or(built_in, |name| vec![name]);
     // On more than one core health would move off the guest's, and that needs seL4's SMP kernel.
+    // Only the groups that use more cores get them.
     let fewest = args.target.cores.or(on_sel4.then_some(1));
     let (mut all, mut failures) = (Vec::new(), 0);
     for name in boards {
         for group in GROUPS {
             let is_named = args.groups.iter().any(|named| named == group.name);
-            let cores = match is_named && group.cores > 1 {
+            let cores = match group.cores > 1 || group.name == scale::SCALE.name {
                 true => args.target.cores,
                 false => fewest,
             };

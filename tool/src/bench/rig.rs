@@ -141,11 +141,22 @@ impl Rig {
         boot(&model.board, &image, true, Vec::new())
     }
 
+    /// The same, for a figure that spans cores.
+    pub fn run_across_cores(&self, column: &str, elements: &str) -> Result<Figures> {
+        if is_bare(column) {
+            return self.run(column, elements);
+        }
+        let (model, image) = self.job(elements).build()?;
+        boot(&model.board, &image, true, run::short_turns(&image))
+    }
+
     pub fn job(&self, elements: &str) -> Job {
         let source = Source::new("bench.xml", format!("<system>\n{elements}</system>\n"));
         let folders = [self.folder.path().into()];
         let mut job = Job::new(source, &self.target, &folders);
         job.quiet = true;
+        // It ticks once for each instruction.
+        job.counter_hertz = Some(1_000_000_000);
         job
     }
 

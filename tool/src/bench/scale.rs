@@ -1,11 +1,13 @@
 //! Whether one partition's latency depends on the size of the system.
 
 use anyhow::{Context, Result};
+use septum_microkit::{Config, Sdk};
 
 use super::Group;
 use super::interrupts::Sources;
 use super::rig::{DEFAULT, Rig};
 use super::table::{Figures, Table};
+use crate::cli::Kernel;
 use crate::extent::{Extent, PAGE};
 
 pub const SCALE: Group = Group {
@@ -22,11 +24,14 @@ const MORE_LINES: usize = 50;
 const SETTLE: u64 = 100_000;
 
 fn scale(rig: &Rig) -> Result<Table> {
-    let cores = rig.cores().len().min(4);
+    // On seL4 health needs a core of its own, or else idle neighbours may have to poll.
+    let on_sel4 = rig.target.kernel == Kernel::Sel4;
+    let cores = (rig.cores().len() - usize::from(on_sel4)).clamp(1, 4);
     let mut sizes = vec![(1, 0), (1, MORE_LINES), (cores, 0), (cores, MORE_LINES)];
     sizes.truncate(if cores == 1 { 2 } else { 4 });
     let figure = match rig.is_riscv() {
         true => "device_claim_max",
+        false if on_sel4 => "device_latency",
         false => "device_latency_max",
     };
     let mut table = rig.each_delivery(1, |column| {
@@ -41,7 +46,19 @@ fn scale(rig: &Rig) -> Result<Table> {
     })?;
     let note = "It runs to the end of the guest's claim, since nothing before that can trap.";
     table.notes.extend(rig.is_riscv().then(|| note.into()));
+    let note =
+        "These are medians. On seL4 the worst is a chance wait for its lock or for a budget.";
+    table.notes.extend(on_sel4.then(|| note.into()));
     Ok(table)
+}
+
+/// One more than the highest line that the kernel has.
+fn kernel_lines(rig: &Rig) -> Result<u64> {
+    let (Kernel::Sel4, Some(microkit)) = (rig.target.kernel, &rig.board.microkit) else {
+        return Ok(u64::MAX);
+    };
+    let kernel = Sdk::from_env()?.select(&microkit.board, Config::Release, 1)?;
+    Ok(kernel.lines.unwrap_or(u64::MAX))
 }
 
 /// The system, and how many lines it has. It adds lines that the board file gives to nothing, on
@@ -51,7 +68,11 @@ fn system(rig: &Rig, column: &str, partitions: usize, each: usize) -> Result<(St
     let spare = board.spare.irqs.first..board.spare.irqs.first + board.spare.irqs.count;
     let used = board.devices.values().flat_map(|device| &device.irqs);
     let used: Vec<_> = used.map(|line| line.irq).collect();
-    let lines = board.interrupt_controller.device_lines();
+    let (lines, end) = (
+        board.interrupt_controller.device_lines(),
+        kernel_lines(rig)?,
+    );
+    let lines = lines.filter(|&irq| u64::from(irq) < end);
     let mut free = lines.filter(|irq| !spare.contains(irq) && !used.contains(irq));
 
     let mut taken = board.interrupt_controller.frames();

@@ -82,10 +82,22 @@ fn take_turns(command: &mut Command, is_counting: bool) {
 /// connected to nothing, neither in the board nor on the host.
 fn tick(command: &mut Command, period: Duration) {
     command.args(["-netdev", "hubport,id=septum-metronome,hubid=0", "-object"]);
+    command.arg(beat(period));
+}
+
+fn beat(period: Duration) -> String {
     let interval = period.as_micros();
-    command.arg(format!(
-        "filter-buffer,id=beat,netdev=septum-metronome,interval={interval}"
-    ));
+    format!("filter-buffer,id=beat{interval},netdev=septum-metronome,interval={interval}")
+}
+
+/// More arguments for a run that counts instructions across cores. A core that spins keeps its turn,
+/// so each wait counts for up to a turn more than it would on cores that ran at once. These cut a
+/// turn to at most 500 instructions on four cores, and make QEMU several times slower.
+pub fn short_turns(image: &Image) -> Vec<OsString> {
+    match image.spins {
+        true => vec!["-object".into(), beat(Duration::from_micros(2)).into()],
+        false => Vec::new(),
+    }
 }
 
 impl Qemu {

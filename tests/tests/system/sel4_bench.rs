@@ -1,0 +1,70 @@
+//! `septum bench` on seL4. The limits that are not aims are 10% over what docs/performance.md records.
+
+use septum_tests::{Platform, on_platforms};
+
+use crate::bench::Tables;
+
+fn measure(platform: Platform, group: &str, columns: &[&str]) -> Tables {
+    let columns = columns.iter().flat_map(|column| ["--column", column]);
+    let arguments: Vec<_> = ["--kernel=sel4", group]
+        .into_iter()
+        .chain(columns)
+        .collect();
+    Tables::measure(platform, &arguments)
+}
+
+fn urgent_interrupts_come_first(platform: Platform) {
+    let tables = measure(platform, "priority", &["fast", "checked"]);
+    assert_eq!(tables.row("nested_misplaced"), [0; 2]);
+    let [fast, checked] = tables.row("storm_latency_max");
+    // `checked` waits for the VMM's budget for 100 µs: no more, and on a converted budget no less.
+    assert!(fast < 6_100 && (100_000..123_000).contains(&checked));
+}
+
+/// With QEMU's usual turns, a core that spins for seL4's lock makes a doorbell's worst case twice as long.
+fn cores_signal_each_other(platform: Platform) {
+    for (group, limit) in [("ipi", 7_800), ("doorbell", 20_100)] {
+        let tables = measure(platform, group, &["bare", "fast"]);
+        let [bare, fast] = tables.row("latency_max");
+        assert!(bare < fast && fast < limit, "{group}");
+    }
+}
+
+fn latency_does_not_grow_with_the_system(platform: Platform) {
+    let tables = measure(platform, "scale", &["fast", "checked"]);
+    let smallest: [i64; 2] = tables.row("1p_3_lines");
+    assert_eq!(tables.row("3p_125_lines"), smallest);
+}
+
+fn linux_runs_at_bare_speed(platform: Platform) {
+    let tables = measure(platform, "linux", &["bare", "checked"]);
+    assert!((990..1010).contains(&tables.row::<2>("interrupts_per_second")[1]));
+    assert!(tables.row::<2>("compute_ppm")[1] < 5_000);
+    assert!(tables.row::<2>("interrupted_ppm")[1] < 10_000);
+}
+
+/// In a large block of free RAM, health's log would have seL4 zero hundreds of MiB.
+fn a_small_system_starts_soon(platform: Platform) {
+    for board in [platform.board, "zcu102"] {
+        let tables = measure(Platform { board, ..platform }, "interrupts", &["fast"]);
+        assert!(tables.row::<1>("entry")[0] < 27_500_000, "{board}");
+    }
+}
+
+/// That board's loader runs where the guests see their RAM.
+fn colors_protect_guest_ram_on_the_zcu102(platform: Platform) {
+    let board = "zcu102";
+    let columns = ["shared", "colored"];
+    let tables = measure(Platform { board, ..platform }, "interference", &columns);
+    assert_eq!(tables.row("victim_accesses"), [65_536; 2]);
+    assert_eq!(tables.row("victim_misses"), [65_536, 2_048]);
+}
+
+on_platforms!(
+    [sel4]: urgent_interrupts_come_first,
+    cores_signal_each_other,
+    latency_does_not_grow_with_the_system,
+    linux_runs_at_bare_speed,
+    a_small_system_starts_soon,
+    colors_protect_guest_ram_on_the_zcu102,
+);
