@@ -203,6 +203,8 @@ pub struct Broker {
     pub entry: u64,
     /// The device tree, which the guest finds in x0.
     pub device_tree: u64,
+    /// Without extensions: where the guest has [`crate::wiring::broker::LAUNCH_PAGE`].
+    pub launch: u64,
     /// The VMM's first instruction, where it starts again with each new life of the guest.
     pub vmm_entry: u64,
     /// Whether the vCPUs after the first have [`crate::wiring::broker::DECOYS`].

@@ -109,13 +109,11 @@ pub mod broker {
     pub const STATUS: u64 = 0x1010_2000;
     /// Without extensions: the virtual CPU interface, writable and uncached.
     pub const GICV: u64 = 0x1020_0000;
-    /// Without extensions: the page that the VM has at [`LAUNCH`], read-only.
+    /// Without extensions: the page through which each vCPU starts, read-only. Its code empties the
+    /// TLB and the instruction cache, and enters the guest at the address in x1.
     pub const LAUNCH_PAGE: u64 = 0x1040_0000;
-    /// Without extensions, each vCPU starts at this guest-physical address. The code there empties
-    /// its TLB and instruction cache, and enters the guest at the address in x1.
-    pub const LAUNCH: u64 = 0xff_ffff_e000;
-    /// The same, but it first resets the CPU interface at the address in x2.
-    pub const LAUNCH_AFRESH: u64 = LAUNCH + 36;
+    /// From this offset in that page, the code first resets the CPU interface at the address in x2.
+    pub const LAUNCH_AFRESH: u64 = 36;
     /// The prefilled region with the guest's pristine images, read-only.
     pub const IMAGES: u64 = 0x8_0000_0000;
     /// The guest's RAM, writable. The broker zeroes it, so the kernel need not.

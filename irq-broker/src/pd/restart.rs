@@ -58,7 +58,7 @@ fn reset_registers(config: &config::Broker, vcpu: usize) {
     }
 }
 
-/// Resets a vCPU that is off, and starts it through [`wiring::LAUNCH`]. `afresh` is for its first
+/// Resets a vCPU that is off, and starts it through [`wiring::LAUNCH_PAGE`]. `afresh` is for its first
 /// start in a life of the guest: the last may have left a running priority that blocks every line.
 pub fn launch(config: &config::Broker, vcpu: usize, entry: u64, argument: u64, afresh: bool) {
     reset_registers(config, vcpu);
@@ -66,11 +66,7 @@ pub fn launch(config: &config::Broker, vcpu: usize, entry: u64, argument: u64, a
     Vcpu::new(vcpu).ack_vppi(VIRTUAL_TIMER);
     // The vCPU fetches past the caches.
     memory::write_back(wiring::LAUNCH_PAGE, PAGE);
-    let pc = if afresh {
-        wiring::LAUNCH_AFRESH
-    } else {
-        wiring::LAUNCH
-    };
+    let pc = config.launch + if afresh { wiring::LAUNCH_AFRESH } else { 0 };
     let mut all = [0; context::WORDS];
     // The program counter, the stack pointer, the status, and x0 to x2.
     all[..6].copy_from_slice(&[pc, 0, SPSR, argument, entry, config.cpu_frames.base]);

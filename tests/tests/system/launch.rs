@@ -40,4 +40,21 @@ fn a_guest_cannot_change_that_code(platform: Platform) {
     session.finish(1);
 }
 
-on_platforms!([portable, sel4]: each_start_of_a_vcpu_empties_its_tlb, a_guest_cannot_change_that_code);
+fn that_code_gives_way_to_the_guests_memory(platform: Platform) {
+    let steps = format!("store {LAUNCH}; load 0xffffffd000");
+    let system = actor("a", 0, &steps)
+        + &format!(
+            r#"<shared_memory name="top" size="4KiB">
+                 <member partition="a" perms="rw" vaddr="{LAUNCH}"/>
+               </shared_memory>"#
+        );
+    let mut session = platform.project(&system).boot(platform.one_core());
+    session.expect(&format!("[a] loaded {TLBI_VMALLE1}"));
+    session.finish(0);
+}
+
+on_platforms!(
+    [portable, sel4]: each_start_of_a_vcpu_empties_its_tlb,
+    a_guest_cannot_change_that_code,
+    that_code_gives_way_to_the_guests_memory,
+);

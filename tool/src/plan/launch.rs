@@ -4,29 +4,47 @@
 //! broker's. The code goes straight on to the guest, so the broker need not wait for it.
 
 use septum_gic::registers::gicc;
-use septum_microkit::{Map, Perms, Region};
-use septum_protocols::wiring::broker::{LAUNCH, LAUNCH_AFRESH, LAUNCH_PAGE};
+use septum_microkit::{Map, Pd, Perms, Region, Vm};
+use septum_protocols::wiring::broker::{LAUNCH_AFRESH, LAUNCH_PAGE};
 
 use super::Plan;
-use super::partition::Broker;
+use crate::extent::{ADDRESS_LIMIT, PAGE};
 
 /// The registers of a CPU interface that differ after a reset, which makes each the least it can be.
 const CPU_INTERFACE: [u64; 5] = [gicc::CTLR, gicc::PMR, gicc::BPR, gicc::ABPR, gicc::APR];
+/// The broker counts on a fault in the page above.
+const HIGHEST: u64 = ADDRESS_LIMIT - 2 * PAGE;
 
 impl Plan<'_> {
-    /// Gives the code to a guest, and to its broker, which must clean it from the data cache.
-    pub(super) fn launch(&mut self, broker: &mut Broker) {
+    /// Gives the code to a guest that has all its other maps, and says where. Its broker gets it
+    /// too, and must clean it from the data cache.
+    pub(super) fn launch(&mut self, broker: &mut Pd, vm: &mut Vm) -> Option<u64> {
         if self.setting.extensions || self.model.board.riscv.is_some() {
-            return;
+            return None;
         }
-        let name = format!("{}_launch", broker.vm.name);
         let registers = match self.model.board.interrupt_controller.version() {
             2 => &CPU_INTERFACE[..],
             _ => &[],
         };
-        let region = self.region(Region::filled(name, code(registers)), broker.pd.span);
-        (broker.vm.maps).push(Map::new(&region, LAUNCH, Perms::RX));
-        (broker.pd.maps).push(Map::new(region, LAUNCH_PAGE, Perms::R));
+        let address = self.highest_free_page(vm);
+        let region = Region::filled(format!("{}_launch", vm.name), code(registers));
+        let region = self.region(region, broker.span);
+        vm.maps.push(Map::new(&region, address, Perms::RX));
+        broker.maps.push(Map::new(region, LAUNCH_PAGE, Perms::R));
+        Some(address)
+    }
+
+    fn highest_free_page(&self, vm: &Vm) -> u64 {
+        let mut maps = Vec::from_iter(&vm.maps);
+        maps.sort_by_key(|map| map.vaddr);
+        maps.iter().rev().fold(HIGHEST, |page, map| {
+            let region = self.system.regions.iter().find(|it| it.name == map.mr);
+            let end = map.vaddr.saturating_add(region.map_or(0, |it| it.size));
+            match (map.vaddr..end).contains(&page) {
+                true => map.vaddr.saturating_sub(PAGE),
+                false => page,
+            }
+        })
     }
 }
 
@@ -44,7 +62,7 @@ fn code(registers: &[u64]) -> Vec<u8> {
         0xd280_0002, // mov x2, #0
         0xd69f_03e0, // eret
     ];
-    const { assert!(LAUNCH + size_of_val(&ENTER) as u64 == LAUNCH_AFRESH) };
+    const { assert!(size_of_val(&ENTER) as u64 == LAUNCH_AFRESH) };
     let mut code = ENTER.to_vec();
     code.extend(
         registers

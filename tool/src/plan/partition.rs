@@ -138,7 +138,6 @@ impl Plan<'_> {
         } else {
             self.cpu_interface(&mut broker);
         }
-        self.launch(&mut broker);
         self.devices(&mut broker);
         self.attachable(&mut broker);
         self.dma_channel(&mut broker);
@@ -204,6 +203,7 @@ impl Plan<'_> {
         let to_vmm = self.region_for::<ToVmm>(format!("{name}_to_vmm"), span);
         let terminal = self.vmm(&mut pd, index, &vmm_table, &to_vmm);
 
+        let launch = self.launch(&mut pd, &mut vm);
         let gic = &board.interrupt_controller;
         let [distributor, cpu_frames] = gic.guest_frames(vm.vcpus.len()).map(window);
         let table = config::Broker {
@@ -224,6 +224,7 @@ impl Plan<'_> {
             ram: window(view.ram),
             entry: guest.entry,
             device_tree: guest.tree.place.base,
+            launch: launch.unwrap_or(0),
             vmm_entry: entry_point(&pd.children[0].program.path).unwrap_or(0),
             has_decoys: self.setting.sel4.into(),
             has_alarm: self.timer_rival().is_none_or(|rival| rival == index).into(),
