@@ -87,13 +87,18 @@ fn cores_signal_each_other(platform: Platform) {
     let folder = tempfile::tempdir().unwrap();
     let chart = folder.path().join("chart.svg");
     let option = format!("--chart={}", chart.display());
-    let arguments = ["ipi", "doorbell", "--column=bare", "--column=fast", &option];
-    let tables = Tables::measure(platform, &arguments);
-    let [bare, fast] = tables.row("latency");
+    let ipi = Tables::measure(platform, &["ipi"]);
+    let rows = [("latency_max", "SGI to another core")];
+    ipi.keep_their_records(platform, "Between cores", &rows);
+    let doorbell = Tables::measure(platform, &["doorbell", &option]);
+    let rows = [
+        ("latency_max", "doorbell to another partition"),
+        ("mib_4k", "4 KiB buffer, doorbells"),
+    ];
+    doorbell.keep_their_records(platform, "Between cores", &rows);
+    let [bare, fast, ..] = doorbell.row::<4>("latency");
     assert!(bare < fast);
-    let rows = [("latency", "SGI to another core, median")];
-    tables.keep_their_records(platform, "Between cores", &rows);
-    let chart = std::fs::read_to_string(chart).unwrap();
+    let chart = std::fs::read_to_string(chart).unwrap().replace(',', "");
     assert!(chart.contains(&format!(">{fast}</text>")) && chart.contains("Doorbell"));
 }
 

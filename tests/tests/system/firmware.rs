@@ -7,6 +7,7 @@ mod mistakes;
 use septum_tests::{Platform, Session, on_platforms, repository};
 
 use crate::bench::Tables;
+use crate::record::RISCV_PROBE;
 
 on_platforms!([riscv, icicle]: u_boot_on_opensbi, rtos_alone, harts_stop_and_suspend_on_opensbi);
 
@@ -187,6 +188,7 @@ fn calls_and_the_boot_of_linux_are_within_their_budgets() {
             "{name} is {count}, over its budget of {budget}"
         );
     }
+    tables.keep_their_records(Platform::RISCV, "RISC-V firmware", &RISCV_PROBE);
     // The firmware has answered, and not the kernel.
     let [bare, monitored] = tables.row("sbi_version");
     assert!(monitored > bare);

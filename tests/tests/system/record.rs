@@ -2,6 +2,16 @@
 
 use septum_tests::{Platform, repository};
 
+/// The figures of RISC-V's probe, and their rows.
+pub const RISCV_PROBE: [(&str, &str); 6] = [
+    ("sbi_version", "SBI version"),
+    ("set_timer", "set timer"),
+    ("ipi_self", "IPI to itself"),
+    ("remote_fence", "remote fence"),
+    ("device_round_trip", "device round trip"),
+    ("plic_enable_read", "PLIC enable read"),
+];
+
 /// A cell of the first table that has this row and column, below a heading that starts so. One
 /// such as `33 / 25` is for a GICv2 and a GICv3.
 fn recorded(page: &str, [heading, row, column]: [&str; 3], gic: u32) -> Option<u64> {

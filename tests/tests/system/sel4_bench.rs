@@ -1,4 +1,4 @@
-//! `septum bench` on seL4. The limits that are not aims are 10% over what docs/performance.md records.
+//! `septum bench` on seL4.
 
 use septum_tests::{Platform, on_platforms};
 
@@ -16,15 +16,20 @@ fn measure(platform: Platform, group: &str, columns: &[&str]) -> Tables {
 fn urgent_interrupts_come_first(platform: Platform) {
     let tables = measure(platform, "priority", &["fast", "checked"]);
     assert_eq!(tables.row("nested_misplaced"), [0; 2]);
-    let [fast, checked] = tables.row("storm_latency_max");
-    // `checked` waits for the VMM's budget for 100 µs: no more, and on a converted budget no less.
-    assert!(fast < 6_100 && (100_000..123_000).contains(&checked));
+    let rows = [("storm_latency_max", "storm latency, worst")];
+    tables.keep_their_records(platform, "seL4", &rows);
+    // `checked` waits for the VMM's budget for 100 µs, which is no less on a converted budget.
+    assert!(tables.row::<2>("storm_latency_max")[1] >= 100_000);
 }
 
 /// With QEMU's usual turns, a core that spins for seL4's lock makes a doorbell's worst case twice as long.
 fn cores_signal_each_other(platform: Platform) {
-    for (group, limit) in [("ipi", 7_800), ("doorbell", 20_100)] {
+    for (group, row, limit) in [
+        ("ipi", "SGI to another core", 7_800),
+        ("doorbell", "doorbell to another partition", 20_100),
+    ] {
         let tables = measure(platform, group, &["bare", "fast"]);
+        tables.keep_their_records(platform, "seL4", &[("latency", row)]);
         let [bare, fast] = tables.row("latency_max");
         assert!(bare < fast && fast < limit, "{group}");
     }

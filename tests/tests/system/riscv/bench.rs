@@ -1,4 +1,4 @@
-//! The benchmark's aims. A limit that is no aim is 5% over what docs/performance.md records.
+//! The benchmark's aims, and the figures that docs/performance.md records.
 
 use std::process::Command;
 
@@ -13,11 +13,18 @@ fn latencies_do_not_vary() {
     for name in ["device_latency", "device_claim", "device_full_round_trip"] {
         let [bare, direct, checked] = tables.row(name);
         assert_eq!(tables.row(&format!("{name}_max")), [bare, direct, checked]);
-        assert!(0 < bare && bare == direct && checked <= 1_730, "{name}");
+        assert!(0 < bare && bare == direct, "{name}");
     }
     let [bare, direct, checked] = tables.row("timer_latency");
     assert_eq!(tables.row("timer_latency_max"), [bare, direct, checked]);
-    assert!(direct == checked && direct <= 89 && direct < bare);
+    assert!(direct == checked && direct < bare);
+    let rows = [
+        ("device_latency", "device latency"),
+        ("device_claim", "to the end of the claim"),
+        ("device_full_round_trip", "to the end of that handler"),
+        ("timer_latency", "timer latency"),
+    ];
+    tables.keep_their_records(Platform::ICICLE, "RISC-V", &rows);
 }
 
 #[test]
@@ -48,9 +55,12 @@ fn harts_signal_each_other() {
         &["ipi", "--column=bare", "--column=direct"],
     );
     let [bare, direct] = ipi.row("latency_max");
-    assert!(direct <= 273 && direct < bare);
+    assert!(direct < bare);
+    let rows = [("latency_max", "IPI to another hart")];
+    ipi.keep_their_records(Platform::ICICLE, "RISC-V", &rows);
     let doorbell = Tables::measure(Platform::RISCV, &["doorbell", "--column=direct"]);
-    assert!(doorbell.row::<1>("latency_max")[0] <= 1_850);
+    let rows = [("latency_max", "doorbell to another partition")];
+    doorbell.keep_their_records(Platform::RISCV, "RISC-V", &rows);
     let ([bare, _], [shared]) = (ipi.row("mib_4k_polled"), doorbell.row("mib_4k_polled"));
     assert!(shared <= bare + bare / 1000);
 }

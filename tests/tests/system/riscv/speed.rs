@@ -4,6 +4,7 @@ use septum_tests::{Platform, Session};
 
 use crate::bench::Tables;
 use crate::figure;
+use crate::record::RISCV_PROBE;
 
 /// Other firmware was measured with a probe that gives these figures where no trap is taken.
 #[test]
@@ -40,4 +41,6 @@ fn calls_and_interrupts_are_within_their_budgets() {
         assert!(2 * direct.max(checked) < opensbi, "{name}");
     }
     assert_eq!(tables.row("failed_calls"), [0; 3]);
+    tables.keep_their_records(Platform::RISCV, "RISC-V", &RISCV_PROBE);
+    tables.keep_their_records(Platform::RISCV, "RISC-V", &[("entry", "entry")]);
 }
