@@ -11,6 +11,7 @@
 //! | `answer` | replies to the fault in hand |
 //! | `load ADDRESS`, `store ADDRESS VALUE`, `jump ADDRESS` | makes that access, of 32 bits |
 //! | `undefined`, `syscall NUMBER`, `firmware FUNCTION` | traps; makes a system call; makes an SMC |
+//! | `wait ID`, `broker-wait ID` | notifies and waits, with seL4's call or with the one that can also interrupt a guest |
 //! | `count ADDRESS` | counts there for ever |
 //! | `moving ADDRESS`, `still ADDRESS` | waits for that count to change; prints whether it stays |
 //! | `alarm MICROSECONDS` | sets the physical timer |
@@ -21,7 +22,7 @@
 use septum_protocols::config::Kernel;
 use septum_protocols::sel4::{Labels, context};
 use septum_runtime::memory::Register;
-use septum_runtime::{Channel, Child, call_firmware, configure, debug_println, time};
+use septum_runtime::{Channel, Child, Wait, call_firmware, configure, debug_println, time};
 use septum_test_puppet::say;
 
 use crate::{Puppet, intact, machine, pattern};
@@ -74,6 +75,11 @@ impl Puppet {
             "undefined" => machine::undefined(),
             "syscall" => machine::unknown_call(a),
             "firmware" => say!("firmware {:#x}", call_firmware([a, 0, 0, 0, 0, 0, 0, 0])),
+            "wait" | "broker-wait" => {
+                let mut wait = Wait::default();
+                wait.notify(channel);
+                wait.finish(verb == "broker-wait");
+            }
             "count" => loop {
                 Register::at(a).write(Register::at(a).read().wrapping_add(1));
             },

@@ -167,3 +167,22 @@ fn a_fault_with_no_parent_fails_the_run(platform: Platform) {
 }
 
 on_platforms!([gicv2, gicv3]: a_fault_with_no_parent_fails_the_run);
+
+fn only_a_broker_has_the_brokers_wait(platform: Platform) {
+    let refusal = format!("<parent> fault 1: system call {}", -64i64 as u64);
+    for (step, expected) in [("wait", "<parent> notified 2"), ("broker-wait", &refusal)] {
+        let child = pd("child", "id=1 priority=1", &format!("start: {step} 2"));
+        let parent = pd(
+            "parent",
+            "priority=2",
+            "notified 2: say end\nfault 1: say end",
+        );
+        let channel = channel(2, "child", "parent", "");
+        prints(
+            project(platform, &[parent.child(child)], &[&channel]),
+            expected,
+        );
+    }
+}
+
+on_platforms!([gicv2, gicv3, riscv]: only_a_broker_has_the_brokers_wait);
