@@ -104,10 +104,16 @@ pub struct Microkit {
     /// RAM that seL4 leaves free, for health's log. `septum run` must know where that is, and
     /// seL4 places other regions only as it boots.
     pub log: u64,
-    /// Where coloured RAM starts, if not at `log`.
-    pub colors_from: Option<u64>,
+    free_from: Option<u64>,
     /// The TTC that health takes, if the SDK's kernel lets no PD use the core's physical timer.
     pub timer: Option<String>,
+}
+
+impl Microkit {
+    /// The address in the first bank below which seL4 and its first task lie.
+    pub fn free_from(&self) -> u64 {
+        self.free_from.unwrap_or(self.log)
+    }
 }
 
 /// The cores.

@@ -111,9 +111,8 @@ pub fn split_ram(
         }
     }
 
-    // seL4 and its first task lie below this.
     let (ram, microkit) = (model.board.memory, model.board.microkit.as_ref());
-    let start = microkit.map_or(ram.base, |m| m.colors_from.unwrap_or(m.log));
+    let start = microkit.map_or(ram.base, |m| m.free_from());
     let area = start..ram.end().saturating_sub(KEPT_AT_THE_TOP).max(start);
     let regions = system.regions.iter();
     let taken = regions.filter_map(|r| Some(Extent::new(r.phys_addr?, r.size).range()));

@@ -99,15 +99,13 @@ fn instrument(planned: &mut Planned) -> Result<Extent> {
     let rings = ends.find_map(|(ram, back)| {
         Extent::new(ram.end() - back, back).first_fit(size, LARGE_PAGE, &taken)
     });
-    // seL4 puts its initialiser there, and leaves the RAM above health's log alone.
-    let rings = match model
-        .board
-        .microkit
-        .as_ref()
-        .filter(|_| planned.sel4.is_some())
-    {
-        Some(sdk) => Extent::new(sdk.log, model.board.memory.end().saturating_sub(sdk.log))
-            .first_fit(size, LARGE_PAGE, &taken),
+    // seL4 keeps its first task's objects there.
+    let sdk = model.board.microkit.as_ref();
+    let rings = match sdk.filter(|_| planned.sel4.is_some()) {
+        Some(sdk) => {
+            let (from, end) = (sdk.free_from(), model.board.memory.end());
+            Extent::new(from, end.saturating_sub(from)).first_fit(size, LARGE_PAGE, &taken)
+        }
         None => rings,
     };
     let rings = rings.context("the board has no RAM left for the trace")?;
