@@ -107,7 +107,7 @@ pub mod broker {
     pub const FROM_VMM: u64 = 0x1010_1000;
     /// The [`crate::status::Status`], writable.
     pub const STATUS: u64 = 0x1010_2000;
-    /// Without extensions: the virtual CPU interface, writable and uncached.
+    /// Without extensions: the virtual CPU interface, read-only and uncached.
     pub const GICV: u64 = 0x1020_0000;
     /// Without extensions: the page through which each vCPU starts, read-only. Its code empties the
     /// TLB and the instruction cache, and enters the guest at the address in x1.

@@ -40,7 +40,7 @@ impl Plan<'_> {
             broker
                 .pd
                 .maps
-                .push(device_map(pages[0], broker::GICV, Perms::RW));
+                .push(device_map(pages[0], broker::GICV, Perms::R));
         }
     }
 
