@@ -49,17 +49,27 @@ impl Tables {
             }
         }
     }
+
+    /// For `priority`, with `N` columns: nothing came out of order, and there was a real storm.
+    #[track_caller]
+    pub fn keep_order_in_a_storm<const N: usize>(&self) {
+        assert_eq!(self.row("nested_misplaced"), [0; N]);
+        assert!(self.row::<N>("storm_interrupts").iter().all(|&n| n > 2000));
+    }
+
+    /// For `linux`, with the columns `bare` and `checked`.
+    #[track_caller]
+    pub fn show_linux_at_bare_speed(&self) {
+        let rates: [i64; 2] = self.row("interrupts_per_second");
+        assert!(rates.iter().all(|rate| (990..1010).contains(rate)));
+        assert!(self.row::<2>("compute_ppm")[1] < 5_000);
+        assert!(self.row::<2>("interrupted_ppm")[1] < 10_000);
+    }
 }
 
 fn urgent_interrupts_come_first(platform: Platform) {
     let tables = Tables::measure(platform, &["priority"]);
-    assert_eq!(tables.row("nested_misplaced"), [0; 4]);
-    assert!(
-        tables
-            .row::<4>("storm_interrupts")
-            .iter()
-            .all(|&n| n > 2000)
-    );
+    tables.keep_order_in_a_storm::<4>();
     let [_, quiet_fast, quiet, _] = tables.row("quiet_latency_max");
     let [bare, fast, checked, direct] = tables.row("storm_latency_max");
     assert!(fast <= 2 * quiet_fast && checked <= 2 * quiet && direct == bare);
@@ -88,6 +98,8 @@ fn cores_signal_each_other(platform: Platform) {
     let chart = folder.path().join("chart.svg");
     let option = format!("--chart={}", chart.display());
     let ipi = Tables::measure(platform, &["ipi"]);
+    let [bare, fast, ..] = ipi.row::<4>("latency");
+    assert!(bare < fast);
     let rows = [("latency_max", "SGI to another core")];
     ipi.keep_their_records(platform, "Between cores", &rows);
     let doorbell = Tables::measure(platform, &["doorbell", &option]);
@@ -104,10 +116,7 @@ fn cores_signal_each_other(platform: Platform) {
 
 fn linux_runs_at_bare_speed(platform: Platform) {
     let tables = Tables::measure(platform, &["linux", "--column=bare", "--column=checked"]);
-    let rates: [i64; 2] = tables.row("interrupts_per_second");
-    assert!(rates.iter().all(|rate| (990..1010).contains(rate)));
-    assert!(tables.row::<2>("compute_ppm")[1] < 5_000);
-    assert!(tables.row::<2>("interrupted_ppm")[1] < 10_000);
+    tables.show_linux_at_bare_speed();
 }
 
 /// The probe does not run there, so the other guest takes a TTC's line.

@@ -42,10 +42,7 @@ fn latency_does_not_grow_with_the_system(platform: Platform) {
 }
 
 fn linux_runs_at_bare_speed(platform: Platform) {
-    let tables = measure(platform, "linux", &["bare", "checked"]);
-    assert!((990..1010).contains(&tables.row::<2>("interrupts_per_second")[1]));
-    assert!(tables.row::<2>("compute_ppm")[1] < 5_000);
-    assert!(tables.row::<2>("interrupted_ppm")[1] < 10_000);
+    measure(platform, "linux", &["bare", "checked"]).show_linux_at_bare_speed();
 }
 
 /// In a large block of free RAM, health's log would have seL4 zero hundreds of MiB.

@@ -20,8 +20,11 @@ fn latencies_do_not_vary() {
     assert!(direct == checked && direct < bare);
     let rows = [
         ("device_latency", "device latency"),
-        ("device_claim", "to the end of the claim"),
-        ("device_full_round_trip", "to the end of that handler"),
+        ("device_claim", "to the end of the claim, on the Icicle"),
+        (
+            "device_full_round_trip",
+            "to the end of that handler, on the Icicle",
+        ),
         ("timer_latency", "timer latency"),
     ];
     tables.keep_their_records(Platform::ICICLE, "RISC-V", &rows);
@@ -31,13 +34,7 @@ fn latencies_do_not_vary() {
 fn urgent_interrupts_come_first() {
     let arguments = ["priority", "--column=direct", "--column=checked"];
     let tables = Tables::measure(Platform::RISCV, &arguments);
-    assert_eq!(tables.row("nested_misplaced"), [0; 2]);
-    assert!(
-        tables
-            .row::<2>("storm_interrupts")
-            .iter()
-            .all(|&n| n > 2000)
-    );
+    tables.keep_order_in_a_storm::<2>();
     let quiet: [i64; 2] = tables.row("quiet_latency_max");
     for name in ["storm_latency_max", "onset_latency_max"] {
         let mut pairs = tables.row::<2>(name).into_iter().zip(quiet);
@@ -80,10 +77,8 @@ fn latency_and_boot_do_not_grow_with_the_system() {
 fn linux_runs_at_bare_speed() {
     let arguments = ["linux", "--column=bare", "--column=checked"];
     let tables = Tables::measure(Platform::RISCV, &arguments);
-    let rates: [i64; 2] = tables.row("interrupts_per_second");
-    assert!(rates.iter().all(|rate| (990..1010).contains(rate)));
-    assert!(tables.row::<2>("compute_ppm")[1] < 5_000);
-    assert!((1..10_000).contains(&tables.row::<2>("interrupted_ppm")[1]));
+    tables.show_linux_at_bare_speed();
+    assert!(tables.row::<2>("interrupted_ppm")[1] > 0);
 }
 
 #[test]
