@@ -248,6 +248,13 @@ pub struct Counting {
 }
 
 impl Board {
+    /// The cores that can run a guest or a PD: on RISC-V, those that have S-mode.
+    pub fn usable_cores(&self) -> impl Iterator<Item = usize> {
+        let is_usable =
+            |&core: &usize| (self.riscv.as_ref()).is_none_or(|it| it.has_supervisor(core));
+        (0..self.cpus.ids.len()).filter(is_usable)
+    }
+
     /// Finds a built-in board, or reads the board file that `name` names, relative to `base`.
     pub fn find(name: &str, base: &Path) -> Result<Self> {
         if let Some((name, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {

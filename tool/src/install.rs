@@ -190,14 +190,13 @@ fn kernel(board: &Board) -> String {
 
 /// The built-in guests' names and files.
 fn guests(board: &Board) -> Vec<(&'static str, String)> {
-    let mut guests = vec![
+    vec![
         ("control-loop", "guests/control-loop.elf".into()),
         ("linux", "guests/linux/Image".into()),
         ("probe", probe(board)),
         ("u-boot", "guests/u-boot.bin".into()),
-    ];
-    guests.extend((board.arch == Arch::Aarch64).then(|| ("bench", "guests/bench.elf".into())));
-    guests
+        ("bench", "guests/bench.elf".into()),
+    ]
 }
 
 /// The same for RISC-V's firmware.

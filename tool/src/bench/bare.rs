@@ -6,17 +6,18 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 use septum_protocols::config::part;
 
-use super::rig::{Rig, boot, quoted};
+use super::rig::{Rig, boot};
 use super::table::Figures;
 use crate::board::{Arch, Board};
 use crate::build::{Image, Job, Purpose};
 use crate::files;
 use crate::guest::{Guest, Segment, firmware};
+use crate::loader::arm64_header;
 use crate::model::Partition;
+use crate::run::quoted;
 
-/// The arm64 `Image` header: Linux's Documentation/arch/arm64/booting.rst.
+/// That of [`arm64_header`].
 const HEADER_SIZE: u64 = 64;
-const BRANCH: u64 = 0x1400_0000;
 
 /// An image that QEMU's `-kernel` takes.
 fn image(board: &Board, bytes: Vec<u8>) -> Image {
@@ -112,20 +113,12 @@ fn kernel(board: &Board, partition: &Partition, guest: &Guest) -> Vec<u8> {
     let mut bytes = Vec::new();
     if board.arch == Arch::Aarch64 {
         start -= HEADER_SIZE;
-        let branch = BRANCH | ((guest.entry - start) / 4);
-        let words = [
-            branch,
+        bytes = arm64_header(
+            guest.entry - start,
             start - board.memory.base,
             end - start,
             0,
-            0,
-            0,
-            0,
-            0,
-        ];
-        bytes = words.map(u64::to_le_bytes).concat();
-        let (place, mark) = board.arch.image_mark();
-        bytes[place].copy_from_slice(mark);
+        );
     }
     bytes.resize((end - start) as usize, 0);
     for piece in pieces {

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Group;
-use super::rig::{DEFAULT, RAM_BASE, Rig, boot, quoted};
+use super::rig::{DEFAULT, RAM_BASE, Rig, boot};
 use super::table::{Figures, Table};
 use crate::board::Cache;
 use crate::extent::Extent;
 use crate::model::colors;
+use crate::run::quoted;
 
 pub const INTERFERENCE: Group = Group {
     name: "interference",

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -37,13 +37,9 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(board: Board, target: TargetArgs, only: &[String]) -> Result<Self> {
-        let install = Install::locate(&board)?;
-        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let guest = install.require("guests/bench.elf")?;
-        std::fs::copy(guest, folder.path().join("bench.elf")).context("cannot copy the guest")?;
         Ok(Self {
-            install,
-            folder,
+            install: Install::locate(&board)?,
+            folder: tempfile::tempdir().context("cannot make a temporary folder")?,
             board,
             target,
             only: only.to_vec(),
@@ -61,9 +57,7 @@ impl Rig {
 
     /// The cores that can run a guest.
     pub fn cores(&self) -> Vec<usize> {
-        let platform = self.board.riscv.as_ref();
-        let is_fit = |&core: &usize| platform.is_none_or(|it| it.has_supervisor(core));
-        (0..self.board.cpus.ids.len()).filter(is_fit).collect()
+        self.board.usable_cores().collect()
     }
 
     /// Whether the embedded kernel's own calls are there.
@@ -134,20 +128,26 @@ impl Rig {
 
     /// Runs the system with these elements. For the bare `column`, runs its first guest alone.
     pub fn run(&self, column: &str, elements: &str) -> Result<Figures> {
-        if is_bare(column) {
-            return bare::run(self, &self.job(elements));
-        }
-        let (model, image) = self.job(elements).build()?;
-        boot(&model.board, &image, true, Vec::new())
+        self.run_with(column, elements, |_| Vec::new())
     }
 
     /// The same, for a figure that spans cores.
     pub fn run_across_cores(&self, column: &str, elements: &str) -> Result<Figures> {
+        self.run_with(column, elements, run::short_turns)
+    }
+
+    fn run_with(
+        &self,
+        column: &str,
+        elements: &str,
+        qemu_arguments: fn(&Image) -> Vec<OsString>,
+    ) -> Result<Figures> {
+        let job = self.job(elements);
         if is_bare(column) {
-            return self.run(column, elements);
+            return bare::run(self, &job);
         }
-        let (model, image) = self.job(elements).build()?;
-        boot(&model.board, &image, true, run::short_turns(&image))
+        let (model, image) = job.build()?;
+        boot(&model.board, &image, true, qemu_arguments(&image))
     }
 
     pub fn job(&self, elements: &str) -> Job {
@@ -199,7 +199,7 @@ impl Rig {
         if !self.is_riscv() {
             attributes += &format!(" ram_base='{RAM_BASE:#x}'");
         }
-        let children = format!("<kernel path='bench.elf' cmdline='{workloads}'/>{devices}");
+        let children = format!("<kernel path='builtin:bench' cmdline='{workloads}'/>{devices}");
         self.element(column, name, places, &attributes, &children)
     }
 }
@@ -228,9 +228,4 @@ pub fn boot(
     };
     let output = run::capture(board, image, hypervisor, &options)?;
     Ok(Figures::parse(&output))
-}
-
-/// A path as the value of one of QEMU's options. A doubled comma starts no other option.
-pub fn quoted(path: &Path) -> String {
-    path.to_string_lossy().replace(',', ",,")
 }

@@ -53,19 +53,25 @@ pub fn file(image: Image, board: &Board) -> (Vec<u8>, String) {
     }
 }
 
+/// The header of Linux's Documentation/arch/arm64/booting.rst. It branches `entry` bytes ahead.
+pub fn arm64_header(entry: u64, text_offset: u64, size: u64, flags: u64) -> Vec<u8> {
+    const BRANCH: u64 = 0x1400_0000;
+    let words = [BRANCH | (entry / 4), text_offset, size, flags, 0, 0, 0, 0];
+    let mut bytes = words.map(u64::to_le_bytes).concat();
+    let (place, mark) = Arch::Aarch64.image_mark();
+    bytes[place].copy_from_slice(mark);
+    bytes
+}
+
 /// Puts an arm64 `Image` header before seL4's loader, if the board starts images with `booti`.
 pub fn with_header(image: Image, board: &Board) -> Image {
     let offset = image.load_addr.checked_sub(board.memory.base + PAGE);
     let Some(text_offset) = offset.filter(|_| board.loader == Some(Loader::UBoot)) else {
         return image;
     };
-    // Linux's Documentation/arch/arm64/booting.rst. The first word branches to the next page.
-    const BRANCH: u64 = 0x1400_0000 | (PAGE / 4);
     const FLAGS_4K_PAGES: u64 = 1 << 1;
     let size = PAGE + image.bytes.len() as u64;
-    let words = [BRANCH, text_offset, size, FLAGS_4K_PAGES, 0, 0, 0];
-    let mut bytes = words.map(u64::to_le_bytes).concat();
-    bytes.extend(Arch::Aarch64.image_mark().1);
+    let mut bytes = arm64_header(PAGE, text_offset, size, FLAGS_4K_PAGES);
     bytes.resize(PAGE as usize, 0);
     bytes.extend(image.bytes);
     Image {

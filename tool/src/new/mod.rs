@@ -121,8 +121,7 @@ pub fn new(args: &NewArgs) -> Result<()> {
 }
 
 fn system(board: &Board, board_name: &str, has_pd: bool) -> Result<String> {
-    let can_run_guest = |&core: &usize| board.riscv.as_ref().is_none_or(|p| p.has_supervisor(core));
-    let mut cores = (0..board.cpus.ids.len()).filter(can_run_guest);
+    let mut cores = board.usable_cores();
     let first = cores
         .next()
         .context("no core of this board can run a guest")?;

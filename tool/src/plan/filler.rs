@@ -25,9 +25,9 @@ impl Plan<'_> {
 
         let is_spare = |core: &usize| {
             let mut critical = partitions.iter().filter(|partition| partition.critical);
-            self.has_mmu(*core) && !critical.any(|partition| partition.cpus.value.contains(core))
+            !critical.any(|partition| partition.cpus.value.contains(core))
         };
-        let cores = 0..self.model.board.cpus.ids.len();
+        let cores = self.model.board.usable_cores();
         let core = [self.shared_core()]
             .into_iter()
             .chain(cores)

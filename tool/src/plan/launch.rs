@@ -8,7 +8,7 @@ use septum_microkit::{Map, Pd, Perms, Region, Vm};
 use septum_protocols::wiring::broker::{LAUNCH_AFRESH, LAUNCH_PAGE};
 
 use super::Plan;
-use crate::extent::{ADDRESS_LIMIT, PAGE};
+use crate::extent::{ADDRESS_LIMIT, Extent, PAGE};
 
 /// The registers of a CPU interface that differ after a reset, which makes each the least it can be.
 const CPU_INTERFACE: [u64; 5] = [gicc::CTLR, gicc::PMR, gicc::BPR, gicc::ABPR, gicc::APR];
@@ -35,16 +35,11 @@ impl Plan<'_> {
     }
 
     fn highest_free_page(&self, vm: &Vm) -> u64 {
-        let mut maps = Vec::from_iter(&vm.maps);
-        maps.sort_by_key(|map| map.vaddr);
-        maps.iter().rev().fold(HIGHEST, |page, map| {
-            let region = self.system.regions.iter().find(|it| it.name == map.mr);
-            let end = map.vaddr.saturating_add(region.map_or(0, |it| it.size));
-            match (map.vaddr..end).contains(&page) {
-                true => map.vaddr.saturating_sub(PAGE),
-                false => page,
-            }
-        })
+        let regions = self.system.regions_by_name();
+        let place = |map: &Map| Some(Extent::new(map.vaddr, regions.get(map.mr.as_str())?.size));
+        let taken: Vec<_> = vm.maps.iter().filter_map(place).collect();
+        let free = Extent::new(0, HIGHEST + PAGE).less(&taken);
+        free.last().map_or(0, |gap| gap.end().saturating_sub(PAGE))
     }
 }
 

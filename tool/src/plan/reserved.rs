@@ -37,10 +37,8 @@ pub fn check_image(board: &Board, image: Extent, report: &mut Diagnostics) {
 
 /// The reserved ranges that touch `places`, in words.
 fn holders(board: &Board, places: &[Range<u64>]) -> Option<String> {
-    let touches = |reserved: Extent| {
-        let mut places = places.iter();
-        places.any(|place| place.start < reserved.end() && reserved.base < place.end)
-    };
+    let extent = |place: &Range<u64>| Extent::new(place.start, place.end - place.start);
+    let touches = |reserved| places.iter().any(|place| extent(place).overlaps(reserved));
     let taken = board.reserved.iter().filter(|each| touches(each.place()));
     let words = taken.map(|each| format!("{} for {}", each.place(), each.holder));
     Some(Vec::from_iter(words).join(", ")).filter(|words| !words.is_empty())

@@ -87,12 +87,6 @@ impl Plan<'_> {
         }
     }
 
-    /// Whether a core can run a PD.
-    pub(super) fn has_mmu(&self, core: usize) -> bool {
-        let platform = self.model.board.riscv.as_ref();
-        platform.is_none_or(|platform| platform.has_supervisor(core))
-    }
-
     /// Refuses what partitions cannot have on RISC-V.
     pub(super) fn check_riscv(&self, report: &mut Diagnostics) {
         let first = self.model.partitions.first();

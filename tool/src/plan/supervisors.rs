@@ -195,9 +195,7 @@ impl Plan<'_> {
                 plain.iter().any(|pd| pd.cpu as usize == *core),
             )
         };
-        (0..self.model.board.cpus.ids.len())
-            .filter(|&core| self.has_mmu(core))
-            .min_by_key(harm)
-            .unwrap_or_default()
+        let cores = self.model.board.usable_cores();
+        cores.min_by_key(harm).unwrap_or_default()
     }
 }

@@ -31,7 +31,7 @@ use script::Script;
 use session::{Ending, Session};
 use terminal::RawMode;
 
-pub use qemu::{short_turns, tether};
+pub use qemu::{quoted, short_turns, tether};
 
 const FAILED: u8 = 1;
 /// As `timeout` has it.

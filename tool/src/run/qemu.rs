@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Write, stderr};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, parent_id};
+use std::path::Path;
 use std::process::{self, Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -100,6 +101,11 @@ pub fn short_turns(image: &Image) -> Vec<OsString> {
     }
 }
 
+/// A path as the value of one of QEMU's options. A doubled comma starts no other option.
+pub fn quoted(path: &Path) -> String {
+    path.to_string_lossy().replace(',', ",,")
+}
+
 impl Qemu {
     /// Loads `image`. Without `hypervisor` it starts at EL1, as a guest on bare QEMU does.
     pub fn start(
@@ -186,8 +192,7 @@ impl Qemu {
             }
             command.arg("-kernel").arg(file.path());
         } else {
-            // A doubled comma is a comma in the value, and starts no other option.
-            let path = file.path().to_string_lossy().replace(',', ",,");
+            let path = quoted(file.path());
             let loader = format!(
                 "loader,file={path},addr={:#x},cpu-num=0,force-raw=on",
                 image.load_addr
