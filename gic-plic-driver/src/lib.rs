@@ -21,12 +21,16 @@ pub const LIST_REGISTERS: usize = 4;
 pub mod intid {
     /// The first private peripheral interrupt; SGIs lie below it.
     pub const FIRST_PPI: u16 = 16;
+    /// The overflow of a guest's performance counters, whichever line that is on the board.
+    pub const COUNTERS: u16 = 23;
     /// The virtual CPU interface's maintenance interrupt.
     pub const MAINTENANCE: u16 = 25;
     /// The EL2 physical timer.
     pub const HYPERVISOR_TIMER: u16 = 26;
     /// The virtual timer.
     pub const VIRTUAL_TIMER: u16 = 27;
+    /// The EL1 physical timer.
+    pub const PHYSICAL_TIMER: u16 = 30;
     /// The first shared peripheral interrupt.
     pub const FIRST_SPI: u16 = 32;
     /// The first identifier that names no interrupt.

@@ -5,6 +5,7 @@ use septum_protocols::address::GuestPhys;
 use septum_protocols::config::{self, source};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
+use septum_protocols::syndrome::SPSR_AARCH32;
 
 use crate::ids::{ChannelId, DoorbellId, SpiSlot};
 
@@ -22,8 +23,8 @@ pub struct Table<'a> {
 pub enum Source {
     /// Only the guest's own writes.
     Software,
-    /// The timer of its vCPU.
-    Timer,
+    /// Its vCPU's own core: a timer, or the performance counters.
+    Core,
     /// A passed-through device, whose interrupt comes on this channel.
     Device(ChannelId),
     /// The VMM.
@@ -75,7 +76,16 @@ impl<'a> Table<'a> {
 
     /// Whether the broker may make the embedded kernel's extra calls.
     pub fn has_extensions(&self) -> bool {
-        self.config.kernel.extensions != 0
+        // On a board, each broker is built for one kernel, and checks that as it starts.
+        match cfg!(target_os = "none") {
+            true => !cfg!(feature = "portable"),
+            false => self.config.kernel.extensions != 0,
+        }
+    }
+
+    /// Whether the guest's EL1 is AArch32.
+    pub fn is_aarch32(&self) -> bool {
+        self.config.entry_status & SPSR_AARCH32 != 0
     }
 
     /// The shared lines that the partition has for good.
@@ -89,11 +99,22 @@ impl<'a> Table<'a> {
         all.take_while(|(_, doorbell)| doorbell.window.size != 0)
     }
 
-    /// The `size` bytes from `start`, if that is in the guest's RAM and so are they.
+    /// The banks of the guest's RAM, in the order in which the broker maps them.
+    pub fn banks(&self) -> impl Iterator<Item = config::Window> + use<> {
+        [self.config.ram].into_iter().chain(self.config.banks)
+    }
+
+    /// The `size` bytes from `start`, if that is in a bank of the guest's RAM and so are they.
     pub fn in_ram(&self, start: GuestPhys, size: u64) -> Option<RamRange> {
-        let ram = self.config.ram;
-        let offset = start.offset_in(GuestPhys(ram.base), ram.size)?;
-        (size <= ram.size - offset).then_some(RamRange { offset, size })
+        let mut before = 0u64;
+        for bank in self.banks() {
+            if let Some(within) = start.offset_in(GuestPhys(bank.base), bank.size) {
+                let offset = before.checked_add(within)?;
+                return (size <= bank.size - within).then_some(RamRange { offset, size });
+            }
+            before = before.checked_add(bank.size)?;
+        }
+        None
     }
 }
 
@@ -142,6 +163,7 @@ mod tests {
     fn sound() -> config::Broker {
         let mut config = config::Broker::new_zeroed();
         (config.vcpus, config.ram.base, config.ram.size) = (8, 0x1000, 0x100);
+        (config.banks[0].base, config.banks[0].size) = (0x800, 0x10);
         let spi = &mut config.spis[0];
         (spi.intid, spi.source, spi.channel) = (1019, source::DEVICE, 63);
         config
@@ -172,6 +194,9 @@ mod tests {
         let last = table.in_ram(GuestPhys(0x10fe), 2).unwrap();
         assert_eq!(last.byte(1).map(RamRange::offset), Some(0xff));
         assert_eq!(last.byte(2), None);
+        let in_second = table.in_ram(GuestPhys(0x808), 8);
+        assert_eq!(in_second.map(RamRange::offset), Some(0x108));
+        assert_eq!(table.in_ram(GuestPhys(0x809), 8), None);
         for (start, size) in [(0xfff, 1), (0x10fe, 3), (0x1100, 0), (0x1001, u64::MAX)] {
             assert_eq!(table.in_ram(GuestPhys(start), size), None);
         }

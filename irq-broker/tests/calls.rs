@@ -16,6 +16,7 @@ use septum_protocols::attestation::{Evidence, Measured, Report};
 use septum_protocols::calls::{ATTACH, ATTEST, DETACH, Error, REGISTER};
 use septum_protocols::config::{self, Attachable, source};
 use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::irq::PhysIrq;
 use septum_protocols::label::Fault;
 use septum_protocols::psci;
 use septum_protocols::status::{Order, Refusal};
@@ -64,7 +65,7 @@ impl Hardware for Log {
         self.listed = used.map(|entry| entry.intid()).collect();
     }
     fn acknowledge(&mut self, _: ChannelId) {}
-    fn acknowledge_timer(&mut self, _: VcpuId) {}
+    fn acknowledge_private(&mut self, _: VcpuId, _: PhysIrq) {}
     fn is_asserted(&mut self, _: ChannelId) -> Option<bool> {
         Some(true)
     }
@@ -80,9 +81,7 @@ impl Machine for Log {
     fn status(&mut self, _: VcpuId) -> u64 {
         0x3c5
     }
-    fn jump(&mut self, _: VcpuId, _: u64, _: u64) {
-        panic!("a call takes no exception")
-    }
+    fn jump(&mut self, _: VcpuId, _: u64, _: u64) {}
     fn system_register(&mut self, _: VcpuId, _: u64) -> u64 {
         0
     }
@@ -95,6 +94,10 @@ impl Machine for Log {
         self.firmware.push(arguments);
         [0xa, 0xb]
     }
+    fn vector(&mut self, _: VcpuId, _: u8) -> u128 {
+        0
+    }
+    fn set_vector(&mut self, _: VcpuId, _: u8, _: u128) {}
     fn instruction(&mut self, _: VcpuId, _: GuestVirt) -> Option<u32> {
         None
     }
@@ -161,6 +164,7 @@ impl Rig {
             to_vmm: zeroed(),
             from_vmm: zeroed(),
             status: zeroed(),
+            strays: zeroed(),
         };
         let mut rig = Self(Broker::new(Log::default(), gic, table, pages), pages);
         rig.0.begin();
@@ -334,11 +338,13 @@ fn cache_maintenance_by_address_is_no_access() {
         (0x1234_0000, UNMAPPED),
         (0x2000_0000, READ_ONLY),
     ] {
-        // Tables in the wrong place are the guest's fault, whatever the instruction.
+        // Tables in the wrong place are the guest's fault, whatever the instruction. At a device it
+        // goes on in its handler for aborts, and elsewhere it is stopped.
+        let refused = (address < 0x1000_0000).then_some(Resumption::Retry);
         for (bits, resumed) in [
             (MAINTENANCE, Some(Resumption::SKIP)),
-            (MAINTENANCE | WALK, None),
-            (0, None),
+            (MAINTENANCE | WALK, refused),
+            (0, refused),
         ] {
             let mut rig = Rig::new();
             rig.0.partition.machine.resumed[0] = None;

@@ -4,6 +4,7 @@
 //! exits leave it alone.
 
 use septum_kernel_core::Link;
+use septum_protocols::boot::flag;
 use septum_protocols::id::{CoreId, ThreadId};
 use zerocopy::FromZeros;
 
@@ -40,9 +41,11 @@ impl<F: FloatingPoint> Fpu<F> {
     ///
     /// It is called once for each thread, on that thread's home core.
     pub unsafe fn adopt(&mut self, thread: Present) {
-        let place = const { Place::new(image::THREAD_FPU) };
-        // SAFETY: nothing else uses that place.
-        self.saved[thread.id()] = Some(unsafe { place.claim(thread.address()) });
+        let place = const { Place::new(address::THREAD_FPU) };
+        if thread.has(flag::FPU) {
+            // SAFETY: such a thread has that place, and nothing else uses it.
+            self.saved[thread.id()] = Some(unsafe { place.claim(thread.address()) });
+        }
     }
 
     pub fn is_owned_by(&self, thread: ThreadId) -> bool {

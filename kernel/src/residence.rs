@@ -41,17 +41,11 @@ impl<V: Resident> Residence<V> {
         self.resident.thread() == Link::to(thread)
     }
 
-    /// Every vCPU, the stand-in too.
-    pub fn all(&mut self) -> impl Iterator<Item = &mut V> {
-        let all = [&mut self.resident]
-            .into_iter()
-            .chain(self.others.iter_mut().flatten());
-        all.map(|vcpu| &mut **vcpu)
-    }
-
     /// A vCPU of this core, resident or not.
+    #[cfg(target_arch = "riscv64")]
     pub fn get(&mut self, thread: ThreadId) -> Option<&mut V> {
-        self.all().find(|vcpu| vcpu.thread() == Link::to(thread))
+        let mut all = (self.others.iter_mut().flatten()).chain([&mut self.resident]);
+        Some(all.find(|vcpu| vcpu.thread() == Link::to(thread))?)
     }
 
     /// Makes another vCPU the resident one. The caller must save the first that it is given, and

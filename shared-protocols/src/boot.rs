@@ -19,12 +19,14 @@
 //! - [`MAX_CANDIDATES`] [`Candidate`]s at [`CANDIDATES`], read-only;
 //! - one zeroed, writable page of the image at [`STATUS`];
 //! - for each core, at [`core`]: [`CORE_STATE_SIZE`] zeroed, writable bytes, and
-//!   [`CORE_STACK_SIZE`] writable bytes at [`CORE_STACK`], both inside the image;
+//!   [`CORE_STACK_SIZE`] writable bytes at [`CORE_STACK`], both inside the image; and its
+//!   [`CoreLines`], writable, at [`CORE_LINES`];
 //! - for each of the [`MAX_CORES`], even one that the board lacks: a zeroed, writable page at
 //!   [`CORE_SHARED`];
 //! - for each thread, at [`thread`]: a zeroed, writable page, the read-only [`ThreadSpec`] at
 //!   [`THREAD_SPEC`], and a PD's IPC buffer, writable, at [`THREAD_IPC_BUFFER`]; for a vCPU,
-//!   [`VCPU_SIZE`] zeroed, writable bytes at [`THREAD_VCPU`];
+//!   [`VCPU_SIZE`] zeroed, writable bytes at [`THREAD_VCPU`]; with [`flag::FPU`], [`FPU_SIZE`] such
+//!   bytes at [`THREAD_FPU`];
 //! - the devices that [`BootInfo`] names, anywhere from [`DEVICES`] up.
 //!
 //! # PDs and guests
@@ -35,6 +37,7 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::config::MAX_FUNCTIONS;
+use crate::id::ThreadId;
 use crate::sel4::{Labels, slot};
 
 /// The most cores that the kernel runs on.
@@ -65,6 +68,8 @@ pub const DEVICES: u64 = KERNEL + 0x4000_0000;
 pub const CORE_STRIDE: u64 = 0x1_0000;
 /// The size of a core's state.
 pub const CORE_STATE_SIZE: u64 = 0x6000;
+/// The offset of a core's [`CoreLines`].
+pub const CORE_LINES: u64 = 0x6000;
 /// The offset of the page of a core that other cores may touch.
 pub const CORE_SHARED: u64 = 0xc000;
 /// The offset of the lowest address of a core's stack.
@@ -72,15 +77,21 @@ pub const CORE_STACK: u64 = 0x8000;
 /// The size of a core's stack.
 pub const CORE_STACK_SIZE: u64 = 0x2000;
 /// The distance between two threads' memory.
-pub const THREAD_STRIDE: u64 = 0x8000;
+pub const THREAD_STRIDE: u64 = 0x1_0000;
 /// The offset of a thread's [`ThreadSpec`].
 pub const THREAD_SPEC: u64 = 0x1000;
+/// The offset of a vCPU's [`VcpuSpec`], in the same page.
+pub const VCPU_SPEC: u64 = THREAD_SPEC + 0x800;
 /// The offset of a PD's IPC buffer.
 pub const THREAD_IPC_BUFFER: u64 = 0x2000;
 /// The offset of a vCPU's own state.
 pub const THREAD_VCPU: u64 = 0x4000;
 /// The size of that.
 pub const VCPU_SIZE: u64 = 0x3000;
+/// The offset of a thread's saved vector registers.
+pub const THREAD_FPU: u64 = 0x8000;
+/// The size of those, with the longest vectors of SVE.
+pub const FPU_SIZE: u64 = 0x3000;
 
 /// The `MAIR_EL2` index of write-back memory.
 pub const ATTR_NORMAL: u64 = 0;
@@ -189,7 +200,7 @@ pub struct BootInfo {
     pub debug: u16,
     /// The invocation labels that the PDs were built with.
     pub labels: Labels,
-    /// Who receives each interrupt.
+    /// Who receives each interrupt. On Arm the kernel reads each core's [`CoreLines`] instead.
     pub lines: [LineSpec; LINES],
 }
 
@@ -205,6 +216,48 @@ pub struct LineSpec {
     pub thread: u8,
     /// The channel on which it is notified.
     pub channel: u8,
+}
+
+/// The lines of the GIC, as one core sees them. Each set has a bit for each line.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct CoreLines {
+    /// By line. A PD that may [`crate::extension::WAIT`] has the timers of its vCPU.
+    pub owners: [Owner; LINES],
+    /// The lines that the GIC must have.
+    pub needed: [u64; LINES / 64],
+    /// Those that the core takes and enables as it boots.
+    pub enabled: [u64; LINES / 64],
+    /// Those that are edge-triggered.
+    pub edges: [u64; LINES / 64],
+}
+
+/// Who is notified of a line.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Owner {
+    /// [`MAX_THREADS`] more than the receiver's index, or 0 for none.
+    thread: u8,
+    channel: u8,
+}
+
+impl Owner {
+    /// A thread, on the channel with this number.
+    pub fn new(thread: ThreadId, channel: u8) -> Self {
+        let thread = (MAX_THREADS + thread.index()) as u8;
+        Self { thread, channel }
+    }
+
+    /// The thread, if there is one, and the bit of its channel.
+    #[inline]
+    pub fn get(self) -> Option<(ThreadId, u64)> {
+        (self.thread != 0).then(|| {
+            (
+                ThreadId::field(self.thread.into()),
+                1 << (self.channel % 64),
+            )
+        })
+    }
 }
 
 /// Memory to fill before any thread starts: `copy` bytes from `source`, then zeros up to `size`.
@@ -276,7 +329,7 @@ pub mod flag {
     /// The PD may use the calls in [`crate::extension`].
     #[deprecated = "the kernel looks at `cap::WAIT` and `cap::EXTENDED`"]
     pub const EXTENSIONS: u32 = 1 << 3;
-    /// The PD may program the EL1 physical timer, since it receives that timer's interrupt.
+    /// The thread has its core's EL1 physical timer, and that timer's interrupt.
     pub const TIMER: u32 = 1 << 4;
     /// A vCPU whose `WFI` and `WFE` fault, as on seL4: its parent has no extensions.
     pub const TRAP_WAIT: u32 = 1 << 5;
@@ -289,6 +342,8 @@ pub mod flag {
     /// The PD starts as if its fault were queued at [`super::BootInfo::filler`]. The filler has
     /// this too, and so stays still until its parent resumes it.
     pub const WAITS: u32 = 1 << 9;
+    /// The vCPU's EL1 is AArch32.
+    pub const AARCH32: u32 = 1 << 10;
 }
 
 /// The value of [`ThreadSpec::parent`] for a top-level PD.
@@ -330,6 +385,16 @@ pub struct ThreadSpec {
     pub peers: u64,
 }
 
+/// What an Arm vCPU has beside its [`ThreadSpec`].
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct VcpuSpec {
+    /// `SCTLR_EL1` at power-on.
+    pub sctlr: u64,
+    /// For each ID register, by `(CRm - 1) * 8 + op2`: the most that each field of four bits may show.
+    pub ceilings: [u64; 56],
+}
+
 /// One capability.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C, align(4))]
@@ -365,7 +430,8 @@ pub mod cap {
     pub const DEVICE: u8 = 8;
     /// A PD's own address space, for cache maintenance.
     pub const VSPACE: u8 = 9;
-    /// Its core's performance counter: see [`crate::cache`]. Its target is the overflow interrupt.
+    /// Its core's performance counters: two for a PD (see [`crate::cache`]), and the rest for a vCPU.
+    /// Its target is the overflow interrupt.
     pub const COUNTER: u8 = 10;
     /// Tells whether a shared line of the GIC is pending: 1 or 0, whatever the label. Its holder
     /// rings the `direct` guest whose doorbell that is.
@@ -377,10 +443,12 @@ pub mod cap {
     /// Lets a vCPU interrupt its target, a vCPU of the same guest. Its slot is that of the
     /// target's [`VCPU`] in their parent.
     pub const FELLOW: u8 = 14;
+    /// Makes the system call [`crate::extension::ALARM`], and is notified of it on the channel.
+    pub const ALARM: u8 = 15;
 
     /// In [`super::Cap::channel`]: the holder may use the labels of [`crate::extension`].
     pub const EXTENDED: u8 = 1;
 }
 
-const _: () = assert!(size_of::<ThreadSpec>() as u64 <= crate::PAGE);
+const _: () = assert!(size_of::<ThreadSpec>() as u64 <= VCPU_SPEC - THREAD_SPEC);
 const _: () = assert!(size_of::<BootInfo>().is_multiple_of(align_of::<Load>()));

@@ -11,6 +11,8 @@ pub const MAX_SPIS: usize = 64;
 pub const MAX_DOORBELLS: usize = 8;
 /// The most pieces (ELF segments, initrd, device tree) in a guest's images.
 pub const MAX_SEGMENTS: usize = 16;
+/// The most banks of a guest's RAM beside the first.
+pub const MAX_BANKS: usize = 7;
 /// The most address ranges that a VMM emulates.
 pub const MAX_EMULATED: usize = 4;
 /// The size of a partition's name, padded with zeros.
@@ -102,7 +104,7 @@ pub mod part {
 pub struct Segment {
     /// Its offset in the images region. A multiple of 16 copies fastest.
     pub source: u64,
-    /// Its offset in the guest's RAM.
+    /// Its offset in the guest's RAM, where each bank follows the last.
     pub destination: u64,
     /// Its length.
     pub size: u64,
@@ -197,7 +199,7 @@ pub struct Broker {
     pub watchdog: Window,
     /// What the VMM emulates.
     pub emulated: [Window; MAX_EMULATED],
-    /// The RAM.
+    /// The first bank of RAM.
     pub ram: Window,
     /// The first instruction.
     pub entry: u64,
@@ -230,6 +232,12 @@ pub struct Broker {
     pub iommu: u64,
     /// On RISC-V, what takes the place of the GIC.
     pub plic: Plic,
+    /// The other banks of RAM.
+    pub banks: [Window; MAX_BANKS],
+    /// `on_stray="abort"`.
+    pub aborts: u64,
+    /// On Arm: the `SPSR` with which each vCPU starts.
+    pub entry_status: u64,
 }
 
 /// A VMM's table.

@@ -2,7 +2,8 @@
 //! capability that is [`crate::boot::cap::EXTENDED`]. List registers travel in GICv2's 32-bit
 //! layout on either GIC, two to a word.
 
-/// The slot of the capability for a system call that seL4 lacks: [`WAIT`], or a firmware monitor's.
+/// The slot of the capability for a system call that seL4 lacks: [`WAIT`], [`ALARM`], or a firmware
+/// monitor's.
 pub const SLOT: usize = 8;
 
 /// A system call that does up to three things and then receives, as `Recv` does.
@@ -25,9 +26,15 @@ pub const SLOT: usize = 8;
 /// signalled, and x1 hands it back for the next wait.
 pub const WAIT: i64 = -64;
 
-/// In the badge of a notification: the timer of [`WAIT`]'s vCPU has fired. That is
-/// no fault unless the vCPU was stopped. The bit is that of a call, which such a PD never gets.
+/// In the badge of a notification: the virtual timer of [`WAIT`]'s vCPU has fired. That is
+/// no fault. The bit is that of a call, which such a PD never gets.
 pub const TIMER: u64 = crate::sel4::BADGE_CALL;
+/// The same for its physical timer. The bit is that of a fault, so only a label shows one.
+pub const PHYSICAL_TIMER: u64 = crate::sel4::BADGE_FAULT;
+
+/// A system call: notifies the caller once, at the time in its first register, in place of any
+/// earlier such request. It needs a [`crate::boot::cap::ALARM`].
+pub const ALARM: i64 = -96;
 
 /// What [`WAIT`] does with the vCPU whose fault is unanswered.
 pub mod reply {
@@ -78,11 +85,27 @@ pub mod label {
     pub const CONFIGURE: u64 = 0x109;
     /// For the same lines: the second word is the offset of `GICD_ISPENDR`, `ICPENDR`, `ISACTIVER`
     /// or `ICACTIVER`, whose effect it has, or 0. The reply's words are whether the line is pending
-    /// and whether it is active. For the caller's shared lines and the timer, any vCPU will do.
+    /// and whether it is active. For the caller's shared lines and the timers, any vCPU will do.
     pub const STATE: u64 = 0x10a;
+    /// Replies with the two halves of the vector register whose number is the first word.
+    pub const READ_VECTOR: u64 = 0x10b;
+    /// Sets that register from the next two words, as a load does.
+    pub const WRITE_VECTOR: u64 = 0x10c;
     /// For the thread of a stopped vCPU: does as [`super::reply::COMPLETE`]. The words are the
     /// register and its value.
     pub const COMPLETE: u64 = 0x120;
+}
+
+/// More numbers for seL4's calls that read and write a vCPU's registers.
+pub mod register {
+    /// The virtual address of its last abort.
+    pub const FAULT_ADDRESS: u64 = 0x40;
+    /// `SPSR_abt` of an AArch32 guest.
+    pub const SPSR_ABORT: u64 = 0x41;
+    /// Its `SPSR_und`.
+    pub const SPSR_UNDEFINED: u64 = 0x42;
+    /// Its `IFSR`.
+    pub const IFSR: u64 = 0x43;
 }
 
 /// Bits in [`label::CONFIGURE`], above the line's priority.
@@ -98,6 +121,7 @@ pub mod taken {
     /// The guest has ended an interrupt that was in no list register.
     pub const ENDED_UNLISTED: u64 = 1 << 32;
     /// The timer's line is asserted.
+    #[deprecated = "the kernel never sets it; ask with `label::STATE`"]
     pub const TIMER_ASSERTED: u64 = 1 << 33;
     /// The last line for the first list register was not listed, because a route had that.
     pub const BOUNCED: u64 = 1 << 34;

@@ -34,6 +34,8 @@ pub mod syscall {
     pub const NB_SEND: i64 = -6;
     pub const RECV: i64 = -7;
     pub const NB_RECV: i64 = -8;
+    pub const WAIT: i64 = -9;
+    pub const NB_WAIT: i64 = -10;
     pub const YIELD: i64 = -11;
     pub const DEBUG_PUT_CHAR: i64 = -12;
     pub const DEBUG_NAME_THREAD: i64 = -17;
@@ -116,9 +118,14 @@ pub mod context {
 pub mod vcpu_register {
     pub const SCTLR: u64 = 0;
     pub const CPACR: u64 = 1;
+    pub const TCR: u64 = 4;
+    pub const ESR: u64 = 11;
+    pub const FAR: u64 = 12;
     pub const VBAR: u64 = 14;
     pub const VMPIDR: u64 = 16;
     pub const SP_EL1: u64 = 17;
+    pub const ELR: u64 = 18;
+    pub const SPSR: u64 = 19;
     pub const CNTV_CTL: u64 = 20;
     pub const CNTV_CVAL: u64 = 21;
     pub const CNTKCTL: u64 = 23;

@@ -203,6 +203,22 @@ pub struct Stop {
     pub detail: AtomicU64,
 }
 
+/// The accesses for which a guest has been given an abort. This lies at [`Strays::OFFSET`] from its
+/// [`Status`]. Nobody is notified: health looks when it polls, which bounds the rate of its reports.
+#[derive(Debug, FromBytes, KnownLayout)]
+#[repr(C)]
+pub struct Strays {
+    /// Their number since health last cleared this.
+    pub count: AtomicU64,
+    /// The first of them.
+    pub first: Stop,
+}
+
+impl Strays {
+    /// Where it is in the page.
+    pub const OFFSET: u64 = 0x800;
+}
+
 /// A broker's counts.
 #[derive(Debug, FromBytes, KnownLayout)]
 #[repr(C)]
@@ -217,5 +233,6 @@ pub struct Counts {
 
 atomics!(for Status: order, ordered, obeyed, starts, stops, fed_at, alarm, stop, counts, dma);
 atomics!(for Dma: ready, abandoned, trouble, device, address);
+atomics!(for Strays: count, first);
 atomics!(for Stop: cause, vcpu, pc, detail);
 atomics!(for Counts: recorded, delivered, refused);

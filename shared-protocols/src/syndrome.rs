@@ -6,6 +6,8 @@ pub mod class {
     pub const UNKNOWN: u64 = 0x00;
     pub const WFI_WFE: u64 = 0x01;
     pub const FPU: u64 = 0x07;
+    pub const HVC32: u64 = 0x12;
+    pub const SMC32: u64 = 0x13;
     pub const SVC: u64 = 0x15;
     pub const HVC: u64 = 0x16;
     pub const SMC: u64 = 0x17;
@@ -19,6 +21,13 @@ pub mod class {
 
 /// `IL`. It is clear for a Thumb instruction of two bytes.
 pub const LONG: u64 = 1 << 25;
+/// `ISV`: the rest of a data abort's syndrome describes the access.
+const VALID: u64 = 1 << 24;
+/// Two reserved bits, in which the embedded kernel says that an access is big-endian, and puts its `ISV`.
+const BIG_ENDIAN: u64 = 1 << 63;
+const MOVED_VALID: u32 = 38;
+/// In an `SPSR`: the thread runs AArch32 code.
+pub const SPSR_AARCH32: u64 = 1 << 4;
 
 /// Why a thread trapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,13 +50,13 @@ pub struct Access {
 
 impl Access {
     /// The part of a register that a store writes.
-    #[inline]
+    #[inline(always)] // For the target for a read of the distributor.
     pub fn stored(self, register: u64) -> u64 {
         register & !self.unused_bits()
     }
 
     /// What a load of `value` leaves in its register.
-    #[inline]
+    #[inline(always)] // Likewise.
     pub fn loaded(self, value: u64) -> u64 {
         if !self.signed {
             return self.stored(value);
@@ -90,6 +99,12 @@ impl Syndrome {
         }
     }
 
+    /// Of a trapped system register: its `op0`, `op1`, `CRn`, `CRm` and `op2`.
+    #[inline]
+    pub fn encoding(self) -> [u64; 5] {
+        [(20, 3), (14, 7), (10, 15), (1, 15), (17, 7)].map(|(shift, mask)| self.0 >> shift & mask)
+    }
+
     /// Of a data abort: whether it was a write.
     #[inline]
     pub fn is_write(self) -> bool {
@@ -121,10 +136,23 @@ impl Syndrome {
         self.bit(7)
     }
 
+    /// The same abort, marked as that of a big-endian access. [`Self::access`] does not describe that.
+    pub fn big_endian(self) -> Self {
+        Self(self.0 & !VALID | (self.0 & VALID) << MOVED_VALID | BIG_ENDIAN)
+    }
+
+    /// The abort without that mark, if it has it.
+    pub fn unmarked(self) -> Option<Self> {
+        (self.0 & BIG_ENDIAN != 0).then_some(Self(self.0 | self.0 >> MOVED_VALID & VALID))
+    }
+
     /// Of a data abort: the access, if the processor describes it and the instruction has 32 bits.
-    #[inline]
+    #[inline(always)] // For the target for a read of the distributor.
     pub fn access(self) -> Option<Access> {
-        (self.bit(24) && self.0 & LONG != 0).then(|| Access {
+        if self.0 & (VALID | LONG) != VALID | LONG {
+            return None;
+        }
+        Some(Access {
             write: self.is_write(),
             size: 1 << (self.0 >> 22 & 3),
             register: (self.0 >> 16) as u8 & 0x1f,

@@ -68,10 +68,18 @@ struct Project(TempDir);
 impl Project {
     fn new() -> Self {
         let project = Self(tempfile::tempdir().unwrap());
-        fs::create_dir_all(project.0.path().join("home/aarch64")).unwrap();
+        fs::create_dir_all(project.0.path().join("home/aarch64/portable")).unwrap();
         let kernel = elf::build(&[(KERNEL, &linux(), 0x1000, 5)], &[]);
         project.write("home/aarch64/kernel-gicv2.elf", &kernel);
-        for name in ["irq-broker", "vmm", "health", "console", "filler", "relay"] {
+        for name in [
+            "irq-broker",
+            "portable/irq-broker",
+            "vmm",
+            "health",
+            "console",
+            "filler",
+            "relay",
+        ] {
             project.write(&format!("home/aarch64/{name}.elf"), &elf::program());
         }
         project.write("pd.elf", &elf::program());

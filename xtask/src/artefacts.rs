@@ -21,6 +21,7 @@ const TABLE: &[Row] = &[
     ("kernel",      RISCV, "LIB/kernel-plic.elf",          board(Alone, "kernel", "kernel", &[]), &[Trusted]),
 
     ("pds",         BOTH,  "LIB/irq-broker.elf",           board(Alone, "irq-broker", "irq-broker", &[]), &[Trusted, Demo]),
+    ("pds",         ARM,   "LIB/portable/irq-broker.elf",  board(Alone, "irq-broker", "irq-broker", &["portable"]), &[Trusted]),
     ("pds",         BOTH,  "LIB/health.elf",               board(Alone, "health", "health", &[]), &[Trusted, Demo]),
     ("pds",         BOTH,  "LIB/vmm.elf",                  board(Product, "vmm", "vmm", &[]), &[Demo]),
     ("pds",         BOTH,  "LIB/console.elf",              board(Product, "console", "console", &[]), &[Trusted, Demo]),
@@ -57,6 +58,7 @@ const TABLE: &[Row] = &[
     ("yardsticks",  ARM,   "LIB/cache-model.so",           Host("septum-cache-model", "libseptum_cache_model.so"), &[]),
 
     ("traced",      BOTH,  "LIB/traced/irq-broker.elf",    board(Alone, "irq-broker", "irq-broker", &["trace"]), &[]),
+    ("traced",      ARM,   "LIB/traced/portable/irq-broker.elf", board(Alone, "irq-broker", "irq-broker", &["trace", "portable"]), &[]),
     ("traced",      ARM,   "LIB/traced/kernel-gicv2.elf",  board(Alone, "kernel", "kernel", &["trace"]), &[]),
     ("traced",      ARM,   "LIB/traced/kernel-gicv3.elf",  board(Alone, "kernel", "kernel", &["trace", "gicv3"]), &[]),
 

@@ -61,6 +61,10 @@ pub const MAINTENANCE: WiredIrq = line(intid::MAINTENANCE);
 pub const HYPERVISOR_TIMER: WiredIrq = line(intid::HYPERVISOR_TIMER);
 /// See [`intid::VIRTUAL_TIMER`].
 pub const VIRTUAL_TIMER: WiredIrq = line(intid::VIRTUAL_TIMER);
+/// See [`intid::PHYSICAL_TIMER`].
+pub const PHYSICAL_TIMER: WiredIrq = line(intid::PHYSICAL_TIMER);
+/// See [`intid::COUNTERS`].
+pub const COUNTERS: WiredIrq = line(intid::COUNTERS);
 /// See [`intid::FIRST_SPI`].
 pub const FIRST_SPI: WiredIrq = line(intid::FIRST_SPI);
 /// See [`intid::FIRST_SPECIAL`].

@@ -19,7 +19,7 @@ use crate::partition::{Partition, Stop};
 pub enum Verdict {
     /// The vCPU goes on.
     Resume(Resumption),
-    /// It has been switched off.
+    /// It has been switched off, or sleeps.
     Off,
     /// It waits for the answer to a further question.
     AskedAgain,

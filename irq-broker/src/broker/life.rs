@@ -94,10 +94,7 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         partition.machine.quiesce();
         partition.machine.forget();
         partition.controller.reset(&mut partition.machine);
-        status.stop.cause.store(stop.cause as u32, Relaxed);
-        status.stop.vcpu.store(stop.vcpu.index() as u32, Relaxed);
-        status.stop.pc.store(stop.pc.0, Relaxed);
-        status.stop.detail.store(stop.detail, Relaxed);
+        stop.publish(&status.stop);
         self.publish_counts();
         status.stops.fetch_add(1, Release);
         self.partition.notify_health();

@@ -71,13 +71,11 @@ impl<Frame: Copy> Windows<Frame> {
     /// What is at an address.
     #[inline(always)] // For the target for a read of the distributor.
     pub fn find(&self, address: GuestPhys) -> Option<Place<Frame>> {
-        self.0.iter().find_map(|&(window, target)| {
-            let offset = address.offset_in(GuestPhys(window.base), window.size)?;
-            Some(Place {
-                target,
-                address,
-                offset,
-            })
+        let &(window, target) = (self.0.iter()).find(|it| it.0.offset(address.0).is_some())?;
+        Some(Place {
+            target,
+            address,
+            offset: address.0.wrapping_sub(window.base),
         })
     }
 }

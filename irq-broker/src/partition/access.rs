@@ -17,6 +17,7 @@ use crate::ids::BackEndId;
 
 impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
     /// `operand` is the register that a store writes.
+    #[inline(always)] // For the target for a read of the distributor.
     pub(crate) fn access(
         &mut self,
         vcpu: VcpuId,
@@ -25,19 +26,40 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
         operand: u64,
     ) {
         let stored = access.write.then(|| access.stored(operand));
-        let loaded = match at.target {
+        let question = || Question::Access(access);
+        let Some(loaded) = self.access_or_ask(vcpu, at, access.size, stored, question) else {
+            return;
+        };
+        let how = Resumption::after_access(access, loaded);
+        match self.controller.unsettled().is_empty() {
+            true => self.resume_at_once(vcpu, how),
+            false => self.resume(vcpu, how),
+        }
+    }
+
+    /// Makes an access and gives what it loads, unless a back end must answer `question` first.
+    #[inline(always)] // For the target for a read of the distributor.
+    pub(crate) fn access_or_ask(
+        &mut self,
+        vcpu: VcpuId,
+        at: Place<C::Frame>,
+        size: u8,
+        stored: Option<u64>,
+        question: impl FnOnce() -> Question,
+    ) -> Option<u64> {
+        Some(match at.target {
             Target::Controller(frame) => {
                 let registers = Registers {
                     vcpu,
                     frame,
                     offset: at.offset,
-                    size: access.size,
+                    size,
                 };
                 self.access_controller(registers, stored)
             }
             Target::Doorbell(id, model) => self.access_doorbell(id, model, at.offset, stored),
             Target::Watchdog => {
-                if access.write && watchdog::is_fed_at(at.offset) {
+                if stored.is_some() && watchdog::is_fed_at(at.offset) {
                     self.status.fed_at.store(self.machine.now(), Relaxed);
                 }
                 watchdog::read(at.offset)
@@ -48,16 +70,13 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
                     Some(value) => Exit::Write { address, value },
                     None => Exit::Read { address },
                 };
-                return self.ask(id, vcpu, Question::Access(access), exit, access.size);
+                self.ask(id, vcpu, question(), exit, size);
+                return None;
             }
-        };
-        let how = Resumption::after_access(access, loaded);
-        match self.controller.unsettled().is_empty() {
-            true => self.resume_at_once(vcpu, how),
-            false => self.resume(vcpu, how),
-        }
+        })
     }
 
+    #[inline(always)] // For the target for a read of the distributor.
     fn access_controller(&mut self, at: Registers<C::Frame>, stored: Option<u64>) -> u64 {
         if C::shows_pending(at) {
             self.show_rings();

@@ -14,7 +14,7 @@ use crate::ids::PerVcpu;
 pub enum Question {
     /// An access. The answer sets the one register that the instruction names.
     Access(Access),
-    /// A call, which the architecture completes.
+    /// A call, or one of several accesses. The architecture goes on with it.
     Call,
 }
 

@@ -1,9 +1,11 @@
 //! A partition's state, and the switching on and off of its vCPUs.
 
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::attestation::Measured;
 use septum_protocols::id::{Set, VcpuId};
-use septum_protocols::status::{Cause, Status};
+use septum_protocols::status::{self, Cause, Status, Strays};
 use septum_protocols::vmm::{FromVmm, ToVmm};
 
 use super::back_end::BackEnd;
@@ -24,6 +26,8 @@ pub struct Pages<'a> {
     pub from_vmm: &'a FromVmm,
     /// Shared with health.
     pub status: &'a Status,
+    /// Likewise.
+    pub strays: &'a Strays,
 }
 
 /// The decision that the guest must stop, with what health is told.
@@ -55,6 +59,14 @@ impl Stop {
             detail,
         }
     }
+
+    /// Describes it for health.
+    pub(crate) fn publish(self, to: &status::Stop) {
+        to.cause.store(self.cause as u32, Relaxed);
+        to.vcpu.store(self.vcpu.index() as u32, Relaxed);
+        to.pc.store(self.pc.0, Relaxed);
+        to.detail.store(self.detail, Relaxed);
+    }
 }
 
 /// The measurements, and the request for a report that is in progress.
@@ -74,6 +86,7 @@ pub struct Partition<'a, M, C: Controller<M>> {
     pub(crate) controller: &'a mut C,
     pub(crate) table: Table<'a>,
     pub(crate) status: &'a Status,
+    strays: &'a Strays,
     /// The vCPUs that are on. None is while the guest is stopped.
     pub(crate) running: Set<VcpuId>,
     /// The vCPUs whose exit is dealt with, and that have yet to go on.
@@ -101,6 +114,7 @@ impl<'a, M: Host, C: Controller<M>> Partition<'a, M, C> {
             machine,
             table,
             status: pages.status,
+            strays: pages.strays,
             running: Set::EMPTY,
             resuming: Set::EMPTY,
             spinning: Set::EMPTY,
@@ -139,6 +153,26 @@ impl<'a, M: Host, C: Controller<M>> Partition<'a, M, C> {
             VcpuId::all().for_each(|vcpu| back_end.withdraw(vcpu));
         }
         self.attestation.waiting = None;
+    }
+
+    /// Deals with an access that nothing answers, or that cannot be emulated. The guest stops, unless
+    /// it is to have an abort and `abort` gives it one.
+    #[cold]
+    pub(crate) fn refuse_access(
+        &mut self,
+        stop: Stop,
+        abort: impl FnOnce(&mut Self) -> Option<()>,
+    ) -> Result<(), Stop> {
+        if stop.cause != Cause::Undecodable && self.table.config.aborts == 0 {
+            return Err(stop);
+        }
+        abort(self).ok_or(stop)?;
+        // If health clears the count in between, it reports the last description again.
+        if self.strays.count.load(Acquire) == 0 {
+            stop.publish(&self.strays.first);
+        }
+        self.strays.count.fetch_add(1, Release);
+        Ok(())
     }
 
     pub(crate) fn notify_health(&mut self) {

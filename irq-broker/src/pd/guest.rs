@@ -16,7 +16,8 @@ pub struct Guest {
 
 impl Guest {
     pub fn check(table: Table<'static>) -> Option<Self> {
-        let ram = Region::new(PdAddress(wiring::GUEST_RAM), table.config.ram.size)?;
+        let size = (table.banks()).try_fold(0, |size, bank| bank.size.checked_add(size))?;
+        let ram = Region::new(PdAddress(wiring::GUEST_RAM), size)?;
         let resets = (table.config.attachable.iter()).flat_map(|device| used(&device.reset));
         let mut writes = used(&table.config.quiesce).chain(resets);
         (writes.all(|write| register_of(write).is_some())).then_some(Self { table, ram })

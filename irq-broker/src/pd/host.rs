@@ -4,7 +4,6 @@ use septum_irq_broker::host::{Host, Vcpus};
 use septum_irq_broker::ids::ChannelId;
 use septum_irq_broker::table::RamRange;
 use septum_protocols::attestation::{Evidence, Measured};
-use septum_protocols::extension::reply;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::wiring::broker as wiring;
 use septum_runtime::{Channel, ChannelSet, Child, Event, Vcpu, Wait, crash, time};
@@ -17,8 +16,8 @@ use crate::guest::Guest;
 pub struct Pd<K> {
     /// What the next wait does on its way.
     pub next: Wait,
-    /// The vCPU whose fault is in hand, and has no reply yet.
-    pub faulted: Option<VcpuId>,
+    /// The vCPU whose fault is in hand and has no reply yet, if there is one.
+    pub faulted: Set<VcpuId>,
     /// With extensions: the operand of that fault.
     pub operand: u64,
     pub guest: Guest,
@@ -45,7 +44,7 @@ impl<K> Pd<K> {
     pub fn new(guest: Guest, kernel: K) -> Self {
         Self {
             next: Wait::default(),
-            faulted: None,
+            faulted: Set::EMPTY,
             operand: 0,
             guest,
             kernel,
@@ -55,16 +54,11 @@ impl<K> Pd<K> {
     /// The system call in [`Kernel::wait`].
     pub fn receive(&mut self, has_extensions: bool) -> Event {
         let (event, operand) = self.next.finish(has_extensions);
-        self.faulted = None;
+        self.faulted = Set::EMPTY;
         if let Event::Fault(child, _) = event {
-            (self.faulted, self.operand) = (VcpuId::new(child as u64), operand);
+            (self.faulted, self.operand) = (Set::from_bits(1 << (child % 64)), operand);
         }
         event
-    }
-
-    /// Has the next wait complete the instruction of the fault in hand. Needs the extensions.
-    pub fn complete(&mut self, register: u8, value: u64) {
-        (self.next.reply, self.next.value) = (reply::COMPLETE + u64::from(register), value);
     }
 }
 

@@ -18,6 +18,7 @@ use septum_irq_broker::broker::Broker;
 use septum_irq_broker::partition::Pages;
 use septum_irq_broker::table::Table;
 use septum_protocols::id::Set;
+use septum_protocols::status::Strays;
 use septum_protocols::wiring::broker as wiring;
 use septum_protocols::{config, doorbell};
 use septum_runtime::memory::{self, PdAddress};
@@ -47,11 +48,10 @@ fn start(guest: Guest) -> ! {
     use septum_runtime::Exclusive;
 
     static GIC: Exclusive<Vgic> = Exclusive::new(Vgic::BLANK);
-    let gic = GIC.take().unwrap_or_else(|| crash());
-    match guest.table.has_extensions() {
-        true => serve::<_, Arm>(Pd::new(guest, arm::Embedded::default()), gic),
-        false => serve::<_, Arm>(Pd::new(guest, arm::Portable::new(guest.table.config)), gic),
-    }
+    let (Some(gic), Some(kernel)) = (GIC.take(), arm::new(guest.table.config)) else {
+        crash()
+    };
+    serve::<_, Arm>(Pd::new(guest, kernel), gic)
 }
 
 #[cfg(target_arch = "riscv64")]
@@ -62,7 +62,6 @@ fn start(guest: Guest) -> ! {
     serve::<_, Riscv<_>>(Pd::new(guest, riscv::Embedded), &mut Vplic::default())
 }
 
-/// Each kind of kernel gets a loop of its own.
 fn serve<K, A: Architecture<Pd<K>>>(pd: Pd<K>, controller: &mut A::Controller) -> !
 where
     Pd<K>: Kernel,
@@ -71,6 +70,7 @@ where
         to_vmm: memory::atomics(PdAddress(wiring::TO_VMM)),
         from_vmm: memory::atomics(PdAddress(wiring::FROM_VMM)),
         status: memory::atomics(PdAddress(wiring::STATUS)),
+        strays: memory::atomics(PdAddress(wiring::STATUS + Strays::OFFSET)),
     };
     let table = pd.guest.table;
     let mut broker = Broker::<_, A>::new(pd, controller, table, pages);

@@ -12,7 +12,7 @@ use septum_irq_broker::table::RamRange;
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::extension::label;
 use septum_protocols::id::VcpuId;
-use septum_protocols::riscv::{PLIC_WINDOW, SIGNAL, context};
+use septum_protocols::riscv::{PLIC_WINDOW, SIGNAL, STRAY, context};
 use septum_runtime::Event;
 use septum_runtime::memory::{ByteRegister, PdAddress, Region, Register};
 
@@ -41,8 +41,8 @@ impl Vcpus for Pd<Embedded> {
     fn resume(&mut self, vcpu: VcpuId, how: Resumption) {
         match how {
             Resumption::Retry => cap(vcpu).thread().resume(),
-            Resumption::Complete { register, value } if self.faulted == Some(vcpu) => {
-                self.complete(register, value);
+            Resumption::Complete { register, value } if self.faulted.contains(vcpu) => {
+                self.next.complete(register, value);
             }
             Resumption::Complete { register, value } => {
                 cap(vcpu).thread().complete(register, value)
@@ -74,6 +74,10 @@ impl Machine for Pd<Embedded> {
         cap(vcpu).thread().read_registers(&mut registers);
         let [.., a0, a1, a2, a3, a4, a5] = registers;
         [a0, a1, a2, a3, a4, a5]
+    }
+
+    fn leave_to_guest(&mut self, vcpu: VcpuId, pc: u64, address: u64) {
+        cap(vcpu).invoke(STRAY, &[pc, address]);
     }
 
     fn word(&self, at: RamRange) -> Option<u64> {

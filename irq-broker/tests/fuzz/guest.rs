@@ -1,13 +1,13 @@
 //! A guest that does anything, and mostly things that have an effect.
 
 use fastrand::Rng;
-use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
+use septum_gic::intid::FIRST_SPI;
 use septum_gic::registers::{gicc, gicd, gicr, icc};
 use septum_protocols::label::Fault;
-use septum_protocols::syndrome::class;
+use septum_protocols::syndrome::{SPSR_AARCH32, class};
 use septum_protocols::{Bits, config, psci};
 
-use crate::machine::{Model, Stop, line};
+use crate::machine::{CORE_LINES, Model, Stop, line};
 use crate::partition::OWNED;
 
 // Kinds of configuration. Each takes the numbers up to the next, which sets how likely it is.
@@ -23,14 +23,14 @@ pub fn any_intid(rng: &mut Rng) -> u16 {
     match rng.u8(..16) {
         0 => rng.u16(..1024),
         1..4 => rng.u16(..3),
-        4..6 => VIRTUAL_TIMER,
+        4..7 => CORE_LINES[rng.usize(..CORE_LINES.len())],
         _ => OWNED[rng.usize(..OWNED.len())],
     }
 }
 
 /// What a guest starts with: turning the distributor and its lines on. See [`Guest::configure`].
 fn set_up() -> impl Iterator<Item = (u16, u8)> {
-    let lines = OWNED.into_iter().chain([1, VIRTUAL_TIMER]);
+    let lines = OWNED.into_iter().chain([1]).chain(CORE_LINES);
     let steps = lines.flat_map(|intid| [PRIORITY, TARGET, ENABLE].map(|how| (intid, how)));
     steps.chain([(0, DISTRIBUTE); 2])
 }
@@ -64,7 +64,7 @@ impl Guest<'_> {
             890..930 => self.touch(config.emulated[0].base, 0x48),
             930..950 => self.touch(config.watchdog.base, 0x3000),
             950..990 => self.call_firmware(),
-            990..995 => self.indexed_access(),
+            990..995 => self.undescribed_access(),
             _ if self.rng.u8(..4) != 0 => {}
             995..998 => self.any_trap(),
             _ => self.touch(0, u64::MAX),
@@ -149,7 +149,7 @@ impl Guest<'_> {
         let stop = Stop {
             completes: true,
             result: stored.is_none().then_some((register, bits)),
-            base: None,
+            others: 0,
         };
         self.machine.trap(
             self.vcpu,
@@ -181,19 +181,30 @@ impl Guest<'_> {
         }
     }
 
-    /// An access that the syndrome does not describe: mostly one that updates its base register.
-    fn indexed_access(&mut self) {
-        let any = self.rng.u32(..);
-        let indexed = any & !0x3f20_0400 | 0x3800_0400;
-        let instruction = if self.rng.u8(..8) == 0 { any } else { indexed };
-        self.machine.cores[self.vcpu].instruction = Some(instruction);
-        let is_load = instruction >> 22 & 3 != 0;
+    /// An access that the syndrome does not describe: mostly one of A64's loads and stores.
+    fn undescribed_access(&mut self) {
+        let (any, address) = (self.rng.u32(..), self.config.emulated[0].base);
+        let instruction = if self.rng.u8(..8) == 0 {
+            any
+        } else {
+            any & !0x023f_8000 | 0x0800_0000
+        };
+        let core = &mut self.machine.cores[self.vcpu];
+        let named = [0, 5, 10].map(|shift| instruction >> shift & 0x1f);
+        (core.instruction, core.x[named[1] as usize]) = (Some(instruction), address);
+        core.x[31] = 0;
+        // The model takes x0 for the status. AArch32 can name every register.
+        let is_aarch32 = core.x[0] & SPSR_AARCH32 != 0;
         let stop = Stop {
             completes: true,
-            result: is_load.then_some((instruction as u8 & 0x1f, u64::MAX)),
-            base: Some((instruction >> 5) as u8 & 0x1f),
+            result: None,
+            others: named
+                .iter()
+                .fold(if is_aarch32 { u32::MAX } else { 0 }, |all, it| {
+                    all | 1 << it
+                }),
         };
-        let words = [0, self.config.emulated[0].base, 0, class::DATA_ABORT << 26];
+        let words = [0, address, 0, class::DATA_ABORT << 26];
         self.machine
             .trap(self.vcpu, Fault::Vm.number(), words, stop);
     }
@@ -225,9 +236,8 @@ impl Guest<'_> {
         let (any, details) = (self.rng.u64(..), self.rng.u64(..1 << 25));
         let details = details | u64::from(self.rng.u8(..8) != 0) << 25;
         match [class::WFI_WFE, class::SYSTEM_REGISTER, any % 64][self.rng.usize(..3)] {
-            class::SMC | class::HVC => self.call_firmware(),
-            // The others are `MRC` and `MCR`.
-            class @ (class::SYSTEM_REGISTER | 3 | 5) => {
+            class::SMC | class::HVC | class::SMC32 | class::HVC32 => self.call_firmware(),
+            class @ class::SYSTEM_REGISTER => {
                 let read = (details & 1 != 0).then_some((details >> 5) as u8 & 0x1f);
                 self.trap(class << 26 | details, read);
             }
@@ -239,7 +249,7 @@ impl Guest<'_> {
         let stop = Stop {
             completes: true,
             result: result.map(|register| (register, u64::MAX)),
-            base: None,
+            others: 0,
         };
         self.machine
             .trap(self.vcpu, Fault::Vcpu.number(), [syndrome, 0, 0, 0], stop);

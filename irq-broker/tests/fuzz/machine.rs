@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
-use septum_gic::intid::{FIRST_SPI, VIRTUAL_TIMER};
+use septum_gic::intid::{COUNTERS, FIRST_SPI, PHYSICAL_TIMER, VIRTUAL_TIMER};
 use septum_gic::registers::gicd;
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::arch::arm::Machine;
@@ -22,6 +22,8 @@ use septum_protocols::label::Fault;
 
 use crate::partition::{DEVICES, HEALTH_AND_DOORBELL, OWNED};
 
+/// The lines that a core drives.
+pub const CORE_LINES: [u16; 3] = [VIRTUAL_TIMER, PHYSICAL_TIMER, COUNTERS];
 /// Far more than any one wake-up needs.
 const MOST_EFFECTS: u32 = 5_000;
 const IN_USE: u32 = Entry::PENDING | Entry::ACTIVE;
@@ -33,8 +35,8 @@ pub struct Stop {
     pub completes: bool,
     /// The register for its result, and the bits that can be set in it.
     pub result: Option<(u8, u64)>,
-    /// The base register, if it updates one.
-    pub base: Option<u8>,
+    /// The other general registers that it may write, as bits.
+    pub others: u32,
 }
 
 #[derive(Default)]
@@ -109,7 +111,9 @@ impl Model {
             edge,
             ..Wire::default()
         };
-        let timers = (0..vcpus).map(|vcpu| ((vcpu, VIRTUAL_TIMER), wire(false)));
+        let own = &CORE_LINES[..if extensions { CORE_LINES.len() } else { 1 }];
+        let timers =
+            (0..vcpus).flat_map(|vcpu| own.iter().map(move |&it| ((vcpu, it), wire(false))));
         let devices = DEVICES.map(|device| ((0, device.intid), wire(device.edge)));
         Self {
             rng,
@@ -191,7 +195,7 @@ impl Model {
             let ((vcpu, intid), wire) = &self.wires[at];
             let (vcpu, intid, route) = (*vcpu, *intid, wire.route);
             let asks = if wire.edge { wire.has_risen } else { wire.high };
-            if !asks || self.direct || wire.masked || (intid == VIRTUAL_TIMER && !self.runs(vcpu)) {
+            if !asks || self.direct || wire.masked || (intid < FIRST_SPI && !self.runs(vcpu)) {
                 continue;
             }
             if let Some(masks_below) = wire.masks_below {
@@ -297,7 +301,7 @@ impl Model {
         let (label, words) = self.cores[vcpu].fault.take()?;
         self.owed.extend(self.cores[vcpu].pends.drain(..));
         if label == Fault::Vppi.number() {
-            self.owed.insert((vcpu, VIRTUAL_TIMER));
+            self.owed.insert((vcpu, words[0] as u16));
         } else if label == Fault::VgicMaintenance.number() && words[0] != WATCHED {
             self.cores[vcpu].reported &= !(1 << words[0]);
         }
@@ -379,7 +383,6 @@ impl Hardware for Model {
         let vcpu = vcpu.index();
         self.effect();
         let (extensions, lucky) = (self.extensions, self.rng.bool());
-        let timer_asserted = self.wire((vcpu, VIRTUAL_TIMER)).map(|wire| wire.high);
         self.mask = self.mask.filter(|_| vcpu != 0);
         let core = &mut self.cores[vcpu];
         assert!(!core.held, "taken twice");
@@ -393,7 +396,7 @@ impl Hardware for Model {
             taken.entries = std::mem::take(&mut core.lists);
             taken.bounced = std::mem::take(&mut core.bounced);
             taken.ended_unlisted = std::mem::take(&mut core.ended_unlisted).then_some(running);
-            (taken.timer_asserted, taken.routed) = (timer_asserted, core.routed);
+            taken.routed = core.routed;
             (core.routed, core.reported, core.options) = (0, 0, 0);
             if let Some((label, [index, ..])) = &mut core.fault
                 && *label == Fault::VgicMaintenance.number()
@@ -456,9 +459,10 @@ impl Hardware for Model {
         let vcpu = vcpu.index();
         let intid = u16::try_from(irq.0).unwrap();
         self.effect();
+        let is_timer = !self.direct && CORE_LINES[..2].contains(&intid);
         if let Some(wire) = self
             .wire(line(vcpu, intid))
-            .filter(|it| it.masks_below.is_some())
+            .filter(|it| it.masks_below.is_some() || is_timer)
         {
             assert!(matches!(bank, 0 | gicd::ICPENDR));
             wire.has_risen &= bank == 0;
@@ -479,13 +483,11 @@ impl Hardware for Model {
         self.device(channel).masked = false;
     }
 
-    fn acknowledge_timer(&mut self, vcpu: VcpuId) {
-        let vcpu = vcpu.index();
+    fn acknowledge_private(&mut self, vcpu: VcpuId, irq: PhysIrq) {
+        let line = (vcpu.index(), irq.0 as u16);
         self.effect();
-        self.wire((vcpu, VIRTUAL_TIMER))
-            .expect("no such vCPU")
-            .masked = false;
-        self.lift_mask_for((vcpu, VIRTUAL_TIMER));
+        self.wire(line).expect("no such line").masked = false;
+        self.lift_mask_for(line);
     }
 
     fn is_asserted(&mut self, channel: ChannelId) -> Option<bool> {
@@ -503,11 +505,18 @@ impl Machine for Model {
 
     fn set_register(&mut self, vcpu: VcpuId, number: u8, _: u64) {
         let vcpu = vcpu.index();
-        assert_eq!(
-            self.stopped(vcpu).base,
-            Some(number),
-            "the exit names no such base"
-        );
+        let is_named = self.stopped(vcpu).others >> number & 1 != 0;
+        assert!(is_named, "the exit does not name register {number}");
+    }
+
+    fn vector(&mut self, vcpu: VcpuId, number: u8) -> u128 {
+        self.at_instruction(vcpu);
+        assert!(self.extensions && number < 32);
+        self.rng.u128(..)
+    }
+
+    fn set_vector(&mut self, vcpu: VcpuId, number: u8, _: u128) {
+        self.vector(vcpu, number);
     }
 
     fn status(&mut self, vcpu: VcpuId) -> u64 {
@@ -577,7 +586,9 @@ impl Vcpus for Model {
             !std::mem::replace(&mut self.cores[vcpu].on, true),
             "it is on already"
         );
-        self.wire((vcpu, VIRTUAL_TIMER)).expect("no such vCPU").high = false;
+        for (_, wire) in (self.wires.iter_mut()).filter(|it| it.0.0 == vcpu && it.0.1 < FIRST_SPI) {
+            wire.high = false;
+        }
     }
 
     fn stop(&mut self, vcpu: VcpuId) {

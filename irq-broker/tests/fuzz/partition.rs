@@ -44,6 +44,7 @@ pub fn tables(rng: &mut Rng, extensions: bool, direct: bool) -> (config::Broker,
     broker.vcpus = [1, 1, 2, 2, 3, 8][rng.usize(..6)];
     broker.gic_version = rng.u32(2..=3);
     broker.fast = (rng.u8(..3) == 0 && !direct).into();
+    broker.aborts = rng.bool().into();
     broker.kernel.extensions = extensions.into();
     broker.direct = direct.into();
     (broker.starts_first, broker.gic_lines) = (1, 1024);

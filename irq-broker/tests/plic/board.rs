@@ -74,6 +74,8 @@ pub struct Partition {
     pub plic: Rc<RefCell<Plic>>,
     pub ram: Vec<u8>,
     pub operand: u64,
+    /// The pc and the address of the last fault that went to the guest.
+    pub left_to_guest: Option<(u64, u64)>,
     /// By vCPU: whether its context is open, and the priority of its virtual source.
     pub signals: [(bool, u32); 2],
     pub resumed: Option<Resumption>,
@@ -101,6 +103,9 @@ impl Machine for Partition {
     }
     fn arguments(&mut self, _: VcpuId) -> [u64; 6] {
         [0; 6]
+    }
+    fn leave_to_guest(&mut self, _: VcpuId, pc: u64, address: u64) {
+        self.left_to_guest = Some((pc, address));
     }
     fn word(&self, at: RamRange) -> Option<u64> {
         assert_eq!((at.offset() % 8, at.size()), (0, 8));

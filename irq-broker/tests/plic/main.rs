@@ -121,6 +121,23 @@ fn physical_and_virtual_sources_are_claimed_in_one_order() {
 }
 
 #[test]
+fn a_level_is_a_request_that_only_a_claim_takes_back() {
+    let mut rig = Rig::new(true);
+    rig.enable(UART, 1);
+    for during_the_handler in [false, true] {
+        rig.request(RequestKind::Raise, UART.into());
+        rig.request(RequestKind::Lower, UART.into());
+        assert_eq!(rig.read(CLAIM), UART);
+        if during_the_handler {
+            rig.request(RequestKind::Raise, UART.into());
+            rig.request(RequestKind::Lower, UART.into());
+        }
+        rig.write(CLAIM, UART);
+        assert_eq!(rig.read(CLAIM), 0);
+    }
+}
+
+#[test]
 fn a_context_traps_only_while_a_virtual_source_needs_it_to() {
     let mut rig = Rig::new(true);
     rig.notify(BELL_CHANNEL);
@@ -132,8 +149,6 @@ fn a_context_traps_only_while_a_virtual_source_needs_it_to() {
     );
     let context = CONTEXTS[0];
     rig.write(Threshold { context }, 4);
-    assert_eq!(rig.read(CLAIM), 0);
-    rig.write(Threshold { context }, 3);
     assert_eq!(rig.read(CLAIM), BELL);
     // A context in which it is disabled cannot complete it.
     rig.write(Claim { context: 5 }, BELL);
@@ -209,17 +224,19 @@ fn addresses_go_through_the_guests_tables() {
 fn only_a_plain_aligned_access_is_emulated() {
     let mut rig = Rig::new(true);
     let load = |instruction: u64| instruction << 32 | cause::LOAD_ACCESS;
-    // Misaligned, `ld`, `flw`, `lr.d`, and a jump.
-    for (offset, described, expected) in [
-        (2, LOAD, Cause::Undecodable),
-        (0, load(0x0005_b003), Cause::Undecodable),
-        (0, load(0x0005_2007), Cause::Undecodable),
-        (0, load(0x1005_b52f), Cause::Undecodable),
-        (0, cause::INSTRUCTION_ACCESS, Cause::StrayFetch),
+    // Misaligned, `ld`, `flw` and `lr.d`: each is the guest's own fault.
+    for (offset, described) in [
+        (2, LOAD),
+        (0, load(0x0005_b003)),
+        (0, load(0x0005_2007)),
+        (0, load(0x1005_b52f)),
     ] {
-        assert_eq!(rig.access(PLIC + offset, described, 0), None);
-        assert_eq!(rig.restart(), (expected, PLIC + offset));
+        assert_eq!(rig.access(PLIC + offset, described, 0), Some(u64::MAX));
+        let left = rig.broker.partition.machine.left_to_guest.take();
+        assert_eq!(left, Some((0, PLIC + offset)));
     }
+    assert_eq!(rig.access(PLIC, cause::INSTRUCTION_ACCESS, 0), None);
+    assert_eq!(rig.restart(), (Cause::StrayFetch, PLIC));
     for (value, rung) in [(1, 0), (2, BELL_CHANNEL)] {
         rig.broker.partition.machine.operand = value;
         assert!(rig.access(BELL_PAGE + 0xc, STORE, 0).is_some());

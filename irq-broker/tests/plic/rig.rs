@@ -67,6 +67,7 @@ impl Rig {
             to_vmm: zeroed(),
             from_vmm: zeroed(),
             status: zeroed(),
+            strays: zeroed(),
         };
         let machine = Partition {
             ram: vec![0; RAM_SIZE as usize],

@@ -1,8 +1,9 @@
-//! Budgets and time slices.
+//! Budgets, time slices and PDs' alarms, which share the core's one timer.
 
 use septum_protocols::id::ThreadId;
 
 use crate::arch::Arch;
+use crate::capability::ChannelId;
 use crate::link::Link;
 use crate::state::{Core, NEVER, Rank};
 
@@ -77,14 +78,31 @@ impl<A: Arch> Core<A> {
         }
     }
 
-    /// Handles the alarm: releases the throttled threads whose time has come. The scheduler will
-    /// find out whether the current thread may go on.
+    /// See [`septum_protocols::extension::ALARM`].
+    pub(crate) fn wake_at(&mut self, time: u64, channel: ChannelId) {
+        let rank = self.seats[self.current].rank;
+        self.alarms[rank] = [time, 1 << channel.index()];
+        self.clock.waiting.insert(rank);
+        self.alarm();
+    }
+
+    /// Handles the alarm: releases the throttled threads, and notifies the PDs, whose time has come.
+    /// The scheduler will find out whether the current thread may go on.
     pub fn alarm(&mut self) {
         let (now, mut next) = (self.arch.now(), NEVER);
         for rank in self.queue.throttled {
             match self.seats[self.by_rank[rank]].release_at {
                 due if due <= now => self.queue.throttled.remove(rank),
                 later => next = next.min(later),
+            }
+        }
+        for rank in self.clock.waiting {
+            let [time, channel] = self.alarms[rank];
+            if time <= now {
+                self.clock.waiting.remove(rank);
+                self.notify(self.by_rank[rank], channel);
+            } else {
+                next = next.min(time);
             }
         }
         self.queue.update_paused();

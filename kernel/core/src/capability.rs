@@ -29,6 +29,7 @@ pub enum Capability {
     Wait { vcpu: ThreadId },
     Run { vcpu: ThreadId },
     Fellow { vcpu: ThreadId },
+    Alarm { channel: ChannelId },
 }
 
 impl Capability {
@@ -59,6 +60,7 @@ impl Capability {
             cap::WAIT => Self::Wait { vcpu },
             cap::RUN => Self::Run { vcpu },
             cap::FELLOW => Self::Fellow { vcpu },
+            cap::ALARM => Self::Alarm { channel },
             _ => Self::None,
         }
     }

@@ -33,7 +33,7 @@ impl Invocation {
     }
 }
 
-/// The objects and calls that an architecture adds.
+/// The objects that an architecture adds.
 pub trait Objects: Arch + Sized {
     /// Invokes anything but a thread, and acknowledges nothing. A vCPU is one of this core's.
     fn invoke(core: &mut Core<Self>, object: Capability, call: Invocation) -> Outcome;
@@ -47,10 +47,6 @@ pub trait Objects: Arch + Sized {
 
     /// Does the part of [`septum_protocols::extension::WAIT`] that interrupts a vCPU of this core.
     fn interrupt(core: &mut Core<Self>, vcpu: ThreadId, words: [u64; 3]);
-
-    /// Carries out a system call of the current thread that only this architecture has, and says
-    /// whether it was one.
-    fn system_call(core: &mut Core<Self>) -> bool;
 }
 
 impl<A: Objects> Core<A> {

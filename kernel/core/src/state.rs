@@ -55,6 +55,8 @@ pub struct Core<A: Arch> {
     pub(crate) by_rank: [ThreadId; Rank::COUNT],
     pub(crate) accounts: [Account; Rank::COUNT],
     pub(crate) seats: [Seat<A::Registers>; ThreadId::COUNT],
+    /// The time of each PD's alarm, and the bit of its channel.
+    pub(crate) alarms: [[u64; 2]; Rank::COUNT],
 }
 
 /// What a core knows of a thread, its own or another's.
@@ -134,8 +136,10 @@ pub(crate) struct Clock {
     pub payer: Link<Rank>,
     /// When that runs out.
     pub deadline: u64,
-    /// The earliest release of a throttled thread.
+    /// The earliest release of a throttled thread, or alarm of a PD.
     pub next_release: u64,
+    /// The PDs that have set an alarm.
+    pub waiting: Set<Rank>,
 }
 
 /// A thread's budget, in ticks of the counter. It is refilled whole, one period after its first use.

@@ -45,7 +45,7 @@ impl<A: Objects> Core<A> {
             extension::WAIT => self.wait(caller),
             syscall::CALL | syscall::SEND => self.call_or_send(caller, number == syscall::CALL),
             syscall::NB_SEND => self.send_without_blocking(caller),
-            syscall::RECV => self.receive(caller),
+            syscall::RECV | syscall::WAIT => self.receive(caller),
             syscall::REPLY_RECV => {
                 self.reply(id);
                 self.receive(caller);
@@ -68,13 +68,15 @@ impl<A: Objects> Core<A> {
     #[cold]
     fn rare_call(&mut self, number: i64) {
         let id = self.current;
-        let Some(slot) = self.running().map(|pd| pd.registers.slot()) else {
-            return;
-        };
+        let Some(pd) = self.running() else { return };
+        let (slot, extra) = (pd.registers.slot(), pd.capability(extension::SLOT as u64));
         let is_debug = self.arch.info().debug != 0;
+        if let (extension::ALARM, Capability::Alarm { channel }) = (number, extra) {
+            return self.wake_at(slot, channel);
+        }
         match number {
-            syscall::NB_RECV if slot != INPUT => self.bad_capability(slot, true),
-            syscall::NB_RECV => {
+            syscall::NB_RECV | syscall::NB_WAIT if slot != INPUT => self.bad_capability(slot, true),
+            syscall::NB_RECV | syscall::NB_WAIT => {
                 if self.poll(id) == Found::Nothing
                     && let Some(pd) = self.thread(id)
                 {
@@ -84,7 +86,6 @@ impl<A: Objects> Core<A> {
             syscall::YIELD => self.give_up(),
             syscall::DEBUG_PUT_CHAR if is_debug => self.arch.put_char(slot as u8),
             syscall::DEBUG_NAME_THREAD if is_debug => {}
-            _ if A::system_call(self) => {}
             _ => self.refuse_call(|_| Report::new(Fault::UnknownSyscall, [0; 4])),
         }
     }

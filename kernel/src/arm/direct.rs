@@ -10,13 +10,13 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use septum_gic::physical::{Bank, Gic, Lent};
 use septum_protocols::Bits;
-use septum_protocols::id::CoreId;
+use septum_protocols::id::{CoreId, Set, ThreadId};
 use septum_protocols::irq::WiredIrq;
 use spin::RelaxStrategy;
 
 use super::shared::{DirectGuest, Lock, ROOT, Yield, peer};
 use super::system;
-use crate::image::Present;
+use crate::image::{self, Present};
 
 /// A descriptor's valid bit.
 const VALID: u64 = 1;
@@ -41,9 +41,14 @@ impl DirectGuest {
     }
 }
 
-/// Tells every core of a direct vCPU, before any runs threads. `first` is its parent's core.
-pub fn announce(vcpu: Present, core: CoreId, knock: WiredIrq, first: CoreId) {
-    peer(core).knock.store(knock.index() as u16, Relaxed);
+/// If a thread is a direct vCPU, tells every core of it. No core runs threads yet.
+pub fn announce(vcpu: Present) -> Option<()> {
+    let parent = image::thread(ThreadId::new(vcpu.spec().parent.into())?)?;
+    let (core, first) = (
+        vcpu.home().filter(|_| vcpu.spec().knock != 0)?,
+        parent.home()?,
+    );
+    peer(core).knock.store(vcpu.spec().knock as u16, Relaxed);
     peer(core).guest_core.store(first.index() as u8, Relaxed);
     let (mut guest, vttbr) = (peer(first).guest.lock(), vcpu.spec().vttbr);
     // SAFETY: RAM is mapped at its physical address, and the kernel uses the table only as atomics.
@@ -52,12 +57,14 @@ pub fn announce(vcpu: Present, core: CoreId, knock: WiredIrq, first: CoreId) {
     for (at, descriptor) in root.iter().enumerate() {
         guest.valid[at / 64] |= (descriptor.load(Relaxed) & VALID) << (at % 64);
     }
+    Some(())
 }
 
 /// The way to a core whose guest is direct.
 #[derive(Clone, Copy)]
 pub struct Door {
-    core: CoreId,
+    /// That core. The target for a read of the distributor has no time to make the set.
+    core: Set<CoreId>,
     /// The line on which others knock.
     pub knock: WiredIrq,
     guest: &'static Lock<DirectGuest>,
@@ -70,7 +77,7 @@ impl Door {
         let knock = knock.filter(|&line| line != WiredIrq::FIRST)?;
         let first = CoreId::new(peer(core).guest_core.load(Relaxed).into())?;
         Some(Self {
-            core,
+            core: Set::of(core),
             knock,
             guest: &peer(first).guest,
         })
@@ -80,11 +87,11 @@ impl Door {
     #[inline(never)]
     pub fn knock(self, gic: &Gic) {
         let mut guest = self.guest.lock();
-        if guest.knocked.contains(self.core) {
+        if !(guest.knocked & self.core).is_empty() {
             return;
         }
         let was_unmapped = guest.is_unmapped();
-        guest.knocked.insert(self.core);
+        guest.knocked = guest.knocked | self.core;
         if guest.is_unmapped() && !was_unmapped {
             guest.set_mapped(false);
             system::flush_guest(guest.vttbr);
@@ -124,7 +131,7 @@ impl Direct {
     /// Ends a knock, whether or not its interrupt has come. The core must then collect its work.
     pub fn answer(&self, gic: &Gic) {
         let (mut guest, line) = (self.door.guest.lock(), gic.line(self.door.knock));
-        guest.knocked.remove(self.door.core);
+        guest.knocked = guest.knocked - self.door.core;
         line.strobe(Bank::ClearPending);
         line.strobe(Bank::ClearActive);
         line.is_pending();
@@ -133,10 +140,10 @@ impl Direct {
     /// Gives the guest the CPU interface, unless somebody has knocked, and says whether it has.
     pub fn enter(&self, gic: &Gic) -> bool {
         let mut guest = self.door.guest.lock();
-        if guest.knocked.contains(self.door.core) {
+        if !(guest.knocked & self.door.core).is_empty() {
             return false;
         }
-        guest.inside.insert(self.door.core);
+        guest.inside = guest.inside | self.door.core;
         drop(guest);
         gic.lend(self.interface);
         true
@@ -148,7 +155,7 @@ impl Direct {
         self.interface = gic.reclaim();
         let mut guest = self.door.guest.lock();
         let was_unmapped = guest.is_unmapped();
-        guest.inside.remove(self.door.core);
+        guest.inside = guest.inside - self.door.core;
         if was_unmapped && !guest.is_unmapped() {
             guest.set_mapped(true);
             guest.returns += 1;

@@ -5,14 +5,20 @@ use septum_protocols::boot::{ThreadSpec, flag};
 use septum_protocols::label::Fault;
 use septum_protocols::sel4::{MessageInfo, REGISTER_WORDS, context};
 
-use super::system::field;
+use septum_protocols::syndrome::SPSR_AARCH32;
+
+use super::features;
 use super::world::hcr;
 
 /// `SPSR` of a PD: EL0, with debug exceptions masked.
 const SPSR_PD: u64 = 0x200;
 const SPSR_NZCV: u64 = 0xf << 28;
-const SPSR_AARCH32: u64 = 1 << 4;
+/// `SS`, with which a single step is yet to be made, and `BTYPE`.
+const SPSR_STEP: u64 = 1 << 21;
+const SPSR_BTYPE: u64 = 3 << 10;
 const SPSR_IT: u64 = 0x0600_fc00;
+/// The position of `SCTLR_EL1.E0E`, which `EE` follows.
+const SCTLR_E0E: u64 = 24;
 const INSTRUCTION: u64 = 4;
 
 /// The layout is that of the vectors.
@@ -25,20 +31,24 @@ pub struct Frame {
     spsr: u64,
     tpidr_el0: u64,
     /// The rest is in its specification as well. A switch has no time to go there.
-    pub vttbr: u64,
+    vttbr: u64,
     /// Whether it is a PD that has no timer, and has never used the FPU.
     pub is_plain: bool,
     pub is_vcpu: bool,
+    /// Whether it is a vCPU whose EL1 is AArch32.
+    is_aarch32: bool,
 }
 
 impl Frame {
     /// A PD's first registers. A vCPU's parent sets its own.
     pub fn new(spec: &ThreadSpec) -> Self {
+        let is_aarch32 = spec.flags & flag::AARCH32 != 0;
         Self {
+            is_aarch32,
             x: [0; 31],
             sp_el0: spec.stack_top,
             pc: spec.entry,
-            spsr: SPSR_PD,
+            spsr: least_privilege(is_aarch32),
             tpidr_el0: 0,
             vttbr: spec.vttbr,
             is_plain: spec.flags & (flag::VCPU | flag::TIMER) == 0,
@@ -58,19 +68,52 @@ impl Frame {
     /// Steps over an instruction of four bytes.
     pub fn step(&mut self) {
         self.pc = self.pc.wrapping_add(INSTRUCTION);
-        if self.spsr & SPSR_AARCH32 != 0 {
-            self.advance_it();
+        if self.spsr & (SPSR_AARCH32 | SPSR_STEP | SPSR_BTYPE) != 0 {
+            self.advance_status();
         }
     }
 
-    /// `ITAdvance`. The state is in bits 15:10 and 26:25, and its top three bits stay.
+    /// Ends a single step, a branch, or a place in an IT block. That block's state is in bits 15:10
+    /// and 26:25, and its top three bits stay (`ITAdvance`).
     #[cold]
     #[inline(never)]
-    fn advance_it(&mut self) {
+    fn advance_status(&mut self) {
+        self.spsr &= !SPSR_STEP;
+        if self.spsr & SPSR_AARCH32 == 0 {
+            self.spsr &= !SPSR_BTYPE;
+            return;
+        }
         let it = self.spsr >> 8 & 0xfc | self.spsr >> 25 & 3;
         let shifted = it & 0xe0 | it << 1 & 0x1f;
         let next = if it & 7 == 0 { 0 } else { shifted };
         self.spsr = self.spsr & !SPSR_IT | (next & 0xfc) << 8 | (next & 3) << 25;
+    }
+
+    /// Whether the loaded guest is 64-bit and little-endian throughout, as most are.
+    pub fn is_usual(&self) -> bool {
+        mrs!(sctlr_el1) >> SCTLR_E0E & 3 == 0 && self.spsr & SPSR_AARCH32 == 0
+    }
+
+    /// Whether its data is big-endian.
+    pub fn is_big_endian(&self) -> bool {
+        const SPSR_E: u64 = 1 << 9;
+        match self.spsr & SPSR_AARCH32 {
+            0 => mrs!(sctlr_el1) >> (SCTLR_E0E + (self.spsr >> 2 & 1)) & 1 != 0,
+            _ => self.spsr & SPSR_E != 0,
+        }
+    }
+
+    /// Whether its guest may be put in the mode of this `SPSR`. A return to one that it lacks would
+    /// stay at EL2.
+    fn is_guest_mode(&self, spsr: u64) -> bool {
+        match spsr & 0x1f {
+            // EL0t, EL1t and EL1h.
+            0 | 4 | 5 => !self.is_aarch32,
+            // User; and FIQ, IRQ, Supervisor, Abort, Undefined and System.
+            0x10 => features::has_aarch32_at(0),
+            0x11..=0x13 | 0x17 | 0x1b | 0x1f => self.is_aarch32,
+            _ => false,
+        }
     }
 
     /// Leaves the kernel. While a thread runs, `SP_EL2` points at its frame.
@@ -90,8 +133,9 @@ impl Frame {
                 "ldp x0, x1, [sp, #256]",
                 "msr elr_el2, x0",
                 "msr spsr_el2, x1",
-                "ldr x0, [sp, #272]",
+                "ldp x0, x1, [sp, #272]",
                 "msr tpidr_el0, x0",
+                "msr vttbr_el2, x1",
                 "ldp x30, x0, [sp, #240]",
                 "msr sp_el0, x0",
                 "ldp x2, x3, [sp, #16]",
@@ -138,18 +182,9 @@ const NUMBERS: [u8; context::WORDS] = {
     numbers
 };
 
-/// Whether a guest may be put in the mode of this `SPSR`. A return to one that the core lacks would
-/// stay at EL2.
-fn is_guest_mode(spsr: u64) -> bool {
-    const EL0T: u64 = 0;
-    const EL1T: u64 = 4;
-    const EL1H: u64 = 5;
-    const AARCH32_USER: u64 = 0x10;
-    match spsr & 0x1f {
-        EL0T | EL1T | EL1H => true,
-        AARCH32_USER => field(mrs!(id_aa64pfr0_el1), 0) == 2,
-        _ => false,
-    }
+/// The `SPSR` for EL0, below an EL1 that is AArch32 or not.
+fn least_privilege(is_aarch32: bool) -> u64 {
+    if is_aarch32 { SPSR_AARCH32 } else { SPSR_PD }
 }
 
 impl Registers for Frame {
@@ -213,8 +248,8 @@ impl Registers for Frame {
         match position {
             context::PC => self.pc = value,
             context::SP => self.sp_el0 = value,
-            context::SPSR if is_vcpu && is_guest_mode(value) => self.spsr = value,
-            context::SPSR => self.spsr = value & SPSR_NZCV | SPSR_PD,
+            context::SPSR if is_vcpu && self.is_guest_mode(value) => self.spsr = value,
+            context::SPSR => self.spsr = value & SPSR_NZCV | least_privilege(self.is_aarch32),
             context::TPIDR => self.tpidr_el0 = value,
             _ => {
                 let number = NUMBERS.get(position).copied().unwrap_or(u8::MAX);

@@ -1,20 +1,16 @@
 //! Physical interrupts that the vector has not listed by itself.
 
 use septum_gic::Entry;
-use septum_gic::physical::{
-    Acknowledged, FIRST_SPECIAL, HYPERVISOR_TIMER, KICK, MAINTENANCE, VIRTUAL_TIMER,
-};
-use septum_kernel_core::{NEVER, State};
-use septum_protocols::extension;
+use septum_gic::physical::{Acknowledged, FIRST_SPECIAL, HYPERVISOR_TIMER, KICK, MAINTENANCE};
+use septum_kernel_core::NEVER;
 use septum_protocols::id::ThreadId;
 use spin::RelaxStrategy;
 
-use super::objects::{self, devices, irq};
+use super::objects::{self, irq};
 use super::processor::Cpu;
 use super::shared::Yield;
 use super::vcpu::events;
 use super::vcpu::routes::Listing;
-use crate::image;
 use crate::residence::Resident;
 
 /// Handles an interrupt that has just been acknowledged. A line that goes to a PD or a guest stays
@@ -35,12 +31,9 @@ pub fn handle(cpu: &mut Cpu, acknowledged: Acknowledged) {
     {
         return;
     }
-    if line == VIRTUAL_TIMER {
-        timer_fired(cpu);
-    } else if let Some((owner, channel)) = image::owner_in(cpu.arch.info, line) {
-        irq::hand_to(cpu, line, owner, channel);
-    } else {
-        handle_own(cpu, acknowledged);
+    match cpu.arch.lines.owners[line].get() {
+        Some((owner, channel)) => irq::hand_to(cpu, line, owner, channel),
+        None => handle_own(cpu, acknowledged),
     }
 }
 
@@ -59,20 +52,7 @@ fn follow(cpu: &mut Cpu, route: Entry, acknowledged: Acknowledged) -> bool {
     listing == Listing::Listed
 }
 
-/// A listener is notified, so that it hears at once even if it is busy. Any other parent hears
-/// through a fault, when the vCPU is next about to run.
-fn timer_fired(cpu: &mut Cpu) {
-    let vcpu = &cpu.arch.vcpus.resident;
-    if let (Some(id), Some(listener)) = (vcpu.thread().get(), vcpu.listener.get())
-        && cpu.state(id) != State::Stopped
-    {
-        cpu.notify(listener, extension::TIMER);
-    } else {
-        cpu.arch.vcpus.resident.events.note(events::TIMER);
-    }
-}
-
-/// A line that has no owner in the tool's table.
+/// A line that has no owner.
 #[inline(always)]
 fn handle_own(cpu: &mut Cpu, acknowledged: Acknowledged) {
     // The acknowledgement must reach the distributor before any write to the line's state there,
@@ -91,10 +71,11 @@ fn handle_own(cpu: &mut Cpu, acknowledged: Acknowledged) {
         line if line >= FIRST_SPECIAL => return,
         line if line == KICK.line() => collect(cpu),
         line if Some(line) == knock => return answer_knock(cpu),
-        line => match devices::owner_of(cpu, line) {
-            Some((owner, channel)) => return irq::hand_to(cpu, line, owner, channel),
-            None => objects::report_overflow(cpu, line),
-        },
+        // A parent that is no listener hears through a fault, when the vCPU is next about to run.
+        line if cpu.arch.vcpus.resident.has_timer(line) => {
+            return cpu.arch.vcpus.resident.events.note(events::of_line(line));
+        }
+        _ => objects::report_overflow(cpu),
     }
     cpu.arch.gic.finish(acknowledged);
 }

@@ -14,8 +14,11 @@ macro_rules! trace {
 // The hardware.
 #[macro_use]
 mod system;
+mod aarch32;
+mod features;
 mod fpu;
 mod frame;
+mod pmu;
 #[cfg(feature = "trace")]
 mod trace;
 mod world;
@@ -27,6 +30,7 @@ mod shared;
 mod vcpu;
 
 // What the kernel does.
+mod calls;
 mod interrupt;
 mod objects;
 mod trap;

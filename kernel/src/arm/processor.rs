@@ -1,22 +1,19 @@
 //! One core's hardware, and the switch from one thread to the next.
 
-use septum_gic::physical::{Gic, KICK};
+use septum_gic::physical::{Gic, KICK, PHYSICAL_TIMER};
 use septum_inbox::Inbox;
-use septum_kernel_core::{Arch, Capability, Core, Link, Registers, Thread};
-use septum_protocols::boot::{self, BootInfo, ThreadSpec, flag};
-use septum_protocols::cache;
+use septum_kernel_core::{Arch, Core, Link, Registers, Thread};
+use septum_protocols::boot::{self, BootInfo, CoreLines, ThreadSpec, flag};
 use septum_protocols::id::{CoreId, ThreadId};
-use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Fault;
-use septum_protocols::sel4::slot;
 
 use super::direct::{Direct, Door};
 use super::fpu::Vectors;
 use super::frame::Frame;
 use super::shared::peer;
-use super::system;
 use super::vcpu::{Vcpu, events};
 use super::world::{self, World};
+use super::{pmu, system};
 use crate::boot::Adopt;
 use crate::fpu::Fpu;
 use crate::image::{self, Place, Present, address};
@@ -34,6 +31,17 @@ enum Extras {
     Guest,
     /// The FPU or the timer is on, for a PD.
     Units,
+}
+
+/// What a switch to a vCPU, or from it, involves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// Its [`World`].
+    Usual,
+    /// The CPU interface too.
+    Direct,
+    /// The debug registers and the counters too, whether it is direct or not.
+    Monitoring,
 }
 
 /// What must happen before a thread can run. All but the first concern a vCPU.
@@ -57,31 +65,29 @@ pub struct Processor {
     /// The vCPU that is resident and has the FPU, if one is.
     settled: Link,
     extras: Extras,
+    /// That of the settled vCPU.
+    kind: Kind,
     /// [`World::PD`] and [`image::info`]. Loading them is shorter than building them, and `checked`
     /// latency is at its limit.
     pd_world: World,
-    pub info: &'static BootInfo,
+    info: &'static BootInfo,
+    /// An attached device's lines get their owner here.
+    pub lines: &'static mut CoreLines,
     /// Whether any guest in the system is direct. Such a guest can deactivate any line.
     pub is_wary: bool,
     pub direct: Option<Direct>,
-    /// The PD that has the core's performance counter, and that counter's line.
-    pub counter: Option<(ThreadId, WiredIrq)>,
+    /// The PD that has performance counters.
+    pub regulator: Link,
+    /// Whether the firmware may have workarounds for Spectre.
+    pub has_workarounds: bool,
     fpu: Fpu<Vectors>,
-}
-
-/// The overflow interrupt of the performance counter that a thread has, if it has one.
-pub fn counter_line(spec: &ThreadSpec) -> Option<WiredIrq> {
-    match Capability::at(&spec.caps, (slot::CALL + cache::COUNTER) as u64) {
-        Capability::Counter { line } => Some(line),
-        _ => None,
-    }
 }
 
 impl Processor {
     /// # Safety
     ///
     /// It is called once for each core, by that core.
-    pub unsafe fn new(core: CoreId, gic: Gic) -> Self {
+    pub unsafe fn new(core: CoreId, gic: Gic, lines: &'static mut CoreLines) -> Self {
         // SAFETY: nothing else uses that place.
         let stand_in =
             unsafe { const { Place::new(address::CORE_VCPU) }.claim(address::core(core)) };
@@ -94,7 +100,10 @@ impl Processor {
             extras: Extras::None,
             is_wary: CoreId::all().any(|core| Door::of(core).is_some()),
             direct: Door::of(core).map(Direct::new),
-            counter: None,
+            kind: Kind::Usual,
+            lines,
+            regulator: Link::NONE,
+            has_workarounds: false,
             // SAFETY: the caller's promise.
             fpu: unsafe { Fpu::new(core) },
         }
@@ -119,8 +128,7 @@ impl Processor {
 
     #[cold]
     fn exchange(&mut self, vcpu: Link) {
-        self.unload();
-        self.settled = Link::NONE;
+        self.unsettle();
         if let Some((old, new)) = self.vcpus.exchange(vcpu) {
             old.save(&self.gic);
             new.restore(&self.gic);
@@ -128,7 +136,7 @@ impl Processor {
         }
     }
 
-    /// Sets the hardware up for a thread, apart from its frame.
+    /// Sets the hardware up for a thread, apart from its frame and its address space.
     #[inline(always)]
     pub fn load(&mut self, id: ThreadId, thread: &Thread<Frame>) -> Result<(), Detour> {
         let frame = &thread.registers;
@@ -142,24 +150,53 @@ impl Processor {
             self.lend_units(id, thread.spec);
         } else if self.vcpus.resident.events.any() {
             return Err(Detour::Event(id));
-        } else if self.extras == Extras::Guest {
-            return Ok(());
         } else {
-            self.unload();
-            if self.direct.as_ref().is_some_and(|it| !it.enter(&self.gic)) {
+            if self.extras != Extras::None && self.is_still_in_guest() {
+                return Ok(());
+            }
+            if self.kind != Kind::Usual && !self.enter_more() {
                 return Err(Detour::Knock);
             }
             self.vcpus.resident.registers.world.enter();
             self.extras = Extras::Guest;
         }
-        world::load_address_space(frame.vttbr);
         Ok(())
+    }
+
+    /// Keeps the guest's world if that is loaded, and says so. Anything else is unloaded.
+    #[cold]
+    fn is_still_in_guest(&mut self) -> bool {
+        if !self.is_in_guest() {
+            self.unload();
+        }
+        self.is_in_guest()
+    }
+
+    /// Says whether the vCPU may run.
+    #[inline(always)]
+    fn enter_more(&mut self) -> bool {
+        let may_run = self.direct.as_ref().is_none_or(|it| it.enter(&self.gic));
+        if may_run && self.kind == Kind::Monitoring {
+            self.vcpus.resident.set_monitoring(true);
+        }
+        may_run
+    }
+
+    #[inline(always)]
+    fn leave_more(&mut self) {
+        if let Some(direct) = &mut self.direct {
+            direct.leave(&self.gic);
+        }
+        if self.kind == Kind::Monitoring {
+            self.vcpus.resident.set_monitoring(false);
+        }
     }
 
     fn lend_units(&mut self, id: ThreadId, spec: &ThreadSpec) {
         let (has_fpu, has_timer) = (self.fpu.is_owned_by(id), spec.flags & flag::TIMER != 0);
         if has_fpu || has_timer {
             world::lend_units(has_fpu, has_timer);
+            world::open_timer(true);
             self.extras = Extras::Units;
         }
     }
@@ -167,12 +204,37 @@ impl Processor {
     /// Makes a vCPU resident, and gives it the FPU, so that its use of that never traps.
     pub fn move_in(&mut self, vcpu: ThreadId) {
         self.unload();
-        if cfg!(feature = "restless") && self.direct.is_none() {
+        if let Some(thread) = image::thread(vcpu).filter(|_| self.is_restless()) {
             self.exchange(Link::NONE);
+            self.vcpus.resident.power_on(thread);
         }
         self.make_resident(vcpu);
         self.fpu.give_to(vcpu);
         self.settled = Link::to(vcpu);
+        let vcpu = &self.vcpus.resident;
+        self.kind = match self.direct {
+            _ if vcpu.debug.is_used || vcpu.counters.own != 0 => Kind::Monitoring,
+            Some(_) => Kind::Direct,
+            None => Kind::Usual,
+        };
+    }
+
+    /// For tests: whether a vCPU is saved, wiped and restored each time that a PD has run.
+    fn is_restless(&self) -> bool {
+        cfg!(feature = "restless") && self.direct.is_none()
+    }
+
+    /// Has the resident vCPU move in again before it next runs.
+    pub fn unsettle(&mut self) {
+        self.unload();
+        self.settled = Link::NONE;
+    }
+
+    /// One of a vCPU's vector registers.
+    pub fn vector(&mut self, vcpu: ThreadId, number: u64) -> Option<&mut [u64; 32]> {
+        self.unsettle();
+        self.fpu.release();
+        self.fpu.saved(vcpu)?.z.get_mut(number as usize)
     }
 
     /// Returns to the world of a plain PD.
@@ -184,13 +246,15 @@ impl Processor {
         }
         self.extras = Extras::None;
         if extras == Extras::Units {
+            world::open_timer(self.vcpus.resident.has_timer(PHYSICAL_TIMER));
             return world::lend_units(false, false);
         }
         self.vcpus.resident.registers.world.save();
         self.pd_world.enter();
-        if let Some(direct) = &mut self.direct {
-            direct.leave(&self.gic);
-        } else if cfg!(feature = "restless") {
+        if self.kind != Kind::Usual {
+            self.leave_more();
+        }
+        if self.is_restless() {
             self.settled = Link::NONE;
         }
     }
@@ -199,8 +263,7 @@ impl Processor {
     pub fn lend_fpu(&mut self, id: ThreadId, spec: &ThreadSpec) -> bool {
         let lends = spec.flags & flag::FPU != 0 && !self.fpu.is_owned_by(id);
         if lends {
-            self.unload();
-            self.settled = Link::NONE;
+            self.unsettle();
             self.fpu.give_to(id);
         }
         lends
@@ -226,13 +289,14 @@ impl Processor {
 
     /// Leaves nothing of what a vCPU ran before, in registers, the TLB or the instruction cache.
     pub fn reset_vcpu(&mut self, id: ThreadId, cpu_interface_too: bool) {
+        let Some(thread) = image::thread(id) else {
+            return;
+        };
         self.make_resident(id);
-        self.unload();
-        self.settled = Link::NONE;
+        self.unsettle();
         self.fpu.discard(id);
         let vcpu = &mut self.vcpus.resident;
-        vcpu.registers.power_on(vcpu.affinity);
-        vcpu.registers.restore();
+        vcpu.power_on(thread);
         match &mut self.direct {
             _ if !cpu_interface_too => {}
             Some(direct) => {
@@ -286,19 +350,18 @@ impl Arch for Processor {
 
 impl Adopt for Processor {
     unsafe fn adopt(&mut self, thread: Present) -> Option<Frame> {
-        let spec = thread.spec();
         // SAFETY: the caller's promise.
         unsafe { self.fpu.adopt(thread) };
-        if spec.flags & flag::VCPU != 0 {
+        if thread.is_vcpu() {
             // SAFETY: the tool maps that place for each vCPU, and nothing else uses it.
             let vcpu: &mut Vcpu =
                 unsafe { const { Place::new(address::THREAD_VCPU) }.claim(thread.address()) };
             vcpu.init(thread);
             self.vcpus.admit(vcpu)?;
-        } else if let Some(line) = counter_line(spec) {
-            self.counter = Some((thread.id(), line));
+        } else if pmu::line_of(thread).is_some() {
+            self.regulator = Link::to(thread.id());
         }
-        Some(Frame::new(spec))
+        Some(Frame::new(thread.spec()))
     }
 
     fn ipc_buffer(thread: Present) -> u64 {

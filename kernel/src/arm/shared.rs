@@ -40,8 +40,6 @@ pub struct Board {
     triggers: Lock<()>,
     /// By attachable device: the candidate that owns it, counted from 1.
     pub device_owners: [AtomicU16; MAX_CANDIDATES],
-    /// By line of such a device: its receiver, counted from 1, above the channel's byte.
-    pub line_owners: [AtomicU16; WiredIrq::COUNT],
 }
 
 pub fn board() -> &'static Board {
@@ -117,8 +115,8 @@ pub struct DirectGuest {
 pub struct Mail {
     /// Values for its list registers, from its parent.
     pub entries: [Flags; ListRegister::COUNT],
-    /// Its parent has acknowledged its timer.
-    pub timer: Flags,
+    /// The private lines that its parent has acknowledged, as bits.
+    pub acknowledged: Flags,
     /// By sender: SGIs, as bits.
     pub sgis: [Flags; VcpuId::COUNT],
 }

@@ -1,16 +1,19 @@
 //! Synchronous exceptions and system errors. Most become seL4's faults.
 //!
-//! The kernel itself completes only four kinds of a guest's instruction. It sends SGIs, which have
-//! 200 instructions under `fast` delivery. The others need registers that no PD can reach: those of
-//! the GIC's CPU interface, the sleep of a direct guest, and cache maintenance by address.
+//! The kernel itself sends a guest's SGIs, which have 200 instructions under `fast` delivery. All
+//! else that it completes needs the guest's own core, and registers that no PD can reach: those of
+//! the GIC's CPU interface, identification, debugging and counters; sleep; cache maintenance by
+//! address; and the firmware's workarounds.
 
 use septum_gic::physical::{IS_V3, Sgi};
 use septum_gic::registers::icc;
 use septum_gic::sgi;
 use septum_kernel_core::{Arch, Capability, Registers, Report};
 use septum_protocols::address::{GuestPhys, GuestVirt};
-use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::boot::flag;
+use septum_protocols::id::{Set, ThreadId, VcpuId};
 use septum_protocols::label::Fault;
+use septum_protocols::psci;
 use septum_protocols::sel4::slot;
 use septum_protocols::syndrome::{LONG, Syndrome, class};
 use spin::RelaxStrategy;
@@ -19,8 +22,8 @@ use super::direct::Direct;
 use super::frame::Frame;
 use super::processor::{Cpu, Processor};
 use super::shared::{self, Yield, peer};
-use super::system;
 use super::vcpu::events;
+use super::{aarch32, calls, features, system};
 use crate::image;
 use crate::residence::Resident;
 
@@ -44,7 +47,7 @@ pub fn handle(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
     } else if syndrome.class() == class::DATA_ABORT && syndrome.is_translation_fault() {
         at_unmapped_address(cpu, syndrome)
     } else if syndrome.class() == class::SYSTEM_REGISTER {
-        at_system_register(cpu, syndrome)
+        at_system_register(cpu, syndrome, None)
     } else {
         of_other_kind(cpu, syndrome)
     }
@@ -58,15 +61,13 @@ fn trapped(cpu: &mut Cpu) -> Option<(&mut Frame, &mut Processor)> {
 
 /// Tells the current vCPU's parent of its exit.
 #[inline(always)]
-fn exit(cpu: &mut Cpu, fault: Fault, words: [u64; 4], operand: u64) -> Then {
-    cpu.fault(
-        cpu.current(),
-        Report {
-            fault,
-            words,
-            operand,
-        },
-    );
+fn exit(cpu: &mut Cpu, vcpu: ThreadId, fault: Fault, words: [u64; 4], operand: u64) -> Then {
+    let report = Report {
+        fault,
+        words,
+        operand,
+    };
+    cpu.fault(vcpu, report);
     Then::Schedule
 }
 
@@ -75,28 +76,34 @@ fn at_unmapped_address(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
     if is_knocked_out(&mut cpu.arch, syndrome) {
         return Then::Schedule;
     }
+    let id = cpu.current();
     let Some((frame, processor)) = trapped(cpu) else {
         return Then::Schedule;
     };
-    let (address, operand) = (reported_address(), frame.register(syndrome.register()));
-    if !IS_V3
-        && processor.vcpus.resident.routes.sgi_register() == Some(address)
-        && is_word_store(syndrome)
+    if !frame.is_usual() {
+        return of_other_kind(cpu, syndrome);
+    }
+    let far = mrs!(far_el2);
+    let (address, operand) = (reported_address(far), frame.register(syndrome.register()));
+    if !IS_V3 && processor.vcpus.resident.routes.is_sgi_register(address) && is_word_store(syndrome)
     {
         frame.step();
         return send_sgi(cpu, operand);
     }
+    processor.vcpus.resident.registers.fault_address = far;
     let words = [frame.pc(), address.0, 0, syndrome.0];
-    exit(cpu, Fault::Vm, words, operand)
+    exit(cpu, id, Fault::Vm, words, operand)
 }
 
+/// `narrow` is the real syndrome and the operand, if this one stands for a trap of AArch32.
 #[inline(always)]
-fn at_system_register(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
+fn at_system_register(cpu: &mut Cpu, syndrome: Syndrome, narrow: Option<(Syndrome, u64)>) -> Then {
     let Some((frame, processor)) = trapped(cpu) else {
         return Then::Schedule;
     };
-    let (name, operand) = (syndrome.0 & icc::MASK, frame.register(syndrome.register()));
-    if IS_V3 && name == icc::SGI1R_EL1 && processor.vcpus.resident.routes.sgi_register().is_some() {
+    let (real, operand) = narrow.unwrap_or((syndrome, frame.register(syndrome.register())));
+    let name = syndrome.0 & icc::MASK;
+    if IS_V3 && name == icc::SGI1R_EL1 && processor.vcpus.resident.routes.sends_sgis() {
         frame.step();
         return send_sgi(cpu, operand);
     }
@@ -105,10 +112,79 @@ fn at_system_register(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
         None => processor.gic.access_virtual(name, operand),
     };
     let Some(value) = value else {
-        return exit(cpu, Fault::Vcpu, [syndrome.0, 0, 0, 0], operand);
+        return at_core_register(cpu, [syndrome, real], operand);
     };
     frame.complete(syndrome.register().into(), value);
     Then::Resume
+}
+
+/// The same, for a register that is not the GIC's.
+#[inline(never)]
+fn at_core_register(cpu: &mut Cpu, [syndrome, real]: [Syndrome; 2], operand: u64) -> Then {
+    let id = cpu.current();
+    let Some((thread, processor)) = cpu.thread_and_arch(id) else {
+        return Then::Schedule;
+    };
+    let (vcpu, stored) = (
+        &mut processor.vcpus.resident,
+        (syndrome.0 & 1 == 0).then_some(operand),
+    );
+    let value = match syndrome.encoding() {
+        [3, 0, 0, crm @ 1..=7, op2] => features::shown(image::thread(id), (crm - 1) * 8 + op2),
+        [3, 0 | 3, crn, crm, op2] => vcpu.counters.access([crn, crm, op2], stored),
+        [2, 0, 1, crm, _] => Some(vcpu.debug.access_lock(crm, stored)),
+        [2, 0 | 3, ..] if !vcpu.debug.is_used => {
+            vcpu.debug.set_used(true);
+            processor.unsettle();
+            return Then::Schedule;
+        }
+        _ => None,
+    };
+    let Some(value) = value else {
+        // A parent that has only seL4's calls gets seL4's syndrome.
+        let told = if thread.spec.flags & flag::TRAP_WAIT == 0 {
+            syndrome
+        } else {
+            real
+        };
+        return exit(cpu, id, Fault::Vcpu, [told.0, 0, 0, 0], operand);
+    };
+    let register = if stored.is_some() {
+        31
+    } else {
+        syndrome.register()
+    };
+    thread.registers.complete(register.into(), value);
+    Then::Resume
+}
+
+/// An `SMC` or an `HVC`, at which the program counter stands.
+fn at_call(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
+    let Some((thread, processor)) = cpu.thread_and_arch(cpu.current()) else {
+        return Then::Schedule;
+    };
+    let [x0, x1] = [0, 1].map(|number| thread.registers.register(number));
+    let workaround = || calls::work_around(x0 as u32, x1 as u32);
+    if thread.spec.flags & flag::TRAP_WAIT != 0 {
+        // As on seL4, its parent answers every call.
+    } else if x0 as u32 & !psci::SMC64 == psci::CPU_SUSPEND {
+        thread.registers.complete(0, psci::SUCCESS);
+        return sleep(processor);
+    } else if let Some(result) = processor.has_workarounds.then(workaround).flatten() {
+        thread.registers.complete(0, result);
+        return Then::Resume;
+    }
+    exit(cpu, cpu.current(), Fault::Vcpu, [syndrome.0, 0, 0, 0], x0)
+}
+
+/// Sleeps for the guest, which may always wake early. A direct guest's core must not sleep where no
+/// knock would wake it.
+fn sleep(processor: &Processor) -> Then {
+    match processor.direct {
+        Some(_) if processor.gic.is_listening() => Then::Sleep,
+        None if !calls::has_pending(&processor.gic) => Then::Sleep,
+        _ => Then::Resume,
+    }
 }
 
 /// Any other trap of a guest.
@@ -118,15 +194,25 @@ fn of_other_kind(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
         return Then::Schedule;
     };
     let (fault, words) = match syndrome.class() {
-        // A core must not sleep where no knock would wake it. `WFI` may always end early.
         // The broker steps over a Thumb program's, which has two bytes.
         class::WFI_WFE if processor.direct.is_some() && syndrome.0 & LONG != 0 => {
             frame.step();
-            return if processor.gic.is_listening() {
-                Then::Sleep
+            // `WFIT` has a time limit, which sleep would miss.
+            return if syndrome.0 & 3 == 0 {
+                sleep(processor)
             } else {
                 Then::Resume
             };
+        }
+        _ if aarch32::has_failed(syndrome, frame.spsr()) => {
+            frame.step();
+            return Then::Resume;
+        }
+        class::SMC | class::SMC32 => return at_call(cpu, syndrome),
+        // These alone leave the program counter after themselves.
+        class::HVC | class::HVC32 => {
+            frame.repeat_call();
+            return at_call(cpu, syndrome);
         }
         class::DATA_ABORT if syndrome.is_permission_fault() && syndrome.is_cache_maintenance() => {
             maintain_cache(frame);
@@ -134,23 +220,26 @@ fn of_other_kind(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
         }
         class::INSTRUCTION_ABORT if is_knocked_out(processor, syndrome) => return Then::Schedule,
         class::DATA_ABORT | class::INSTRUCTION_ABORT => {
+            processor.vcpus.resident.registers.fault_address = mrs!(far_el2);
             let address = faulting_address(syndrome).map_or(u64::MAX, |address| address.0);
             let is_fetch = syndrome.class() == class::INSTRUCTION_ABORT;
-            (
-                Fault::Vm,
-                [frame.pc(), address, is_fetch.into(), syndrome.0],
-            )
-        }
-        other => {
-            // HVC alone leaves the program counter after itself.
-            if other == class::HVC {
-                frame.repeat_call();
+            let marked = if frame.is_big_endian() {
+                syndrome.big_endian()
+            } else {
+                syndrome
             }
-            (Fault::Vcpu, [syndrome.0, 0, 0, 0])
+            .0;
+            (Fault::Vm, [frame.pc(), address, is_fetch.into(), marked])
         }
+        _ => match aarch32::as_system_register(syndrome, frame) {
+            Some((wide, operand)) => {
+                return at_system_register(cpu, wide, Some((syndrome, operand)));
+            }
+            None => (Fault::Vcpu, [syndrome.0, 0, 0, 0]),
+        },
     };
     let operand = frame.register(syndrome.register());
-    exit(cpu, fault, words, operand)
+    exit(cpu, cpu.current(), fault, words, operand)
 }
 
 /// Whether a knock may have caused a direct guest's abort. It then steps outside, and tries again.
@@ -196,15 +285,15 @@ fn of_pd(cpu: &mut Cpu, syndrome: Syndrome) {
 }
 
 /// The address of a guest's abort, of a kind that sets `HPFAR_EL2`. After any other, that is stale.
-fn reported_address() -> GuestPhys {
-    GuestPhys((mrs!(hpfar_el2) & 0xfff_ffff_fff0) << 8 | mrs!(far_el2) & 0xfff)
+fn reported_address(far: u64) -> GuestPhys {
+    GuestPhys((mrs!(hpfar_el2) & 0xfff_ffff_fff0) << 8 | far & 0xfff)
 }
 
 /// The address of any abort of a guest, if it can be found.
 fn faulting_address(syndrome: Syndrome) -> Option<GuestPhys> {
     let is_denied = syndrome.is_permission_fault();
     if syndrome.is_translation_fault() || is_denied && syndrome.is_table_walk() {
-        Some(reported_address())
+        Some(reported_address(mrs!(far_el2)))
     } else if is_denied {
         system::translate_for_guest(GuestVirt(mrs!(far_el2)))
     } else {

@@ -7,6 +7,8 @@ use zerocopy::FromZeros;
 
 /// Bits of `HCR_EL2`.
 pub mod hcr {
+    use septum_protocols::boot::{ThreadSpec, flag};
+
     const VM: u64 = 1 << 0;
     /// A guest's invalidation by set and way also cleans, or it would drop its neighbours' data.
     const SWIO: u64 = 1 << 1;
@@ -23,11 +25,21 @@ pub mod hcr {
     /// So do limited ordering regions, which name physical addresses, and the chip's error records.
     const TLOR_TERR: u64 = 3 << 35;
 
-    pub const TWI_TWE: u64 = 3 << 13;
-    pub const GUEST: u64 = VM | SWIO | FMO | IMO | AMO | TSC | TIDCP_TACR | RW | TLOR_TERR;
+    const TWI_TWE: u64 = 3 << 13;
+    /// The ID registers trap, and pointer authentication does not.
+    const TID3_APK_API: u64 = 1 << 18 | 3 << 40;
+
+    const COMMON: u64 = VM | SWIO | FMO | IMO | AMO | TSC | TIDCP_TACR | RW | TLOR_TERR;
+    const GUEST: u64 = COMMON | TID3_APK_API;
     /// On a GICv3, `FMO` keeps group 0 virtual. On a GICv2 the guest chooses how it is interrupted.
-    pub const DIRECT: u64 = (GUEST | TWI) & !IMO & !if cfg!(feature = "gicv3") { 0 } else { FMO };
-    pub const PD: u64 = GUEST | DC | TGE;
+    const DIRECT: u64 = (GUEST | TWI) & !IMO & !if cfg!(feature = "gicv3") { 0 } else { FMO };
+    pub const PD: u64 = COMMON | DC | TGE;
+
+    pub fn of_vcpu(spec: &ThreadSpec) -> u64 {
+        let given = |flag, bits| if spec.flags & flag != 0 { bits } else { 0 };
+        let bits = if spec.knock != 0 { DIRECT } else { GUEST };
+        (bits | given(flag::TRAP_WAIT, TWI_TWE)) & !given(flag::AARCH32, RW)
+    }
 }
 
 /// `SCTLR_EL1` for a PD: caches on, with their maintenance and `DC ZVA` allowed; `WFI` traps.
@@ -81,10 +93,19 @@ impl World {
 
 /// In the PDs' world, switches the FPU and the physical timer on or off.
 pub fn lend_units(fpu: bool, timer: bool) {
-    let if_timer = |bit| if timer { bit } else { 0 };
     msr!(cpacr_el1, if fpu { CPACR_FPEN } else { 0 });
-    msr!(cnthctl_el2, CNTHCTL_COUNTER | if_timer(CNTHCTL_EL1PCEN));
-    msr!(cntkctl_el1, CNTKCTL_PD | if_timer(CNTKCTL_EL0PTEN));
+    msr!(
+        cntkctl_el1,
+        CNTKCTL_PD | (CNTKCTL_EL0PTEN * u64::from(timer))
+    );
+}
+
+/// Lets EL1 have the physical timer, and EL0 as far as [`lend_units`] or a guest allows.
+pub fn open_timer(is_open: bool) {
+    msr!(
+        cnthctl_el2,
+        CNTHCTL_COUNTER | (CNTHCTL_EL1PCEN * u64::from(is_open))
+    );
 }
 
 pub fn load_address_space(vttbr: u64) {

@@ -11,10 +11,9 @@ pub mod address;
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU32;
 
-use septum_kernel_core::{Capability, ChannelId};
+use septum_kernel_core::Capability;
 use septum_protocols::boot::{self, BootInfo, Header, Load, ThreadSpec};
 use septum_protocols::id::{CoreId, Set, ThreadId};
-use septum_protocols::irq::WiredIrq;
 use zerocopy::FromZeros;
 
 pub fn header() -> &'static Header {
@@ -46,20 +45,6 @@ pub fn cores() -> Set<CoreId> {
         .collect()
 }
 
-/// Who is notified of a line, and on which channel.
-pub fn owner_of(line: WiredIrq) -> Option<(ThreadId, ChannelId)> {
-    owner_in(info(), line)
-}
-
-/// The same, for a caller that has [`info`] at hand.
-pub fn owner_in(info: &BootInfo, line: WiredIrq) -> Option<(ThreadId, ChannelId)> {
-    let spec = Some(info.lines[line]).filter(|spec| spec.used != 0)?;
-    Some((
-        ThreadId::field(spec.thread.into()),
-        ChannelId::field(spec.channel.into()),
-    ))
-}
-
 /// A thread that the image has. Holding one proves that its memory is there.
 #[derive(Clone, Copy)]
 pub struct Present(ThreadId);
@@ -86,8 +71,13 @@ impl Present {
         CoreId::new(self.spec().core.into())
     }
 
+    /// Whether it has one of [`boot::flag`].
+    pub fn has(self, flag: u32) -> bool {
+        self.spec().flags & flag != 0
+    }
+
     pub fn is_vcpu(self) -> bool {
-        self.spec().flags & boot::flag::VCPU != 0
+        self.has(boot::flag::VCPU)
     }
 
     pub fn capability(self, slot: usize) -> Capability {
@@ -102,6 +92,13 @@ impl Present {
         // SAFETY: the tool puts it at this offset from every thread, and nothing writes it.
         unsafe { &*((self.address() + boot::THREAD_SPEC) as *const ThreadSpec) }
     }
+
+    /// A PD's is zeros.
+    #[cfg(target_arch = "aarch64")]
+    pub fn vcpu_spec(self) -> &'static boot::VcpuSpec {
+        // SAFETY: as for `spec`.
+        unsafe { &*((self.address() + boot::VCPU_SPEC) as *const _) }
+    }
 }
 
 /// The offset and size of a core's state, in its memory.
@@ -110,8 +107,6 @@ pub const CORE: (u64, u64) = (0, 0x3000);
 pub const CORE_FPU: (u64, u64) = (0x3000, 0x400);
 /// The same for a thread's registers and state, in the thread's memory.
 pub const THREAD: (u64, u64) = (0, 0x400);
-/// The same for its floating-point registers.
-pub const THREAD_FPU: (u64, u64) = (0x400, 0x400);
 /// The same for what other cores may leave for a vCPU.
 pub const THREAD_MAIL: (u64, u64) = (0x800, 0x200);
 
@@ -137,7 +132,7 @@ impl<T: 'static> Place<T> {
     where
         T: FromZeros,
     {
-        // SAFETY: it is zeroed, and the rest is the caller's promise.
+        // SAFETY: it has zeros or the tool's `T`, and the rest is the caller's promise.
         unsafe { &mut *self.within(base) }
     }
 

@@ -32,5 +32,7 @@ pub const CORE_VCPU: (u64, u64) = (0x3400, 0x600);
 pub const CORE_SHARED: (u64, u64) = (0x3a00, 0xa00);
 /// The same for a vCPU's own state in its thread's memory.
 pub const THREAD_VCPU: (u64, u64) = (0xa00, 0x600);
+/// The same for a thread's floating-point registers.
+pub const THREAD_FPU: (u64, u64) = (0x400, 0x400);
 /// The offset of the top of a hart's stack.
 pub const STACK_TOP: u64 = image::CORE_STRIDE;

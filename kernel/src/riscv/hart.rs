@@ -17,7 +17,7 @@ use super::shared::{self, peer};
 use super::system::{counter, pending, status};
 use super::tables;
 use super::timer::{self, Alarm, Timer};
-use super::vcpu::{Vcpu, load_switched_pmp};
+use super::vcpu::{NO_STRAY, Vcpu, load_switched_pmp};
 use crate::boot::Adopt;
 use crate::fpu::Fpu;
 use crate::image::{self, Place, Present, address};
@@ -200,6 +200,7 @@ impl Hart {
         self.unload();
         self.wipe_units(id);
         self.vcpus.resident.power_on(&mut self.timer);
+        self.vcpus.resident.stray = NO_STRAY;
     }
 
     /// Makes a thread of this hart the monitor of a vCPU, if it has the capability for that.

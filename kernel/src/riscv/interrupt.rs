@@ -9,11 +9,12 @@ use super::devices::{self, Context};
 use super::hart::{Cpu, Hart};
 use super::shared::{self, peer};
 use super::system::pending;
+use super::tables;
 use super::timer::Alarm;
 use super::vcpu::monitor::event;
 use crate::image;
 
-/// The line of the PD that has [`riscv::ALARM`].
+/// What a PD that has [`riscv::ALARM`] takes for that alarm's line.
 pub const TIMER_LINE: WiredIrq = WiredIrq::new(riscv::TIMER_LINE as u64).unwrap();
 
 /// Does what an interrupt means for the resident vCPU, and says whether that is all. `is_in_pd` says
@@ -47,8 +48,9 @@ pub fn serve_kernel(cpu: &mut Cpu, cause: u64) {
         cause::MACHINE_EXTERNAL => {
             // The source stays claimed until its owner acknowledges it.
             let source = Context::machine(cpu.id()).claim().read();
-            if let Some(line) = WiredIrq::new(source.into()).filter(|_| source != 0) {
-                notify_owner(cpu, line);
+            let line = WiredIrq::new(source.into()).filter(|_| source != 0);
+            if let Some((owner, channel)) = line.and_then(tables::owner_of) {
+                cpu.notify(owner, 1 << channel.index());
             }
         }
         // One of the supervisor's comes here only if a monitor has not delegated it. It stays
@@ -58,9 +60,6 @@ pub fn serve_kernel(cpu: &mut Cpu, cause: u64) {
 }
 
 fn serve_alarms(cpu: &mut Cpu) {
-    if cpu.arch.timer.take_if_due(Alarm::Pd) {
-        notify_owner(cpu, TIMER_LINE);
-    }
     if cpu.arch.timer.take_if_due(Alarm::Firmware) {
         cpu.arch.vcpus.resident.monitor.events |= event::KICKED;
     }
@@ -78,12 +77,6 @@ fn release_fenced(cpu: &mut Cpu) {
         {
             cpu.set_frozen(thread.id(), false);
         }
-    }
-}
-
-fn notify_owner(cpu: &mut Cpu, line: WiredIrq) {
-    if let Some((owner, channel)) = image::owner_of(line) {
-        cpu.notify(owner, 1 << channel.index());
     }
 }
 

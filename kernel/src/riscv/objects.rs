@@ -1,18 +1,17 @@
-//! The kernel objects and system calls that only RISC-V has, or that differ here.
+//! The kernel objects that only RISC-V has, or that differ here.
 
-use septum_kernel_core::{Capability, Invocation, Objects, Outcome, Registers};
+use septum_kernel_core::{Capability, Invocation, Objects, Outcome};
 use septum_protocols::extension::label;
 use septum_protocols::id::ThreadId;
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
 use septum_protocols::psci;
-use septum_protocols::riscv::{ALARM, SIGNAL};
+use septum_protocols::riscv::{SIGNAL, STRAY};
 
 use super::devices::{self, Context};
 use super::hart::{Cpu, Hart};
 use super::interrupt::TIMER_LINE;
 use super::system;
-use super::timer::Alarm;
 use crate::image;
 
 impl Objects for Hart {
@@ -26,6 +25,11 @@ impl Objects for Hart {
             }
             Capability::Vcpu { vcpu, .. } if call.label == label::RESET => {
                 cpu.arch.reset_vcpu(vcpu)
+            }
+            Capability::Vcpu { vcpu, .. } if call.label == STRAY => {
+                let access = cpu.arguments(call)?;
+                cpu.arch.make_resident(vcpu);
+                cpu.arch.vcpus.resident.stray = access;
             }
             // No firmware runs under the kernel, which itself answers the one call that health makes.
             Capability::Smc
@@ -68,18 +72,5 @@ impl Objects for Hart {
             }
             hart.vcpus.resident.signal(hart.id, words);
         }
-    }
-
-    fn system_call(cpu: &mut Cpu) -> bool {
-        let id = cpu.current();
-        let Some((pd, hart)) = cpu.thread_and_arch(id) else {
-            return false;
-        };
-        let is_alarm = pd.registers.syscall() == ALARM
-            && image::owner_of(TIMER_LINE).is_some_and(|(owner, _)| owner == id);
-        if is_alarm {
-            hart.timer.set(Alarm::Pd, pd.registers.slot());
-        }
-        is_alarm
     }
 }

@@ -1,4 +1,4 @@
-//! A hart's one comparator, shared among the scheduler, a PD, the resident vCPU and its firmware.
+//! A hart's one comparator, shared among the scheduler, the resident vCPU and its firmware.
 
 use septum_kernel_core::NEVER;
 use septum_protocols::id::CoreId;
@@ -18,14 +18,13 @@ pub fn now() -> u64 {
 #[derive(Clone, Copy)]
 pub enum Alarm {
     Scheduler,
-    Pd,
     Firmware,
 }
 
 pub struct Timer {
     comparator: Register<u64>,
     /// By [`Alarm`].
-    alarms: [u64; 3],
+    alarms: [u64; 2],
     /// The earliest of those.
     first_alarm: u64,
     guest: u64,
@@ -39,7 +38,7 @@ impl Timer {
         comparator.write(NEVER);
         Self {
             comparator,
-            alarms: [NEVER; 3],
+            alarms: [NEVER; 2],
             first_alarm: NEVER,
             guest: NEVER,
             has_put_off: false,

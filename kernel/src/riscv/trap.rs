@@ -9,6 +9,7 @@ use septum_protocols::riscv::sbi::{RFENCE, legacy};
 use super::emulate::{self, Exception};
 use super::frame::Frame;
 use super::hart::Cpu;
+use super::vcpu::NO_STRAY;
 use super::vcpu::monitor::Monitor;
 use super::{firmware, sbi};
 
@@ -66,6 +67,11 @@ pub fn of_guest(cpu: &mut Cpu, mut raised: Exception) -> Then {
         cause::SUPERVISOR_ECALL => {
             sbi::finish(cpu, id);
             return Then::Schedule;
+        }
+        _ if hart.vcpus.resident.stray == [frame.pc, raised.value] => {
+            hart.vcpus.resident.stray = NO_STRAY;
+            emulate::redirect(frame, raised);
+            return Then::Resume;
         }
         cause::LOAD_ACCESS | cause::STORE_ACCESS => emulate::fetch(frame.pc).unwrap_or(0),
         cause::INSTRUCTION_ACCESS => 0,

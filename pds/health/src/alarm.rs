@@ -1,4 +1,5 @@
-//! Health's alarm: the core's timer, or a Cadence TTC where seL4 lets no PD use that.
+//! Health's alarm: the embedded kernel's own. With seL4's calls it is the core's physical timer, or a
+//! Cadence TTC where seL4 lets no PD use that.
 
 use septum_protocols::wiring::health::TTC;
 use septum_runtime::memory::Register;
@@ -18,7 +19,9 @@ const RESTART_AND_MATCH: u32 = 0x38;
 /// Lowers the timer's line, and has it rise at about `due`, or earlier if that is far off.
 pub fn set(due: u64) {
     let hertz = TABLE.get().ttc_hertz;
-    if hertz == 0 {
+    if septum_runtime::has_extensions() {
+        return time::wake_at(due);
+    } else if hertz == 0 {
         return time::set_alarm(due);
     }
     let wait = due.saturating_sub(time::now());

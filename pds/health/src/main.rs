@@ -80,7 +80,7 @@ impl Handler for Health {
     fn notified(&mut self, channels: ChannelSet) {
         self.relays |= channels.0 >> wiring::RELAYS & ((1 << wiring::MAX_RELAYS) - 1);
         self.review();
-        if channels.contains(TIMER) {
+        if channels.contains(TIMER) && !septum_runtime::has_extensions() {
             TIMER.irq_ack();
         }
     }

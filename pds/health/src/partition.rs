@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use septum_health::{Backoff, Debt};
 use septum_protocols::config::Supervised;
 use septum_protocols::id::PartitionId;
-use septum_protocols::status::{Alarm, Cause, Flaw, Order, Refusal, Status, Trouble};
+use septum_protocols::status::{Alarm, Cause, Flaw, Order, Refusal, Status, Stop, Strays, Trouble};
 use septum_protocols::vmm::ToVmm;
 use septum_protocols::wiring::{MAX_VCPUS, STRIDE, health as wiring};
 use septum_runtime::memory::PdAddress;
@@ -51,6 +51,7 @@ pub struct Partition {
     id: PartitionId,
     config: &'static Supervised,
     status: &'static Status,
+    strays: &'static Strays,
     state: State,
     /// The numbers of starts and stops that have been dealt with.
     starts: u32,
@@ -70,12 +71,19 @@ pub struct Partition {
     is_orphaned: bool,
 }
 
+fn cause_of(stop: &Stop) -> Cause {
+    let cause = Cause::ALL.get(stop.cause.load(Relaxed) as usize);
+    cause.copied().unwrap_or(Cause::Ordered)
+}
+
 impl Partition {
     pub fn new(id: PartitionId, config: &'static Supervised) -> Self {
+        let page = wiring::STATUS + id.index() as u64 * STRIDE;
         Self {
             id,
             config,
-            status: memory::atomics(PdAddress(wiring::STATUS + id.index() as u64 * STRIDE)),
+            status: memory::atomics(PdAddress(page)),
+            strays: memory::atomics(PdAddress(page + Strays::OFFSET)),
             state: if config.starts_first != 0 && config.has_dma == 0 {
                 State::Starting
             } else {
@@ -152,8 +160,10 @@ impl Partition {
         }
     }
 
-    /// Looks at what the VMM owes, and has an IOMMU that cannot interrupt looked at.
+    /// Looks at the guest's aborts and at what the VMM owes, and has an IOMMU that cannot interrupt
+    /// looked at.
     pub fn poll(&mut self) {
+        self.report_strays();
         if self.config.has_dma != 0 {
             IOMMU.notify();
         }
@@ -276,12 +286,23 @@ impl Partition {
         Channel::new(wiring::BROKERS + self.id.index()).notify();
     }
 
+    fn report_strays(&self) {
+        let first = &self.strays.first;
+        if self.strays.count.load(Acquire) != 0 {
+            let (words, address) = (cause_of(first).words(), first.detail.load(Relaxed));
+            let place = Place(self.config, first);
+            report!(self.name(), "abort: {words} at {address:#x}, {place}");
+            // From here on the broker may describe another.
+            if let more @ 2.. = self.strays.count.swap(0, Release) {
+                report!(self.name(), "  and {} more", more - 1);
+            }
+        }
+    }
+
     fn stopped(&mut self, now: u64) {
+        self.report_strays();
         let (name, stop) = (self.name(), &self.status.stop);
-        let cause = Cause::ALL
-            .get(stop.cause.load(Relaxed) as usize)
-            .copied()
-            .unwrap_or(Cause::Ordered);
+        let cause = cause_of(stop);
         let (detail, words, place) = (
             stop.detail.load(Relaxed),
             cause.words(),

@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use septum_protocols::riscv::{ALARM, TIMEBASE};
+use septum_protocols::riscv::TIMEBASE;
 use septum_protocols::sel4::{IPC_BUFFER, slot};
 
 /// Makes a system call with a0 to a5, and returns those and a6.
@@ -41,7 +41,7 @@ pub fn frequency() -> u64 {
 
 /// Asks for the timer's interrupt at `time`. Only the PD that receives it may call this.
 pub fn set_alarm(time: u64) {
-    system_call(ALARM, [time, 0, 0, 0, 0, 0], 0);
+    crate::time::wake_at(time);
 }
 
 /// Marks a turn of a loop that waits for another core.

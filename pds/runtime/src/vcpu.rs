@@ -1,7 +1,7 @@
 //! The vCPUs of a PD's virtual machine.
 
 use septum_protocols::extension::{self, reply};
-use septum_protocols::sel4::{BADGE_FAULT, MessageInfo, slot, syscall as number};
+use septum_protocols::sel4::{MessageInfo, slot, syscall as number};
 
 use crate::{Channel, ChannelSet, Child, Event, Message, kernel, syscall};
 
@@ -83,6 +83,12 @@ impl Wait {
         }
     }
 
+    /// Completes the instruction of the fault in hand. Only with extensions.
+    #[inline]
+    pub fn complete(&mut self, register: u8, value: u64) {
+        (self.reply, self.value) = (reply::COMPLETE + u64::from(register), value);
+    }
+
     #[cold]
     fn notify_unless(slot: u64, channel: Channel) {
         if slot != channel.notify_slot() {
@@ -113,10 +119,14 @@ impl Wait {
         } else {
             syscall::enter(number::RECV, input, empty, 0)
         };
-        if extensions && badge & BADGE_FAULT == 0 {
-            self.notify = message.info.0;
-            return (Event::Notified(ChannelSet(badge)), operand);
-        }
-        (Event::decode(badge, message), operand)
+        let event = match (extensions, message.label()) {
+            (false, _) => Event::decode(badge, message),
+            (true, 1..) => Event::Fault((badge & 0xff) as usize, message),
+            (true, 0) => {
+                self.notify = message.info.0;
+                Event::Notified(ChannelSet(badge))
+            }
+        };
+        (event, operand)
     }
 }

@@ -17,7 +17,7 @@ pub const CONSOLE_ADDRESS: u64 = u64::MAX;
 /// No PLIC has a source 0. The PD that owns this line has [`ALARM`].
 pub const TIMER_LINE: u16 = 0;
 /// A system call: notifies the owner of [`TIMER_LINE`] once, at the time in a0.
-pub const ALARM: i64 = -96;
+pub const ALARM: i64 = crate::extension::ALARM;
 /// The offset in a PD's IPC buffer at which the tool leaves the counter's frequency.
 pub const TIMEBASE: u64 = crate::PAGE - 8;
 
@@ -26,6 +26,12 @@ pub const TIMEBASE: u64 = crate::PAGE - 8;
 /// the context's threshold. For the vCPU on the caller's hart, [`crate::extension::WAIT`] takes this
 /// label and its words in place of list registers.
 pub const SIGNAL: u64 = 0x140;
+
+/// An invocation of a vCPU, with the pc and the address of an access at which it has stopped. When it
+/// makes that again, it takes the exception itself.
+pub const STRAY: u64 = 0x141;
+/// Beside the cause in a [`fault::ACCESS`]: the access is the firmware's, which takes no exception.
+pub const BY_FIRMWARE: u64 = 1 << 8;
 
 /// The faults of a vCPU.
 pub mod fault {

@@ -81,6 +81,10 @@ impl Subject<'_> {
         for (core, colors) in &additions.coloring.cores {
             layout.update(format!("{core} {:?}\n", Vec::from_iter(colors.iter())));
         }
+        for it in &additions.processors {
+            let kind = (it.is_aarch32, it.is_big_endian, &it.counter_lines);
+            layout.update(format!("{} {kind:?}\n", it.pd));
+        }
         for regulator in &additions.regulators {
             layout.update(self.table(&regulator.pd)?);
         }

@@ -40,12 +40,22 @@ impl Arch {
         (0x38..0x3c, mark)
     }
 
+    /// Whether a guest's kernel may be 32-bit code, on a core that has that.
+    pub fn has_32_bit_guests(self) -> bool {
+        self == Self::Aarch64
+    }
+
     /// Its number in a uImage, and its name in a FIT image.
     pub const fn u_boot(self) -> (u8, &'static str) {
         match self {
             Self::Aarch64 => (22, "arm64"),
             Self::Riscv64 => (26, "riscv"),
         }
+    }
+
+    /// The same for its 32-bit guests.
+    pub fn u_boot_32(self) -> Option<(u8, &'static str)> {
+        self.has_32_bit_guests().then_some((2, "arm"))
     }
 
     /// Whether `bytes` start with a Linux `Image`'s header.

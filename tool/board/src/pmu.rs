@@ -1,4 +1,4 @@
-//! The performance counters, as far as `bandwidth` needs them.
+//! The performance counters, as far as `bandwidth` and `pmu` need them.
 
 use serde::Deserialize;
 

@@ -27,6 +27,8 @@ const PDS: [&str; 9] = [
     "filler",
     "relay",
 ];
+/// The broker that makes only seL4's calls.
+pub const PORTABLE_BROKER: &str = "portable/irq-broker";
 /// The built-in Linux's initrd.
 pub const INITRD: &str = "guests/linux/initrd.cpio";
 
@@ -129,6 +131,7 @@ impl Install {
     /// The kernel and the PDs for `board`.
     pub fn essentials(board: &Board) -> Vec<String> {
         let own = board.can_run_firmware().then_some("firmware-monitor");
+        let own = own.or(board.has_portable_guests().then_some(PORTABLE_BROKER));
         let pds = PDS.into_iter().chain(own).map(|name| format!("{name}.elf"));
         [kernel(board)].into_iter().chain(pds).collect()
     }

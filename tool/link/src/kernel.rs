@@ -15,7 +15,7 @@ use zerocopy::{FromZeros, IntoBytes};
 use crate::memory::{Full, Memory, fits};
 use crate::tables::{Attributes, Tables};
 use crate::threads::Threads;
-use crate::{Coloring, Colors, Controller, Frames, Machine};
+use crate::{Coloring, Colors, Controller, Frames, Machine, lines};
 
 // The arm64 `Image` header: Linux's Documentation/arch/arm64/booting.rst.
 const TEXT_OFFSET: u64 = 8;
@@ -87,6 +87,14 @@ impl Kernel {
         for core in cores {
             let (base, colors) = (boot::core(core as usize), coloring.of_core(core));
             space.fresh(base, boot::CORE_STATE_SIZE, &[], Perms::RW, colors)?;
+            let lines = lines::of_core(core, threads);
+            space.fresh(
+                base + boot::CORE_LINES,
+                PAGE,
+                lines.as_bytes(),
+                Perms::RW,
+                colors,
+            )?;
             let stack = base + boot::CORE_STACK;
             space.fresh(stack, boot::CORE_STACK_SIZE, &[], Perms::RW, colors)?;
         }
@@ -271,13 +279,21 @@ impl KernelSpace<'_> {
         for (index, (spec, ipc_buffer)) in threads.specs.iter().enumerate() {
             let (base, colors) = (boot::thread(index), self.coloring.of_core(spec.core));
             self.fresh(base, PAGE, &[], Perms::RW, colors)?;
-            self.fresh(
-                base + boot::THREAD_SPEC,
-                PAGE,
-                spec.as_bytes(),
-                Perms::R,
-                colors,
-            )?;
+            let mut specs = spec.as_bytes().to_vec();
+            if let Some(vcpu) = threads.vcpus.get(&index) {
+                specs.resize((boot::VCPU_SPEC - boot::THREAD_SPEC) as usize, 0);
+                specs.extend(vcpu.as_bytes());
+            }
+            self.fresh(base + boot::THREAD_SPEC, PAGE, &specs, Perms::R, colors)?;
+            if spec.flags & boot::flag::FPU != 0 {
+                self.fresh(
+                    base + boot::THREAD_FPU,
+                    boot::FPU_SIZE,
+                    &[],
+                    Perms::RW,
+                    colors,
+                )?;
+            }
             if let &Some(frame) = ipc_buffer {
                 self.map(
                     base + boot::THREAD_IPC_BUFFER,

@@ -6,16 +6,20 @@
 
 #![forbid(unsafe_code)]
 
+mod alarms;
 mod candidates;
 mod colors;
 mod filler;
 mod frames;
 mod free;
+mod identity;
 mod io;
 mod kernel;
+mod lines;
 mod machine;
 mod memory;
 mod monitors;
+mod processors;
 mod regions;
 mod regulators;
 mod ringers;
@@ -30,6 +34,7 @@ use std::collections::BTreeMap;
 use septum_microkit::{Config, Contents, SearchPath, System};
 use septum_source::Diagnostics;
 
+pub use alarms::Alarm;
 pub use candidates::Candidate;
 pub use colors::{Coloring, Colors};
 pub use filler::Filler;
@@ -38,6 +43,7 @@ pub use free::share_out;
 pub use io::IoSpaces;
 pub use machine::{Controller, Machine};
 pub use monitors::Monitor;
+pub use processors::Processors;
 pub use regulators::Regulator;
 pub use ringers::Ringer;
 pub use riscv::Riscv;
@@ -76,6 +82,10 @@ pub struct Additions {
     pub io: Option<IoSpaces>,
     /// Who fills the memory that critical partitions do not need. With none, the kernel fills all.
     pub filler: Option<Filler>,
+    /// Who has the kernel keep its time.
+    pub alarms: Vec<Alarm>,
+    /// The virtual machines whose vCPUs are not of the usual kind.
+    pub processors: Vec<Processors>,
 }
 
 /// Reports what the embedded kernel cannot do on `machine`, without reading any file.
@@ -146,6 +156,10 @@ pub fn lay_out(
         report,
     )?;
     let mut threads = threads::describe(system, &additions.candidates, &spaces, &machine.target());
+    processors::describe(&additions.processors, &mut threads);
+    for alarm in &additions.alarms {
+        alarm.grant(&mut threads);
+    }
     for regulator in &additions.regulators {
         regulator.grant(&mut threads);
     }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use septum_gic::intid::PHYSICAL_TIMER;
 use septum_microkit::{Arch, Pd, Schedule, System, Target, Trigger, Vcpu};
 use septum_protocols::boot::{self, Cap, LINES, LineSpec, NO_PARENT, ThreadSpec, cap, flag};
 use septum_protocols::extension;
@@ -10,11 +11,9 @@ use septum_protocols::riscv::TIMER_LINE;
 use septum_protocols::sel4::slot;
 use zerocopy::FromZeros;
 
-use crate::Candidate;
 use crate::spaces::Space;
+use crate::{Candidate, alarms};
 
-/// The interrupt of the EL1 physical timer.
-const PHYSICAL_TIMER: u64 = 30;
 const SATP_SV39: u64 = 8 << 60;
 const VMID_SHIFT: u32 = 48;
 
@@ -22,6 +21,8 @@ const VMID_SHIFT: u32 = 48;
 pub(crate) struct Threads {
     /// Each with the physical address of its IPC buffer, if it is a PD.
     pub specs: Vec<(ThreadSpec, Option<u64>)>,
+    /// What each vCPU has beside that, by its index.
+    pub vcpus: BTreeMap<usize, boot::VcpuSpec>,
     pub lines: [LineSpec; LINES],
     pub candidates: Vec<boot::Candidate>,
     /// See [`boot::BootInfo::filler`].
@@ -80,6 +81,7 @@ pub(crate) fn describe(
 
     let mut threads = Threads {
         specs: Vec::new(),
+        vcpus: BTreeMap::new(),
         lines: FromZeros::new_zeroed(),
         candidates: vec![FromZeros::new_zeroed(); candidates.len()],
         filler: 0,
@@ -205,7 +207,13 @@ impl Order<'_> {
 
     fn describe_vcpu(&self, parent: &Pd, vcpu: &Vcpu, spec: &mut ThreadSpec) {
         spec.core = vcpu.cpu.unwrap_or(parent.cpu);
-        spec.flags = flag::VCPU | flag::FPU | flags(&[(!parent.extensions, flag::TRAP_WAIT)]);
+        spec.flags = flag::VCPU
+            | flag::FPU
+            | if parent.extensions {
+                flag::TIMER
+            } else {
+                flag::TRAP_WAIT
+            };
         spec.parent = self.index(&parent.name, None).into();
         spec.id = vcpu.id;
         spec.knock = vcpu.knock.unwrap_or(0).into();
@@ -219,9 +227,12 @@ impl Order<'_> {
     }
 
     fn describe_pd(&self, pd: &Pd, space: &Space, target: &Target, spec: &mut ThreadSpec) {
-        let mut timer = PHYSICAL_TIMER;
+        let has = |line: u64| pd.irqs.iter().find(|irq| irq.irq == line);
         if target.arch == Arch::Riscv64 {
-            (timer, spec.vttbr) = (TIMER_LINE.into(), SATP_SV39 | space.tables.root >> 12);
+            spec.vttbr = SATP_SV39 | space.tables.root >> 12;
+            if let Some(timer) = has(TIMER_LINE.into()) {
+                spec.caps[extension::SLOT] = alarms::capability(timer.id as u8);
+            }
         }
         spec.entry = space.entry;
         spec.stack_top = target.stack_top();
@@ -229,7 +240,10 @@ impl Order<'_> {
         spec.flags = flags(&[
             (pd.fpu, flag::FPU),
             (pd.passive, flag::PASSIVE),
-            (pd.irqs.iter().any(|irq| irq.irq == timer), flag::TIMER),
+            (
+                has(PHYSICAL_TIMER.into()).is_some() && target.arch == Arch::Aarch64,
+                flag::TIMER,
+            ),
         ]);
         let parent = self
             .0

@@ -41,7 +41,7 @@ impl Audit {
             .devices
             .iter()
             .flat_map(|owned| &owned.device.regs);
-        let mut visible: Vec<_> = owned.copied().chain([view.ram]).collect();
+        let mut visible: Vec<_> = owned.copied().chain(view.all_ram()).collect();
         // The generated tree names all else that the guest can reach.
         if let Ok(mut tree) = tree::platform(&model.board, partition, view)
             && tree::patch(&mut tree, &model.board, partition, view, None).is_ok()

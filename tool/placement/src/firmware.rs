@@ -65,7 +65,9 @@ pub(crate) fn linked_base(
     finder: &Finder,
 ) -> Option<Spanned<u64>> {
     let firmware = partition.firmware.as_ref()?;
-    let place = read(firmware, partition, board, finder, &mut Diagnostics::new())?.fixed_place()?;
+    let places = read(firmware, partition, board, finder, &mut Diagnostics::new())?.fixed_places();
+    let (first, last) = places.first().zip(places.last())?;
+    let place = Extent::new(first.base, last.end() - first.base);
     let room = if partition.kernel.is_some() {
         SHARE
     } else {

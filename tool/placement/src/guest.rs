@@ -11,12 +11,12 @@ use septum_protocols::config::{Symbol, part};
 use septum_source::{Diagnostics, Spanned, blame};
 
 use crate::finder::Finder;
-use crate::image::Image;
+use crate::image::State;
 use crate::physical::Addresses;
 use crate::ram::Ram;
 use crate::segment::{Segment, base_of};
 use crate::view::View;
-use crate::{audit, firmware, program, tree, wrapped};
+use crate::{audit, banks, firmware, program, tree, wrapped};
 
 /// The part of a second copy of the tree. Attestation measures the first, and knows no such part.
 const COPY: u64 = part::DEVICE_TREE + 1;
@@ -27,6 +27,8 @@ pub struct Guest {
     pub view: View,
     /// Its first instruction.
     pub entry: u64,
+    /// The state in which its cores start.
+    pub state: State,
     kernel: Vec<Segment>,
     initrd: Option<Segment>,
     /// The device tree whose address it is given.
@@ -67,6 +69,7 @@ impl Guest {
         let program = (name.zip(kernel_file.as_deref()))
             .and_then(|file| program::read(file, partition, board, report));
         let is_elf = program.as_ref().is_some_and(|it| it.is_elf);
+        let state = program.as_ref().map(|it| it.state).unwrap_or_default();
         let (image, enclosed) = program.map(|it| (it.image, it.initrd)).unzip();
         let initrd = match finder.initrd(partition, report) {
             Some(path) => blame(read_initrd(&path.value, limit), path.span, report)
@@ -93,7 +96,7 @@ impl Guest {
             .collect();
 
         let memory = partition.memory?;
-        let fixed = image.as_ref().and_then(Image::fixed_place);
+        let fixed = (image.as_ref()).and_then(|image| banks::main_part(partition, board, image));
         let (base, blamed) = match (addresses.ram[index], fixed, &partition.kernel) {
             (Some(base), ..) => (base.value, base.span),
             // No room was found, and that has been reported.
@@ -105,9 +108,11 @@ impl Guest {
             _ => (board.memory.base, memory.span),
         };
         let ram = (Extent::new(base, memory.value), blamed);
-        let view = View::place(model, &addresses.shared, index, ram, report)?;
+        let banks = banks::all(partition, board, image.as_ref(), report);
+        let view = View::place(model, &addresses.shared, index, ram, banks, report)?;
         let mut ram = Ram {
             extent: view.ram,
+            banks: view.banks.iter().map(|bank| bank.place).collect(),
             span: memory.span,
             segments: Vec::new(),
         };
@@ -157,6 +162,7 @@ impl Guest {
             kernel_file,
             view,
             entry,
+            state,
             initrd: initrd.and_then(|_| ram.segments.pop()),
             kernel: ram.segments,
             tree,

@@ -78,6 +78,11 @@ fn grants(model: &Model, addresses: &Addresses) -> Vec<Grant> {
             let name = format!("the RAM of `{owner}`");
             all.push(memory(base.value, size.value, name, Some(base.span)));
         }
+        let physical = |_: &&_| partition.is_physical(&model.board);
+        for bank in partition.banks.iter().filter(physical) {
+            let (Extent { base, size }, name) = (bank.value, format!("a bank of `{owner}`"));
+            all.push(memory(base, size, name, Some(bank.span)));
+        }
         for owned in &partition.devices {
             all.extend(owned.device.regs.iter().map(|&place| Grant {
                 place,

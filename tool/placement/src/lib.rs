@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod audit;
+mod banks;
 mod devices;
+mod elf;
 mod finder;
 pub mod firmware;
 mod guest;
@@ -20,10 +22,12 @@ mod tree;
 mod view;
 mod wrapped;
 
+pub use banks::Bank;
 pub use devices::emulated::{Emulated, Emulator};
 pub use finder::Finder;
 pub use guest::Guest;
 pub use header::header;
+pub use image::State;
 pub use nodes::firmware::FINISHER;
 pub use segment::Segment;
 use septum_board::ram::Reserved;

@@ -10,8 +10,8 @@ use septum_source::{Diagnostics, Span, Spanned};
 use crate::finder::Finder;
 use crate::firmware::{self, with_share};
 use crate::image::Image;
-use crate::program;
 use crate::segment::base_of;
+use crate::{banks, program};
 
 /// The addresses that the file gives, and those that are chosen here.
 pub struct Addresses {
@@ -41,6 +41,9 @@ pub fn settle(model: &Model, finder: &Finder, report: &mut Diagnostics) -> Addre
             continue;
         };
         let name = format!("the RAM of `{}`", partition.name.value);
+        for bank in &partition.banks {
+            map.fix(bank.value, format!("a bank of {name}"), bank.span, report);
+        }
         let image = image(partition, board, finder);
         *base = base
             .or_else(|| firmware::linked_base(partition, size.value, board, finder))
@@ -49,13 +52,7 @@ pub fn settle(model: &Model, finder: &Finder, report: &mut Diagnostics) -> Addre
             map.fix(Extent::new(base.value, size.value), name, base.span, report);
             continue;
         }
-        let is_flat = matches!(
-            image,
-            Some(Image::Raw {
-                has_header: false,
-                ..
-            })
-        );
+        let is_flat = image.is_some_and(|image| image.is_flat());
         if is_flat && partition.firmware.is_none() {
             first_flat.get_or_insert(floating.len());
         }
@@ -146,7 +143,10 @@ fn linked_base(
             Image::Raw {
                 has_header: false, ..
             } if board.translates_guests() => usual.base,
-            image => base_of(with_share(partition, image.fixed_place()?), usual),
+            image => base_of(
+                with_share(partition, banks::main_part(partition, board, image)?),
+                usual,
+            ),
         }
     };
     let span = kernel.load_addr.map_or(kernel.path.span, |at| at.span);

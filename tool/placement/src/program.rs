@@ -11,8 +11,8 @@ use septum_model::Partition;
 use septum_source::{Diagnostics, Spanned, blame};
 use septum_unpack::{Compression, Input, MARK, peek};
 
-use crate::image::Image;
-use crate::wrapped;
+use crate::image::{Image, State};
+use crate::{elf, wrapped};
 
 const ELF: &[u8] = b"\x7fELF";
 /// What a file may hold that is not loaded: an ELF's debug information, or a FIT's other images.
@@ -23,6 +23,7 @@ const WRAPPERS: usize = 3;
 /// What a guest's file holds.
 pub struct Program {
     pub image: Image,
+    pub state: State,
     /// Whether it is an ELF file, and not merely a flat binary with an address.
     pub is_elf: bool,
     /// That of a FIT image.
@@ -32,7 +33,7 @@ pub struct Program {
 /// The most that a partition can be given to load.
 pub fn room(partition: &Partition, board: &Board) -> u64 {
     let largest = board.banks().map(|bank| bank.size).max().unwrap_or(0);
-    (partition.memory).map_or(largest, |memory| memory.value.min(largest))
+    (partition.all_memory()).map_or(largest, |memory| memory.value.min(largest))
 }
 
 /// Reads the program that was found at `path` for `name`.
@@ -58,7 +59,16 @@ pub fn read(
             .help("give an appended device tree or initrd as an element of its own");
     }
     let program = program.map_err(|why| anyhow::anyhow!("`{}` {why:#}", name.value));
-    blame(program, name.span, report)
+    let mut program = blame(program, name.span, report)?;
+    if let Some(given) = partition.kernel.as_ref().and_then(|it| it.is_aarch32) {
+        if given.value != program.state.is_aarch32 && (program.is_elf || !program.image.is_flat()) {
+            let bits = if given.value { 64 } else { 32 };
+            let message = format!("`{}` is {bits}-bit code", name.value);
+            (report.error(given.span, message)).help("only a flat binary needs `state`");
+        }
+        program.state.is_aarch32 = given.value;
+    }
+    Some(program)
 }
 
 /// Its errors read on from the file's name.
@@ -72,19 +82,25 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn program(&mut self, file: &mut dyn Input, size: u64) -> Result<Program> {
         let mut bytes = self.contents(file, size)?;
-        let (mut addresses, mut initrd) = (None, None);
+        let (mut addresses, mut initrd, mut is_aarch32) = (None, None, false);
         for _ in 0..=WRAPPERS {
             if !wrapped::is_wrapped(&bytes) {
                 let is_elf = bytes.starts_with(ELF);
-                let image = Image::parse(bytes, self.board.arch)?.linked_at(addresses)?;
+                let (image, mut state) = match is_elf {
+                    true => elf::parse(&bytes, self.board.arch)?,
+                    false => Image::parse(bytes, self.board.arch)?,
+                };
+                state.is_aarch32 |= is_aarch32 && image.is_flat();
                 return Ok(Program {
-                    image,
+                    image: image.linked_at(addresses)?,
+                    state,
                     is_elf,
                     initrd,
                 });
             }
             let inner = wrapped::open(&bytes, self.board)?;
             (addresses, initrd) = (addresses.or(inner.addresses), initrd.or(inner.initrd));
+            is_aarch32 |= inner.is_aarch32;
             bytes = match Compression::of(&inner.program) {
                 Some(how) => self.unpack(how, &mut Cursor::new(inner.program))?,
                 None => inner.program,

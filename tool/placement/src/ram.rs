@@ -12,7 +12,9 @@ use crate::segment::{Segment, hull, leave_out, move_elf};
 
 /// A guest's RAM, being filled.
 pub struct Ram {
+    /// Its first bank, which has all that may go anywhere.
     pub extent: Extent,
+    pub banks: Vec<Extent>,
     /// The `memory` attribute.
     pub span: Span,
     pub segments: Vec<Segment>,
@@ -43,7 +45,8 @@ impl Ram {
                         .error(address.span, "this file goes at its own addresses")
                         .help("remove `load_addr`, or give a flat binary");
                 }
-                if !movable && headers.base < ram.base + firmware_share {
+                let has_ram = headers.base >= ram.base + firmware_share && ram.contains(headers);
+                if !movable && !has_ram && !self.is_in_further_bank(headers) {
                     leave_out(&mut segments, headers);
                 }
                 let linked = hull(&segments);
@@ -72,7 +75,7 @@ impl Ram {
             }
         };
         let (name, span) = (&kernel.path.value, kernel.path.span);
-        let image = hull(&self.segments);
+        let image = self.in_first_bank().unwrap_or(Extent::new(ram.base, 0));
         let (low, high) = (image.base, image.end());
         if low < ram.base || low >= ram.end() && kernel.load_addr.is_some() {
             let message = format!("`{name}` goes at {image}, outside the partition's RAM, {ram}");
@@ -81,7 +84,7 @@ impl Ram {
                     kernel.load_addr.map_or(span, |address| address.span),
                     message,
                 )
-                .help("change `ram_base`, or the image's address");
+                .help("change `ram_base` or the image's address, or add a <ram> there");
             return None;
         }
         if high > ram.end() {
@@ -103,12 +106,24 @@ impl Ram {
             .any(|s| (s.place.base..s.place.end()).contains(&entry.value))
         {
             let message = format!(
-                "the entry point {:#x} is outside `{name}`, at {image}",
-                entry.value
+                "the entry point {:#x} is outside `{name}`, at {}",
+                entry.value,
+                hull(&self.segments)
             );
             report.error(entry.span, message);
         }
         Some((entry.value, symbols))
+    }
+
+    fn is_in_further_bank(&self, place: Extent) -> bool {
+        self.banks.iter().any(|bank| bank.contains(place))
+    }
+
+    /// From the first to the last byte of the segments that no further bank holds.
+    fn in_first_bank(&self) -> Option<Extent> {
+        let mut segments = self.segments.clone();
+        segments.retain(|segment| !self.is_in_further_bank(segment.place));
+        (!segments.is_empty()).then(|| hull(&segments))
     }
 
     /// Finds room for some data: at the very start of RAM if it `leads` and that is free, or else
@@ -149,7 +164,7 @@ impl Ram {
     /// Finds room for a copy of the tree above all that is loaded, if the tree itself is not there.
     /// Some guests insist on that, and some look for it at the start of RAM.
     pub fn copy_above(&self, tree: &Segment) -> Option<Segment> {
-        let (ram, top) = (self.extent, hull(&self.segments).end());
+        let (ram, top) = (self.extent, self.in_first_bank().map_or(0, Extent::end));
         if tree.place.base != ram.base || self.segments.len() + 2 > MAX_SEGMENTS {
             return None;
         }

@@ -53,7 +53,7 @@ impl Space {
                     format!("{what} at {place} overlaps {name} at {other}"),
                 )
                 .also(*at, format!("{name} is placed here"))
-                .help("move it: RAM with `ram_base`, shared memory with `vaddr`");
+                .help("move it: RAM with `ram_base` or part of it to a <ram>, shared memory with `vaddr`");
         }
         self.note(place, what, Some(span));
     }

@@ -8,7 +8,7 @@ use septum_board::extent::Extent;
 use septum_device_tree::cell;
 use septum_model::Partition;
 
-use crate::devices::{passed_through, pci, shared_memory, watchdog};
+use crate::devices::{passed_through, pci, pmu, shared_memory, watchdog};
 use crate::nodes;
 use crate::nodes::writer::{Build, Cells, Phandles, Writer};
 use crate::view::View;
@@ -70,8 +70,11 @@ pub fn patch(
         root.remove_child(&name);
     }
 
-    root.at("memory", &[view.ram], cells)?
-        .set("device_type", "memory");
+    let given = view.banks.iter().filter(|bank| bank.is_given);
+    for bank in [view.ram].into_iter().chain(given.map(|bank| bank.place)) {
+        root.at("memory", &[bank], cells)?
+            .set("device_type", "memory");
+    }
     root.open("cpus")
         .set("#address-cells", 1u32)
         .set("#size-cells", 0u32);
@@ -102,5 +105,6 @@ pub fn patch(
     if let Some((registers, time)) = view.watchdog.zip(partition.watchdog) {
         watchdog::describe(tree, registers, time.value)?;
     }
+    pmu::describe(tree, board, &view.counter_lines);
     shared_memory::describe(tree, board, &view.shared)
 }

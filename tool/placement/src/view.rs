@@ -1,20 +1,25 @@
 //! Where things are in a guest's physical address space, and which lines they have.
 
 use septum_board::extent::Extent;
-use septum_board::{Board, Device, Irq};
+use septum_board::{Board, Device, FIRST_SPI, Irq, Trigger};
 use septum_model::{Model, Partition};
 use septum_protocols::config::MAX_SPIS;
 use septum_source::{Diagnostics, Span, Spanned};
 
+use crate::banks::Bank;
 use crate::devices::emulated::Emulated;
 use crate::devices::shared_memory::{self, SharedView};
-use crate::devices::{passed_through, uart, watchdog};
+use crate::devices::{passed_through, pmu, uart, watchdog};
 use crate::space::Space;
 
 /// What a guest sees, apart from the board's own devices.
 pub struct View {
-    /// Where it sees its RAM.
+    /// Where it sees the first bank of its RAM.
     pub ram: Extent,
+    /// The other banks.
+    pub banks: Vec<Bank>,
+    /// The overflow interrupt of each vCPU's performance counters, if it has those.
+    pub counter_lines: Vec<u32>,
     /// The UART that its VMM emulates, unless it has the real one.
     pub uart: Option<Device>,
     /// Its watchdog's registers.
@@ -31,6 +36,7 @@ impl View {
         shared: &[Option<Spanned<u64>>],
         index: usize,
         (ram, ram_span): (Extent, Span),
+        banks: Vec<Bank>,
         report: &mut Diagnostics,
     ) -> Option<Self> {
         let (board, partition) = (&model.board, &model.partitions[index]);
@@ -53,6 +59,9 @@ impl View {
         }
         if !is_physical {
             space.fix(ram, "the guest's RAM", ram_span, report);
+            for bank in &banks {
+                space.fix(bank.place, "a bank of the guest's RAM", bank.span, report);
+            }
         }
         for membership in &memberships {
             membership.fix(is_physical, space, report);
@@ -68,13 +77,16 @@ impl View {
         };
         let view = Self {
             ram,
+            banks,
+            counter_lines: pmu::lines(model, index),
             uart,
             watchdog,
             shared,
         };
 
         let real = partition.devices.iter().flat_map(|owned| owned.irqs());
-        let lines = real.count() + view.emulated_lines().count();
+        let lines =
+            real.count() + view.emulated_lines().count() + view.shared_counter_lines().count();
         if lines > MAX_SPIS {
             let message =
                 format!("this partition has {lines} interrupt lines; the most is {MAX_SPIS}");
@@ -82,6 +94,21 @@ impl View {
             return None;
         }
         Some(view)
+    }
+
+    /// Every bank of its RAM.
+    pub fn all_ram(&self) -> impl Iterator<Item = Extent> {
+        let further = self.banks.iter().map(|bank| bank.place);
+        [self.ram].into_iter().chain(further)
+    }
+
+    /// Those lines of its counters that it owns as it does a device's.
+    pub fn shared_counter_lines(&self) -> impl Iterator<Item = Irq> {
+        let shared = self.counter_lines.iter().filter(|&&irq| irq >= FIRST_SPI);
+        shared.map(|&irq| Irq {
+            irq,
+            trigger: Trigger::Level,
+        })
     }
 
     /// Every device that Septum adds.

@@ -1,14 +1,27 @@
-//! Health's timer, on boards where seL4 lets no PD use the core's own.
+//! Health's timer, where that is not the core's physical one: the embedded kernel's alarm, or a TTC on
+//! boards where seL4 lets no PD use the core's own.
 
 use septum_board::Device;
+use septum_link::Alarm;
 use septum_microkit::{Pd, Perms};
 use septum_protocols::wiring::health;
 use septum_source::Diagnostics;
 
 use crate::devices;
 use crate::draft::{Draft, device_map};
+use crate::role::Duty;
 
 impl<'a> Draft<'a> {
+    /// Health's right to the kernel's alarm, which leaves the cores' timers to guests and drivers.
+    pub fn alarms(&self) -> Vec<Alarm> {
+        let health = self.roles.shared(Duty::Health);
+        let alarm = health.map(|pd| Alarm {
+            pd: pd.into(),
+            channel: health::TIMER as u8,
+        });
+        Vec::from_iter(alarm.filter(|_| self.setting.has_extensions()))
+    }
+
     /// The TTC that health takes, by name.
     pub fn ttc(&self) -> Option<(&'a str, &'a Device)> {
         let board = &self.model.board;

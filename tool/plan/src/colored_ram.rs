@@ -12,7 +12,7 @@ use septum_placement::Placement;
 use septum_source::Diagnostics;
 
 use crate::plan::Plan;
-use crate::regions::ram_region;
+use crate::regions::ram_regions;
 
 /// The capability slots of Microkit 2.3's kernels, for when there is no SDK to ask.
 const SLOTS: u64 = 1 << 17;
@@ -29,11 +29,18 @@ pub fn with_colored_ram(
     slots: Option<u64>,
     report: &mut Diagnostics,
 ) -> Option<Plan> {
-    let colored = model.partitions.iter().filter_map(|partition| {
-        let colors = model.colors_of(partition).filter(|&c| c != Colors::ANY)?;
-        Some((partition, partition.memory?, colors))
-    });
-    let mut colored: Vec<_> = colored.collect();
+    let mut colored = Vec::new();
+    for (partition, guest) in model.partitions.iter().zip(&placement.guests) {
+        if let Some(colors) = model.colors_of(partition).filter(|&c| c != Colors::ANY) {
+            for (name, place) in ram_regions(partition, &guest.view) {
+                colored.push((
+                    (partition, name),
+                    partition.memory?.map(|_| place.size),
+                    colors,
+                ));
+            }
+        }
+    }
     let (slots, mut so_far) = (slots.unwrap_or(SLOTS), 0);
     for (_, memory, _) in &colored {
         so_far += memory.value;
@@ -60,7 +67,7 @@ pub fn with_colored_ram(
     let demands: Vec<_> = colored.iter().map(|(_, m, c)| (m.value, *c)).collect();
     let shares = septum_link::share_out(area.clone(), taken, &demands);
     let mut placed = BTreeMap::new();
-    for ((partition, memory, _), share) in colored.iter().zip(shares) {
+    for (((partition, region), memory, _), share) in colored.iter().zip(shares) {
         let frames = share.map_err(|left| {
             let (name, asked, left) = (&partition.name.value, Size(memory.value), Size(left));
             let message = format!(
@@ -70,7 +77,7 @@ pub fn with_colored_ram(
             let help = format!("on seL4, coloured RAM comes from {area:#x?}");
             report.error(memory.span, message).help(help);
         });
-        placed.insert(ram_region(partition), frames.ok()?);
+        placed.insert(region.clone(), frames.ok()?);
     }
     replace(&mut plan, &placed);
     Some(plan)

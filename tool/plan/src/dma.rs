@@ -15,6 +15,7 @@ use septum_source::Diagnostics;
 use crate::broker::Broker;
 use crate::devices;
 use crate::draft::{Draft, device_map, end, table, window};
+use crate::regions::ram_regions;
 use crate::role::{Duty, Level, Role, Serves};
 
 /// The PD's name.
@@ -147,11 +148,8 @@ impl<'a> Draft<'a> {
             return Vec::new();
         }
         let (partition, offset) = (&self.model.partitions[index], index as u64 * STRIDE);
-        let region_at = |address| {
-            let map = broker.maps.iter().find(|map| map.vaddr == address);
-            map.expect("every broker has this map").mr.clone()
-        };
-        let (status, ram) = (region_at(broker::STATUS), region_at(broker::GUEST_RAM));
+        let status = broker.maps.iter().find(|map| map.vaddr == broker::STATUS);
+        let status = status.expect("every broker has this map").mr.clone();
         (pd.maps).push(Map::new(status, wiring::STATUS + offset, Perms::RW));
         if partition.pci_bus(&self.model.board).is_some() {
             let name = format!("{}_pci", partition.name.value);
@@ -160,8 +158,10 @@ impl<'a> Draft<'a> {
             let vmm = &mut broker.children[0];
             vmm.maps.push(Map::new(headers, wiring::HEADERS, Perms::R));
         }
-        let shared = &self.guests[index].view.shared;
-        let is_memory = |map: &&Map| map.mr == ram || shared.iter().any(|s| s.name == map.mr);
+        let view = &self.guests[index].view;
+        let mut memories = Vec::from_iter(ram_regions(partition, view).map(|(name, _)| name));
+        memories.extend(view.shared.iter().map(|shared| shared.name.clone()));
+        let is_memory = |map: &&Map| memories.contains(&map.mr);
         let maps = broker.vm.iter().flat_map(|vm| &vm.maps);
         maps.filter(is_memory).cloned().collect()
     }

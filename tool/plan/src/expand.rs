@@ -8,7 +8,7 @@ use septum_source::Diagnostics;
 use crate::colors::coloring;
 use crate::draft::Draft;
 use crate::plan::Plan;
-use crate::regions::ram_region;
+use crate::regions::ram_regions;
 use crate::role::Roles;
 use crate::setting::Setting;
 use crate::sharing::shared_core;
@@ -54,6 +54,7 @@ pub fn expand(
         draft.check_plic(report);
         draft.check_direct(report);
         draft.check_attachable(report);
+        draft.check_processors(report);
         Some(())
     })?;
 
@@ -74,17 +75,20 @@ pub fn expand(
     let additions = Additions {
         regulators: draft.regulators(report),
         coloring: coloring(&draft, report),
+        alarms: draft.alarms(),
+        processors: draft.processors(),
         candidates: draft.candidates,
         ringers: draft.ringers,
         monitors: draft.monitors,
         io,
         filler,
     };
-    let ram = model.partitions.iter().map(ram_region);
+    let guests = model.partitions.iter().zip(&placement.guests);
+    let ram = guests.flat_map(|(partition, guest)| ram_regions(partition, &guest.view));
     Some(Plan {
         system: draft.system,
         additions,
         roles: draft.roles,
-        guest_ram: ram.map(|name| (name.clone(), name)).collect(),
+        guest_ram: ram.map(|(name, _)| (name.clone(), name)).collect(),
     })
 }

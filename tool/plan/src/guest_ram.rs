@@ -1,16 +1,16 @@
 //! A guest's RAM, and the images that its broker loads into it.
 
-use septum_board::extent::LARGE_PAGE;
+use septum_board::extent::{Extent, LARGE_PAGE, PAGE};
 use septum_microkit::{Contents, Map, Pd, Perms, Region, Vm};
 use septum_placement::Guest;
 use septum_protocols::config;
 use septum_protocols::wiring::broker;
 
 use crate::draft::Draft;
-use crate::regions::ram_region;
+use crate::regions::{ram_region, ram_regions};
 
 impl Draft<'_> {
-    /// Adds both regions. Returns the RAM's name, and the pieces to load.
+    /// Adds their regions. Returns the name of the first bank, and the pieces to load.
     pub fn guest_ram(
         &mut self,
         index: usize,
@@ -19,22 +19,44 @@ impl Draft<'_> {
     ) -> (String, Vec<config::Segment>) {
         let (partition, guest) = (&self.model.partitions[index], &self.guests[index]);
         let (board, view, name) = (&self.model.board, &guest.view, &partition.name.value);
-        let ram = Region {
-            zeroed: false,
-            phys_addr: partition.is_physical(board).then_some(view.ram.base),
-            ..Region::new(ram_region(partition), view.ram.size)
-        };
-        let ram = self.region(ram, partition.memory.map(|memory| memory.span));
-        vm.maps.insert(0, Map::new(&ram, view.ram.base, Perms::RWX));
-        pd.maps.push(Map::new(&ram, broker::GUEST_RAM, Perms::RW));
+        let spans = [partition.memory.map(|memory| memory.span)].into_iter();
+        let spans = spans.chain(view.banks.iter().map(|bank| Some(bank.span)));
+        let mut address = broker::GUEST_RAM;
+        for (at, ((name, place), span)) in ram_regions(partition, view).zip(spans).enumerate() {
+            let mut bank = Region {
+                zeroed: false,
+                phys_addr: partition.is_physical(board).then_some(place.base),
+                ..Region::new(name, place.size)
+            };
+            // The broker has the banks side by side, and a large page must be aligned there too.
+            if !(address | place.base).is_multiple_of(LARGE_PAGE) && at != 0 {
+                bank.page_size = Some(PAGE);
+            }
+            let bank = self.region(bank, span);
+            vm.maps.insert(at, Map::new(&bank, place.base, Perms::RWX));
+            pd.maps.push(Map::new(bank, address, Perms::RW));
+            address += place.size;
+        }
         let (images, segments) = images(format!("{name}_images"), guest);
         let images = self.region(
             images,
             partition.kernel.as_ref().map(|kernel| kernel.path.span),
         );
         pd.maps.push(Map::new(images, broker::IMAGES, Perms::R));
-        (ram, segments)
+        (ram_region(partition), segments)
     }
+}
+
+/// Where a broker has a piece of its guest's RAM, from the start of the first bank.
+fn offset_in_ram(guest: &Guest, piece: Extent) -> u64 {
+    let mut before = 0;
+    for bank in guest.view.all_ram() {
+        if bank.contains(piece) {
+            return before + (piece.base - bank.base);
+        }
+        before += bank.size;
+    }
+    unreachable!("every piece has been placed in a bank")
 }
 
 /// The region from which a broker loads its guest, and the pieces in it.
@@ -42,7 +64,7 @@ fn images(name: String, guest: &Guest) -> (Region, Vec<config::Segment>) {
     let (mut bytes, mut segments) = (Contents::default(), Vec::new());
     for (part, piece) in guest.pieces().filter(|(_, piece)| !piece.bytes.is_empty()) {
         // Aligned alike, source and destination can be copied in wide words.
-        let destination = piece.place.base - guest.view.ram.base;
+        let destination = offset_in_ram(guest, piece.place);
         let source = bytes.len().next_multiple_of(64) + destination as usize % 64;
         segments.push(config::Segment {
             source: source as u64,

@@ -24,14 +24,13 @@ impl Draft<'_> {
             level: Level::Everything,
             why: "is its broker's parent; starts and stops it",
         };
+        let has_extensions = self.setting.has_extensions();
+        let line = self.model.board.pd_timer_line();
+        let timer = Some(Irq::new(line, health::TIMER as u64, Trigger::Level));
         let mut pd = Pd {
             smc: true,
             stack_size: health::STACK_SIZE,
-            irqs: vec![Irq::new(
-                self.model.board.pd_timer_line(),
-                health::TIMER as u64,
-                Trigger::Level,
-            )],
+            irqs: timer.filter(|_| !has_extensions).into_iter().collect(),
             ..self.pd(
                 "health".into(),
                 role,
@@ -65,7 +64,7 @@ impl Draft<'_> {
             pd.maps.push(Map::new(region, health::SYMBOLS, Perms::R));
         }
         let config = config::Health {
-            kernel: self.kernel(false),
+            kernel: self.kernel(has_extensions),
             ttc_hertz: self.give_ttc(&mut pd),
             count: supervised.len() as u32,
             has_console: self.model.console.is_some().into(),

@@ -31,6 +31,7 @@ mod mpu;
 mod partition;
 mod plan;
 mod plic;
+mod processors;
 mod regions;
 mod relay;
 mod role;

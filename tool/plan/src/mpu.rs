@@ -24,9 +24,7 @@ fn cover(mut base: u64, end: u64, writable: bool) -> Vec<u64> {
 /// The entries for each of a guest's memories, by its name in a message.
 fn entries(view: &View) -> Vec<(String, Vec<u64>)> {
     let shared = (view.shared.iter()).map(|s| (format!("`{}`", s.name), s.place, s.writable));
-    let all = [("its RAM".into(), view.ram, true)]
-        .into_iter()
-        .chain(shared);
+    let all = (view.all_ram().map(|bank| ("its RAM".into(), bank, true))).chain(shared);
     all.map(|(name, place, writable)| {
         let entries = cover(place.base, place.end(), writable);
         (format!("{name} at {place}"), entries)

@@ -1,6 +1,7 @@
 //! A partition's broker and virtual machine, put together from what each feature adds.
 
 use septum_board::Trigger;
+use septum_install::PORTABLE_BROKER;
 use septum_microkit::{Map, Pd, Perms, Schedule, Vcpu, Vm};
 use septum_model::Delivery;
 use septum_protocols::config::{self, Spi};
@@ -12,6 +13,7 @@ use septum_source::Diagnostics;
 
 use crate::broker::{Broker, Wired, source_of};
 use crate::draft::{Draft, table, window};
+use crate::processors::entry_status;
 use crate::role::{Duty, Level, Role, Serves};
 
 impl Draft<'_> {
@@ -45,13 +47,16 @@ impl Draft<'_> {
             why: "holds its RAM, registers and interrupts",
         };
         let [priority, _] = self.priorities(index);
-        let pd = Pd {
+        let mut pd = Pd {
             id: (wiring::health::BROKERS + index) as u64,
             stack_size: broker::STACK_SIZE,
             smc: self.model.board.eemi.is_some(),
             extensions: self.setting.has_extensions(),
             ..self.pd(format!("{name}_broker"), role, priority, cpus[0], span)
         };
+        if !pd.extensions && self.model.board.has_portable_guests() {
+            pd.program.path = self.setting.install.pd(PORTABLE_BROKER);
+        }
         let priority = wiring::GUEST_PRIORITY;
         let has_rival = self.model.plain.all_pds().iter().any(|other| {
             other.schedule.priority == priority && cpus.contains(&(other.cpu as usize))
@@ -87,6 +92,7 @@ impl Draft<'_> {
             self.cpu_interface(&mut broker);
         }
         self.devices(&mut broker);
+        self.counter_lines(&mut broker);
         self.attachable(&mut broker);
         self.dma_channel(&mut broker);
         if self.model.measure {
@@ -170,6 +176,11 @@ impl Draft<'_> {
             eemi: self.eemi(index),
             iommu: iommu as u64,
             plic: self.plic(index, &mut pd),
+            banks: table(&Vec::from_iter(
+                view.banks.iter().map(|bank| window(bank.place)),
+            )),
+            aborts: partition.aborts.is_some().into(),
+            entry_status: entry_status(guest.state),
         };
         self.configure(&mut pd, &table);
         if !doorbells.is_empty() {

@@ -1,6 +1,8 @@
 //! The names of the regions that more than one part of a plan refers to.
 
+use septum_board::extent::Extent;
 use septum_model::{Partition, SharedMemory};
+use septum_placement::View;
 
 /// The name of the region that holds health's log.
 pub const LOG: &str = "health_log";
@@ -20,7 +22,14 @@ pub fn doorbell_region(pd: &str) -> String {
     format!("septum-doorbells_{pd}")
 }
 
-/// The name of a guest's RAM.
+/// The name of the first bank of a guest's RAM.
 pub fn ram_region(partition: &Partition) -> String {
     format!("{}_ram", partition.name.value)
+}
+
+/// The name of each bank, and where the guest sees it.
+pub fn ram_regions(partition: &Partition, view: &View) -> impl Iterator<Item = (String, Extent)> {
+    let further = (1..).map(|number| format!("septum-bank{number}_{}", partition.name.value));
+    let names = [ram_region(partition)].into_iter().chain(further);
+    names.zip(view.all_ram())
 }

@@ -34,12 +34,20 @@ impl Setting<'_> {
         self.kernel == Kernel::Embedded
     }
 
-    /// The error for a `feature` that needs those calls, if they are missing.
-    pub(crate) fn refusal(&self, feature: &str) -> Option<String> {
+    /// Where those calls are missing, if they are, as a message says it.
+    pub(crate) fn lacks_extensions(&self) -> Option<&'static str> {
         match self.kernel {
             Kernel::Embedded => None,
-            Kernel::Portable => Some(format!("`{feature}` is not supported with `--portable`")),
-            Kernel::Sel4 => Some(format!("`{feature}` is not supported on seL4")),
+            Kernel::Portable => Some("with `--portable`"),
+            Kernel::Sel4 => Some("on seL4"),
         }
+    }
+
+    /// The error for a `feature` that needs them.
+    pub(crate) fn refusal(&self, feature: &str) -> Option<String> {
+        Some(format!(
+            "`{feature}` is not supported {}",
+            self.lacks_extensions()?
+        ))
     }
 }

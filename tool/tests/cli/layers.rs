@@ -8,7 +8,7 @@ use crate::ROOT;
 /// The crates that describe the hardware, or lay it out.
 const EXEMPT: [&str; 3] = ["board", "link", "microkit"];
 
-const FORMATS: [&str; 9] = [
+const FORMATS: [&str; 10] = [
     // Wraps a guest in an arm64 `Image`.
     "bench/src/bare.rs",
     // Writes that header.
@@ -17,7 +17,8 @@ const FORMATS: [&str; 9] = [
     "compile/src/machine.rs",
     // Compares the SDK's kernel with the board.
     "compile/src/sel4/hardware.rs",
-    // Reads ELF files and Linux's headers.
+    // Read ELF files, and Linux's headers.
+    "placement/src/elf.rs",
     "placement/src/image.rs",
     // Writes the cores' and the controller's nodes.
     "placement/src/nodes/mod.rs",

@@ -62,6 +62,7 @@ impl Project {
         }
         for name in [
             "irq-broker",
+            "portable/irq-broker",
             "vmm",
             "health",
             "console",

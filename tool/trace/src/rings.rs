@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use septum_board::extent::{Extent, LARGE_PAGE};
 use septum_compile::{Image, Planned};
+use septum_install::PORTABLE_BROKER;
 use septum_microkit::{Map, Perms, Region};
 use septum_model::Model;
 use septum_protocols::trace::{BROKER_RING, KERNEL_RINGS, RING_SIZE};
@@ -60,7 +61,6 @@ pub fn instrument(mut planned: Planned) -> Result<(Planned, Extent)> {
     };
     let rings = rings.context("the board has no RAM left for the trace")?;
 
-    let broker = planned.install.require("traced/irq-broker.elf")?;
     for (number, writer) in writers.iter().enumerate() {
         let name = format!("trace.{number}");
         system.regions.push(Region {
@@ -72,7 +72,12 @@ pub fn instrument(mut planned: Planned) -> Result<(Planned, Extent)> {
         let owner = planned.plan.roles.broker(writer.partition);
         let mut brokers = system.pds.iter_mut().flat_map(|pd| &mut pd.children);
         if let Some(pd) = brokers.find(|pd| pd.name == owner && writer.vcpu.is_none()) {
-            pd.program.path = broker.clone();
+            let broker = if pd.extensions {
+                "irq-broker"
+            } else {
+                PORTABLE_BROKER
+            };
+            pd.program.path = planned.install.require(&format!("traced/{broker}.elf"))?;
             pd.maps.push(Map::new(name, BROKER_RING, Perms::RW));
         }
     }

@@ -1,117 +1,154 @@
 //! Decodes a guest's aborts: its loads, stores and fetches outside its memory.
 
+use septum_protocols::PAGE;
 use septum_protocols::address::{GuestPhys, GuestVirt};
+use septum_protocols::extension::register::FAULT_ADDRESS;
 use septum_protocols::id::VcpuId;
 use septum_protocols::status::Cause;
-use septum_protocols::syndrome::{Access, LONG, Syndrome};
+use septum_protocols::syndrome::{LONG, SPSR_AARCH32, Syndrome};
 
-use super::aarch32;
+use super::a64;
+use super::exception::{self, Exception};
 use super::machine::{Guest, Machine};
+use super::transfer::{Lanes, Progress, Transfer};
 use crate::controller::gic::Frame;
 use crate::devices::windows::Target;
 use crate::host::Resumption;
 use crate::partition::Stop;
 
-pub fn abort<M: Machine>(
-    guest: &mut Guest<M>,
-    vcpu: VcpuId,
-    [pc, address, fetch, syndrome]: [u64; 4],
-) -> Result<(), Stop> {
-    let (pc, syndrome) = (GuestVirt(pc), Syndrome(syndrome));
-    let stop = |cause| Stop::at(cause, vcpu, pc, address);
-    if fetch != 0 {
-        return Err(stop(Cause::StrayFetch));
-    }
-    // Nothing is cached of an emulated or absent address, so its maintenance is skipped. The
-    // embedded kernel itself maintains memory that is read-only.
-    if syndrome.is_write() && syndrome.is_cache_maintenance() {
-        guest.resume(vcpu, Resumption::SKIP);
-        return Ok(());
-    }
-    let Some(place) = guest.windows.find(GuestPhys(address)) else {
-        return Err(stop(match syndrome.is_write() {
-            true => Cause::StrayWrite,
-            false => Cause::StrayRead,
-        }));
-    };
-    if let Target::Controller(Frame::Distributor | Frame::Redistributors) = place.target
-        && !guest.machine.is_ready_for_gic_access(vcpu, pc)
-    {
-        guest.resume(vcpu, Resumption::Retry);
-        return Ok(());
-    }
-    let (access, operand) = match syndrome.access() {
-        Some(access) if access.write => (access, guest.machine.operand(vcpu, access.register)),
-        Some(access) => (access, 0),
-        None if syndrome.is_table_walk() => return Err(stop(Cause::Undecodable)),
-        None => decode(guest, vcpu, pc, syndrome).ok_or(stop(Cause::Undecodable))?,
-    };
-    guest.access(vcpu, place, access, operand);
-    Ok(())
+/// The words of a vCPU's fault.
+#[derive(Clone, Copy)]
+pub struct Abort {
+    pub vcpu: VcpuId,
+    pub pc: GuestVirt,
+    pub address: GuestPhys,
+    pub is_fetch: bool,
+    pub syndrome: Syndrome,
 }
 
-/// Deals with the accesses that need more than their syndrome. Returns one, with the register that it
-/// would store.
-#[cold]
-fn decode<M: Machine>(
-    guest: &mut Guest<M>,
-    vcpu: VcpuId,
-    pc: GuestVirt,
-    syndrome: Syndrome,
-) -> Option<(Access, u64)> {
-    const AARCH32: u64 = 1 << 4;
-    let machine = &mut guest.machine;
-    if machine.status(vcpu) & AARCH32 != 0 {
-        let access = Syndrome(syndrome.0 | LONG).access();
-        let access = access.filter(|_| guest.table.has_extensions())?;
-        aarch32::allow_for_short(machine, vcpu);
-        return Some((access, machine.register(vcpu, access.register)));
-    }
-    // Compilers like to update the base register in loops.
-    let (access, base, step) = decode_indexed(machine.instruction(vcpu, pc)?)?;
-    let operand = machine.register(vcpu, access.register);
-    let moved = machine.register(vcpu, base).wrapping_add_signed(step);
-    machine.set_register(vcpu, base, moved);
-    Some((access, operand))
-}
-
-/// Decodes a pre- or post-indexed load or store of one integer register: the access, the base
-/// register, and what is added to that.
-fn decode_indexed(instruction: u32) -> Option<(Access, u8, i64)> {
-    let field = |shift: u32, mask: u32| (instruction >> shift & mask) as u8;
-    let (size, opc, base) = (field(30, 3), field(22, 3), field(5, 0x1f));
-    let access = Access {
-        write: opc == 0,
-        size: 1 << size,
-        register: field(0, 0x1f),
-        signed: opc >= 2,
-        wide: opc == 2 || size == 3,
-    };
-    let step = i64::from((instruction << 11) as i32 >> 23);
-    (instruction & 0x3f20_0400 == 0x3800_0400 && base != 31).then_some((access, base, step))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::decode_indexed;
-
-    #[test]
-    fn indexed_accesses_are_decoded_and_others_are_not() {
-        // str w1, [x0], #4
-        let (access, base, step) = decode_indexed(0xb800_4401).unwrap();
-        assert_eq!(
-            (access.write, access.size, access.register, base, step),
-            (true, 4, 1, 0, 4)
-        );
-        // ldrsb x2, [x3, #-1]!
-        let (access, base, step) = decode_indexed(0x389f_fc62).unwrap();
-        assert_eq!(
-            (access.loaded(0x80), access.register, base, step),
-            (!0x7f, 2, 3, -1)
-        );
-        // ldp x0, x1, [x2], #16; str q0, [x0], #16; ldr w0, [sp], #4
-        for other in [0xa8c1_0440, 0x3c81_0400, 0xb840_47e0] {
-            assert_eq!(decode_indexed(other), None);
+impl Abort {
+    /// Deals with it. If it begins a transfer, `go_on` does the rest.
+    pub fn emulate<M: Machine>(
+        self,
+        guest: &mut Guest<M>,
+        go_on: impl FnOnce(&mut Guest<M>, Progress),
+    ) -> Result<(), Stop> {
+        let (vcpu, syndrome) = (self.vcpu, self.syndrome);
+        if self.is_fetch {
+            return self.refuse(guest, Cause::StrayFetch);
         }
+        let Some(place) = guest.windows.find(self.address) else {
+            let cause = if syndrome.is_write() {
+                Cause::StrayWrite
+            } else {
+                Cause::StrayRead
+            };
+            return self.refuse(guest, cause);
+        };
+        if let Target::Controller(Frame::Distributor | Frame::Redistributors) = place.target
+            && !guest.machine.is_ready_for_gic_access(vcpu, self.pc)
+        {
+            guest.resume(vcpu, Resumption::Retry);
+            return Ok(());
+        }
+        let Some(access) = syndrome.access() else {
+            let begun = self.begin(guest).map(|progress| go_on(guest, progress));
+            return begun.map_or_else(|| self.refuse(guest, Cause::Undecodable), Ok);
+        };
+        let operand = access
+            .write
+            .then(|| guest.machine.operand(vcpu, access.register));
+        guest.access(vcpu, place, access, operand.unwrap_or(0));
+        Ok(())
     }
+
+    /// Decodes an access that needs more than its syndrome. If that can be made whole, this does all
+    /// that comes before its first element.
+    #[cold]
+    fn begin<M: Machine>(self, guest: &mut Guest<M>) -> Option<Progress> {
+        let (vcpu, machine) = (self.vcpu, &mut guest.machine);
+        let (status, unmarked) = (machine.status(vcpu), self.syndrome.unmarked());
+        let is_big_endian = unmarked.is_some();
+        let (transfer, is_short) =
+            match Syndrome(unmarked.unwrap_or(self.syndrome).0 | LONG).access() {
+                _ if self.syndrome.is_table_walk() || self.syndrome.is_cache_maintenance() => {
+                    return None;
+                }
+                _ if status & SPSR_AARCH32 != 0 && !guest.table.has_extensions() => return None,
+                Some(access) => (Transfer::of(access), self.syndrome.0 & LONG == 0),
+                #[cfg(not(feature = "portable"))]
+                None if status & SPSR_AARCH32 != 0 => {
+                    super::aarch32::decode(machine, vcpu, self.pc.0, status)?
+                }
+                None => {
+                    let word = machine.instruction(vcpu, self.pc)?;
+                    (
+                        a64::decode(word, |number| machine.register(vcpu, number))?,
+                        false,
+                    )
+                }
+            };
+        // The abort's address is that of any one element, and all must be in its page and its window.
+        let (faulted, size) = (self.address.0 % PAGE, transfer.size());
+        let offset = transfer
+            .start
+            .map_or(faulted & size.wrapping_neg(), |start| start % PAGE);
+        let first = self.address.0 - faulted + offset;
+        let place = guest.windows.find(GuestPhys(first))?;
+        let last = guest
+            .windows
+            .find(GuestPhys(first.wrapping_add(size).wrapping_sub(1)))?;
+        let is_whole = offset <= faulted && offset + size <= PAGE && last.target == place.target;
+        // The halves of a big-endian Q register would have to change places.
+        let has_lanes =
+            |lanes: Lanes| guest.table.has_extensions() && (lanes.count == 1 || !is_big_endian);
+        if !is_whole || !transfer.lanes.is_none_or(has_lanes) {
+            return None;
+        }
+        if let Some((base, value)) = transfer.writeback {
+            machine.set_register(vcpu, base, value);
+        }
+        if is_short {
+            allow_for_short(machine, vcpu);
+        }
+        Some(Progress {
+            left: transfer,
+            lanes_done: 0,
+            place,
+            is_big_endian,
+        })
+    }
+
+    #[cold]
+    fn refuse<M: Machine>(self, guest: &mut Guest<M>, cause: Cause) -> Result<(), Stop> {
+        let (vcpu, is_write) = (self.vcpu, self.syndrome.is_write());
+        // Nothing is cached of an emulated or absent address, so its maintenance is skipped. The
+        // embedded kernel itself maintains memory that is read-only.
+        if is_write && self.syndrome.is_cache_maintenance() {
+            guest.resume(vcpu, Resumption::SKIP);
+            return Ok(());
+        }
+        let abort = |guest: &mut Guest<M>| {
+            let has_address = guest.table.has_extensions();
+            let address = has_address.then(|| guest.machine.system_register(vcpu, FAULT_ADDRESS));
+            let data = Exception::Data { is_write, address };
+            exception::take(
+                guest,
+                vcpu,
+                if self.is_fetch {
+                    Exception::Fetch
+                } else {
+                    data
+                },
+            )
+        };
+        guest.refuse_access(Stop::at(cause, vcpu, self.pc, self.address.0), abort)
+    }
+}
+
+/// Moves a vCPU back from an instruction of two bytes, since its completion steps over four.
+#[cold]
+pub fn allow_for_short(machine: &mut impl Machine, vcpu: VcpuId) {
+    let (pc, status) = (machine.pc(vcpu).0, machine.status(vcpu));
+    machine.jump(vcpu, pc.wrapping_sub(2), status);
 }

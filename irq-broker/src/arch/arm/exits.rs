@@ -2,17 +2,20 @@
 
 use septum_gic::sgi;
 use septum_protocols::Bits;
+use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::calls::{self, Error};
 use septum_protocols::extension::WATCHED;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::label::Fault;
-use septum_protocols::status::Refusal;
+use septum_protocols::status::{Cause, Refusal};
 use septum_protocols::syndrome::{LONG, Syndrome, class};
 
+use super::access::{self, Abort};
 use super::attach::Attachments;
-use super::exception::{undefined, unsupported};
+use super::exception::{self, Exception};
 use super::machine::{Guest, Machine};
-use super::{aarch32, access, eemi, psci, system_registers};
+use super::transfer::Progress;
+use super::{eemi, psci, system_registers};
 use crate::arch::{Architecture, Verdict};
 use crate::controller::gic::{ListRegister, Vgic};
 use crate::devices::windows::DoorbellModel;
@@ -26,9 +29,15 @@ const SMCCC_FEATURES: u32 = 0x8000_0001;
 /// Arm, and what a guest's calls leave behind there.
 #[derive(Debug, Default)]
 pub struct Arm {
-    /// Each vCPU's latest call to PSCI.
-    psci: PerVcpu<psci::Call>,
+    /// What each vCPU last had the VMM asked about.
+    asked: PerVcpu<Option<Asked>>,
     attachments: Attachments,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Asked {
+    Psci(psci::Call),
+    Transfer(Progress),
 }
 
 impl<M: Machine> Architecture<M> for Arm {
@@ -42,12 +51,23 @@ impl<M: Machine> Architecture<M> for Arm {
         fault: Option<Fault>,
         words: [u64; 4],
     ) -> Result<(), Stop> {
-        let [first, second, ..] = words;
+        let [first, second, third, fourth] = words;
         match fault {
-            Some(Fault::Vm) => return access::abort(guest, vcpu, words),
+            Some(Fault::Vm) => {
+                let abort = Abort {
+                    vcpu,
+                    pc: GuestVirt(first),
+                    address: GuestPhys(second),
+                    is_fetch: third != 0,
+                    syndrome: Syndrome(fourth),
+                };
+                return abort.emulate(guest, |guest, begun| self.transfer(guest, vcpu, begun));
+            }
             Some(Fault::Vcpu) => return self.trap(guest, vcpu, Syndrome(first)),
             Some(Fault::Vppi) => {
-                guest.controller.fire_timer(&mut guest.machine, vcpu);
+                guest
+                    .controller
+                    .fire_private(&mut guest.machine, vcpu, first);
                 guest.resume_at_once(vcpu, Resumption::Retry);
             }
             Some(Fault::VgicMaintenance) => maintain(guest, vcpu, first),
@@ -65,7 +85,10 @@ impl<M: Machine> Architecture<M> for Arm {
         vcpu: VcpuId,
         answer: u64,
     ) -> Result<Verdict, Refusal> {
-        self.psci[vcpu].complete(guest, vcpu, answer)
+        match self.asked[vcpu].as_mut().ok_or(Refusal::NoSuchExit)? {
+            Asked::Psci(call) => call.complete(guest, vcpu, answer),
+            Asked::Transfer(progress) => Ok(progress.go_on(guest, vcpu, Some(answer))),
+        }
     }
 
     fn before_load(&mut self, guest: &mut Guest<M>) {
@@ -79,30 +102,34 @@ impl<M: Machine> Architecture<M> for Arm {
 }
 
 impl Arm {
+    #[cold]
+    fn transfer<M: Machine>(&mut self, guest: &mut Guest<M>, vcpu: VcpuId, mut progress: Progress) {
+        match progress.go_on(guest, vcpu, None) {
+            Verdict::Resume(how) => guest.resume(vcpu, how),
+            _ => self.asked[vcpu] = Some(Asked::Transfer(progress)),
+        }
+    }
+
     fn trap<M: Machine>(
         &mut self,
         guest: &mut Guest<M>,
         vcpu: VcpuId,
         syndrome: Syndrome,
     ) -> Result<(), Stop> {
-        let is_wfi = syndrome.0 & 1 == 0;
+        // `WFIT` has a time limit, which sleep would miss.
+        let is_wfi = syndrome.0 & 3 == 0;
         match syndrome.class() {
-            class::SMC | class::HVC => self.call(guest, vcpu),
+            class::SMC | class::HVC | class::SMC32 | class::HVC32 => self.call(guest, vcpu),
             class::SYSTEM_REGISTER => match system_registers::access(guest, vcpu, syndrome) {
                 Some(how) => guest.resume(vcpu, how),
                 None => return undefined(guest, vcpu, syndrome),
             },
             class::WFI_WFE if syndrome.0 & LONG == 0 => {
-                aarch32::allow_for_short(&mut guest.machine, vcpu);
+                access::allow_for_short(&mut guest.machine, vcpu);
                 guest.resume_spinner(vcpu);
             }
             class::WFI_WFE if is_wfi && guest.machine.sleep(vcpu) => {}
             class::WFI_WFE => guest.resume_spinner(vcpu),
-            // A 32-bit program's accesses to coprocessors 15 and 14.
-            0x03..=0x06 | 0x0c => match aarch32::access(guest, vcpu, syndrome) {
-                Some(how) => guest.resume(vcpu, how),
-                None => return undefined(guest, vcpu, syndrome),
-            },
             class::SERROR => return Err(unsupported(guest, vcpu, syndrome)),
             _ => return undefined(guest, vcpu, syndrome),
         }
@@ -116,7 +143,7 @@ impl Arm {
         let function = guest.machine.register(vcpu, 0) as u32;
         let [x1, x2, x3] = [1, 2, 3].map(|number| guest.machine.register(vcpu, number));
         if let Some(call) = psci::Call::new(function, [x1, x2, x3], guest.running) {
-            self.psci[vcpu] = call;
+            self.asked[vcpu] = Some(Asked::Psci(call));
             return call.ask(guest, vcpu);
         }
         let [x4, x5, x6] = [4, 5, 6].map(|number| guest.machine.register(vcpu, number));
@@ -142,6 +169,20 @@ impl Arm {
         let x0 = outcome.unwrap_or_else(|error| error as u64);
         guest.resume(vcpu, Resumption::after_call(x0));
     }
+}
+
+fn undefined<M: Machine>(
+    guest: &mut Guest<M>,
+    vcpu: VcpuId,
+    syndrome: Syndrome,
+) -> Result<(), Stop> {
+    exception::take(guest, vcpu, Exception::Undefined)
+        .ok_or_else(|| unsupported(guest, vcpu, syndrome))
+}
+
+#[cold]
+fn unsupported<M: Machine>(guest: &mut Guest<M>, vcpu: VcpuId, syndrome: Syndrome) -> Stop {
+    Stop::at(Cause::Trap, vcpu, guest.machine.pc(vcpu), syndrome.0)
 }
 
 /// The guest has ended the line in a list register, or something that was watched has happened.

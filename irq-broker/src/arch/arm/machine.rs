@@ -29,7 +29,11 @@ pub trait Machine: Host + gic::Hardware {
     fn system_register(&mut self, vcpu: VcpuId, number: u64) -> u64;
     /// Sets one.
     fn set_system_register(&mut self, vcpu: VcpuId, number: u64, value: u64);
-    /// The instruction at an address.
+    /// One of its vector registers. This needs the kernel's extensions.
+    fn vector(&mut self, vcpu: VcpuId, number: u8) -> u128;
+    /// Sets one.
+    fn set_vector(&mut self, vcpu: VcpuId, number: u8, value: u128);
+    /// The aligned word of code at an address.
     fn instruction(&mut self, vcpu: VcpuId, pc: GuestVirt) -> Option<u32>;
     /// Whether the access to the GIC at `pc` can be emulated now. If not, it must be made again.
     fn is_ready_for_gic_access(&mut self, _vcpu: VcpuId, _pc: GuestVirt) -> bool {

@@ -1,5 +1,7 @@
 //! A guest on Arm, at EL1 behind a stage-2 table, with a virtual GIC.
 
+mod a64;
+#[cfg(not(feature = "portable"))]
 mod aarch32;
 mod access;
 mod attach;
@@ -9,6 +11,7 @@ mod exits;
 mod machine;
 mod psci;
 mod system_registers;
+mod transfer;
 
 pub use self::exits::Arm;
 pub use self::machine::Machine;

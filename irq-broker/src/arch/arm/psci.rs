@@ -72,6 +72,11 @@ impl Call {
             _ if answer != psci::SUCCESS => returns(answer),
             psci::CPU_ON => returns(self.power_on(guest)?),
             psci::CPU_OFF => (guest.power_off(vcpu)).map_or_else(Verdict::Stop, |()| Verdict::Off),
+            // The embedded kernel answers this call by itself, for a broker that has its extensions.
+            psci::CPU_SUSPEND if guest.controller.is_idle(vcpu) && guest.machine.sleep(vcpu) => {
+                guest.machine.set_register(vcpu, 0, psci::SUCCESS);
+                Verdict::Off
+            }
             psci::SYSTEM_OFF => Verdict::Stop(Stop::new(Cause::PoweredOff, vcpu)),
             psci::SYSTEM_RESET => Verdict::Stop(Stop::new(Cause::Reset, vcpu)),
             _ => returns(psci::SUCCESS),

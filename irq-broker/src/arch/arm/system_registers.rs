@@ -34,15 +34,13 @@ pub fn access<M: Machine>(
     Some(Resumption::SKIP)
 }
 
-/// Whether a trapped system register is one that reads as zero and ignores writes: those of
-/// debugging, tracing and performance monitoring, `ACTLR_EL1`, the implementation's own, error
-/// records, and limited ordering regions.
+/// Whether a trapped system register is one that reads as zero and ignores writes: `ACTLR_EL1`, the
+/// implementation's own, and those of error records, limited ordering regions and performance monitoring.
 fn is_absent_feature(syndrome: Syndrome) -> bool {
-    let field = |shift: u32, mask: u64| syndrome.0 >> shift & mask;
-    let (op0, crn, crm) = (field(20, 3), field(10, 15), field(1, 15));
+    let [op0, _, crn, crm, _] = syndrome.encoding();
     let is_listed = matches!(
-        (crn, crm, field(17, 7)),
-        (1, 0, _) | (1, 2, 1) | (5, 3..=5, _) | (9 | 11 | 15, ..) | (10, 4, _) | (14, 8.., _)
+        (crn, crm),
+        (1, 0) | (11 | 15, _) | (9, 0..=3 | 12..=14) | (5, 3..=5) | (10, 4) | (14, 8..)
     );
-    op0 == 2 || (op0 == 3 && is_listed)
+    op0 == 3 && is_listed
 }

@@ -2,8 +2,8 @@
 
 use septum_protocols::address::GuestVirt;
 use septum_protocols::id::VcpuId;
-use septum_protocols::riscv::cause;
 use septum_protocols::riscv::instruction::Transfer;
+use septum_protocols::riscv::{BY_FIRMWARE, cause};
 use septum_protocols::status::Cause;
 
 use super::machine::Machine;
@@ -14,6 +14,22 @@ use crate::host::Resumption;
 use crate::partition::{Partition, Stop};
 
 pub fn refused<M: Machine, C: Controller<M>>(
+    guest: &mut Partition<M, C>,
+    vcpu: VcpuId,
+    words: [u64; 4],
+) -> Result<(), Stop> {
+    let [pc, address, described, _] = words;
+    emulate(guest, vcpu, words).or_else(|stop| {
+        guest.refuse_access(stop, |guest| {
+            (described & BY_FIRMWARE == 0).then(|| {
+                guest.machine.leave_to_guest(vcpu, pc, address);
+                guest.resume(vcpu, Resumption::Retry);
+            })
+        })
+    })
+}
+
+fn emulate<M: Machine, C: Controller<M>>(
     guest: &mut Partition<M, C>,
     vcpu: VcpuId,
     [pc, address, described, satp]: [u64; 4],

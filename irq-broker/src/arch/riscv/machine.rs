@@ -11,6 +11,8 @@ pub trait Machine: Host {
     fn operand(&self) -> u64;
     /// a0 to a5 of a stopped vCPU.
     fn arguments(&mut self, vcpu: VcpuId) -> [u64; 6];
+    /// Has a stopped vCPU take the exception itself, when it makes the same access again.
+    fn leave_to_guest(&mut self, vcpu: VcpuId, pc: u64, address: u64);
     /// The word with which a range starts, if that is aligned.
     fn word(&self, at: RamRange) -> Option<u64>;
     /// The byte with which it starts.

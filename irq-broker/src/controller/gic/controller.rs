@@ -10,7 +10,7 @@ use septum_protocols::vmm::Lines;
 
 use super::hardware::Hardware;
 use super::interface::Interface;
-use super::line::{LineId, PrivateIrq, flag};
+use super::line::{LineId, flag};
 use super::registers::Frame;
 use super::state::Vgic;
 use crate::controller::{Controller, Counts, Registers};
@@ -57,13 +57,16 @@ impl<H: Hardware> Controller<H> for Vgic {
     }
 
     fn power_on(&mut self, hardware: &mut H, vcpu: VcpuId, start: impl FnOnce(&mut H)) {
-        // Starting switches its timer off. Held, it cannot run before the line has caught up.
+        // Starting switches its timers off. Held, it cannot run before their lines have caught up.
         self.take(hardware, vcpu);
         start(hardware);
-        self.lower(hardware, LineId::private(vcpu, PrivateIrq::TIMER));
-        hardware.acknowledge_timer(vcpu);
+        for &irq in self.core_lines() {
+            self.lower(hardware, LineId::private(vcpu, irq));
+            self.acknowledge(hardware, LineId::private(vcpu, irq));
+        }
     }
 
+    #[inline(always)] // For the target for a read of the distributor.
     fn read(&mut self, hardware: &mut H, at: Registers<Frame>) -> u64 {
         self.load(hardware, at)
     }

@@ -21,8 +21,6 @@ pub struct Taken {
     pub unknown: Set<ListRegister>,
     /// If the guest has ended interrupts that were in none: the priorities still running, as bits.
     pub ended_unlisted: Option<u32>,
-    /// Whether the timer's line is asserted, if the kernel can tell.
-    pub timer_asserted: Option<bool>,
     /// Whether the line for the first was not listed, because a route had borrowed that.
     pub bounced: bool,
     /// How many interrupts the kernel's routes have delivered since the last time.
@@ -41,8 +39,8 @@ pub trait Hardware {
     fn give(&mut self, vcpu: VcpuId, listed: &[Entry; LIST_REGISTERS], options: u64);
     /// Lets a device's line interrupt again.
     fn acknowledge(&mut self, channel: ChannelId);
-    /// Lets a vCPU's timer interrupt again.
-    fn acknowledge_timer(&mut self, vcpu: VcpuId);
+    /// Lets a line of a vCPU's own core interrupt again.
+    fn acknowledge_private(&mut self, vcpu: VcpuId, irq: PhysIrq);
 
     /// Sets or, with an empty entry, removes a route. One that is not pending makes the line a
     /// masking one instead. A device's line comes with its channel.
@@ -50,7 +48,7 @@ pub trait Hardware {
     /// With direct delivery: gives a real line to a vCPU, with a priority and bits from
     /// [`septum_protocols::extension::setting`].
     fn configure(&mut self, _: VcpuId, _: PhysIrq, _settings: u16) {}
-    /// For a direct or masking line: has the effect of a write to `bank`, unless that is 0. Says
+    /// For a timer, or a direct or masking line: has the effect of a write to `bank`, unless that is 0. Says
     /// whether the line is then pending, and whether it is active.
     fn state(&mut self, _: VcpuId, _: PhysIrq, _bank: u64) -> [bool; 2] {
         [false; 2]

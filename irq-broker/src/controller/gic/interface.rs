@@ -36,8 +36,6 @@ pub struct Interface {
     pub is_watching: bool,
     /// The number of active lines that are in no list register.
     pub unlisted: u8,
-    /// As of the last take.
-    pub timer_asserted: Option<bool>,
     pub record: Record,
 }
 
@@ -50,7 +48,6 @@ impl Interface {
         routes: Routes::Unused,
         is_watching: false,
         unlisted: 0,
-        timer_asserted: None,
         record: Record::EMPTY,
     };
 

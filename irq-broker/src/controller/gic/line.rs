@@ -1,7 +1,7 @@
 //! One line of the virtual GIC.
 
 use septum_gic::Entry;
-use septum_gic::intid::{FIRST_PPI, FIRST_SPI, VIRTUAL_TIMER};
+use septum_gic::intid::{COUNTERS, FIRST_PPI, FIRST_SPI, PHYSICAL_TIMER, VIRTUAL_TIMER};
 use septum_protocols::bounded;
 use septum_protocols::id::VcpuId;
 use septum_protocols::irq::{PhysIrq, VirtIrq};
@@ -18,7 +18,12 @@ bounded! {
 }
 
 impl PrivateIrq {
-    pub const TIMER: Self = Self::new(VIRTUAL_TIMER as u64).unwrap();
+    /// The lines that a core drives. seL4 passes on only the first.
+    pub const OF_CORE: [Self; 3] = [
+        Self::field(VIRTUAL_TIMER as u64),
+        Self::field(PHYSICAL_TIMER as u64),
+        Self::field(COUNTERS as u64),
+    ];
 }
 
 bounded! {
@@ -192,7 +197,12 @@ impl Line {
     /// Whether a line of the real GIC drives it.
     #[inline]
     pub fn is_physical(&self) -> bool {
-        matches!(self.source, Source::Timer | Source::Device(_))
+        matches!(self.source, Source::Core | Source::Device(_))
+    }
+
+    /// Whether it is the counters', which the kernel reports but cannot route, mask or sample.
+    pub fn is_only_reported(&self) -> bool {
+        self.irq.0 == COUNTERS.into()
     }
 
     /// The channel of a device's line.

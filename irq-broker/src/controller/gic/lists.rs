@@ -112,6 +112,11 @@ impl Vgic {
         }
     }
 
+    /// Whether no line is listed for a vCPU.
+    pub fn is_idle(&self, vcpu: VcpuId) -> bool {
+        self.interfaces[vcpu].occupied().next().is_none()
+    }
+
     /// Takes a vCPU's list registers in hand until it is settled. Active lines keep theirs; pending
     /// ones go back to the record, with their place in it.
     pub fn take(&mut self, hardware: &mut impl Hardware, vcpu: VcpuId) {
@@ -121,7 +126,6 @@ impl Vgic {
         }
         let taken = hardware.take(vcpu, &interface.listed);
         interface.hold();
-        interface.timer_asserted = taken.timer_asserted;
         interface.free = Set::ALL - interface.occupied().map(|(register, _)| register).collect();
         self.unsettled.insert(vcpu);
         self.counts.recorded += taken.routed;

@@ -1,6 +1,6 @@
 //! The virtual GIC's state, and what it is at power-on.
 
-use septum_protocols::extension::TIMER;
+use septum_protocols::extension::{PHYSICAL_TIMER, TIMER};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
 
@@ -12,9 +12,6 @@ use crate::controller::irq_set::IrqSet;
 use crate::ids::{ChannelId, LOCAL, PerVcpu, SpiSlot};
 use crate::record::Moment;
 use crate::table::{Source, Spi, Table};
-
-/// The bit of a notification that says that the local vCPU's timer has fired.
-const TIMER_CHANNEL: ChannelId = ChannelId::new(TIMER.ilog2() as u64).unwrap();
 
 /// One partition's GIC.
 // The small fields come first, where a load reaches them with no arithmetic.
@@ -91,7 +88,10 @@ impl Vgic {
         self.reported_lines = table.config.gic_lines as u32;
         self.is_v3 = table.config.gic_version == 3;
         self.is_direct = table.config.direct != 0;
-        self.listen(TIMER_CHANNEL, LineId::private(LOCAL, PrivateIrq::TIMER));
+        for (bit, irq) in [TIMER, PHYSICAL_TIMER].into_iter().zip(PrivateIrq::OF_CORE) {
+            let channel = ChannelId::field(bit.trailing_zeros().into());
+            self.listen(channel, LineId::private(LOCAL, irq));
+        }
         let is_fast = table.config.fast != 0;
         // A `fast` line must not be masked behind one that waits for the VMM.
         let may_rank = !is_fast && !table.spis().any(|(_, spi)| spi.is_fast);
@@ -102,8 +102,8 @@ impl Vgic {
                     target: Some(vcpu),
                     ..Line::VACANT
                 };
-                if irq == PrivateIrq::TIMER {
-                    line.source = Source::Timer;
+                if self.core_lines().contains(&irq) {
+                    line.source = Source::Core;
                 }
                 line.set(flag::FAST, is_fast);
                 line.assist = self.assist_for(&line, may_rank);
@@ -124,8 +124,15 @@ impl Vgic {
         }
     }
 
+    pub(super) fn core_lines(&self) -> &'static [PrivateIrq] {
+        match self.has_extensions {
+            true => &PrivateIrq::OF_CORE,
+            false => &PrivateIrq::OF_CORE[..1],
+        }
+    }
+
     fn assist_for(&self, line: &Line, may_rank: bool) -> Assist {
-        if !self.has_extensions {
+        if !self.has_extensions || line.is_only_reported() && !self.is_direct {
             Assist::Nothing
         } else if line.has(flag::FAST) {
             Assist::Route(None)

@@ -174,7 +174,7 @@ impl Vgic {
     pub(super) fn acknowledge(&self, hardware: &mut impl Hardware, id: LineId) {
         match (self.lines[id].source, self.lines[id].target) {
             (Source::Device(channel), _) => hardware.acknowledge(channel),
-            (Source::Timer, Some(vcpu)) => hardware.acknowledge_timer(vcpu),
+            (Source::Core, Some(vcpu)) => hardware.acknowledge_private(vcpu, self.lines[id].real()),
             _ => {}
         }
     }
@@ -213,9 +213,9 @@ impl Vgic {
         self.raise(hardware, id, Signal::Latch(bits));
     }
 
-    /// Records that a vCPU's timer has fired.
-    pub fn fire_timer(&mut self, hardware: &mut impl Hardware, vcpu: VcpuId) {
-        self.fire(hardware, LineId::private(vcpu, PrivateIrq::TIMER));
+    /// Records that a line of a vCPU's own core has risen.
+    pub fn fire_private(&mut self, hardware: &mut impl Hardware, vcpu: VcpuId, number: u64) {
+        self.fire(hardware, LineId::private(vcpu, PrivateIrq::field(number)));
     }
 
     /// Sends an SGI. On a GICv3 it reaches only those who have it in the given group.
@@ -296,9 +296,10 @@ impl Vgic {
         let is_high = match (line.source, line.target) {
             _ if !line.has(flag::ASSERTED) => return,
             (Source::Device(channel), _) => hardware.is_asserted(channel),
-            (Source::Timer, Some(vcpu)) => {
+            (Source::Core, Some(vcpu)) => {
                 self.take(hardware, vcpu);
-                self.interfaces[vcpu].timer_asserted
+                let can_tell = self.has_extensions && !line.is_only_reported();
+                can_tell.then(|| self.strobe(hardware, id, 0)[0])
             }
             _ => return,
         };

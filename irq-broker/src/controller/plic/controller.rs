@@ -145,10 +145,13 @@ impl<H: Hardware> Controller<H> for Vplic {
 }
 
 impl Vplic {
-    /// Sets a virtual source's level, or gives it an edge.
+    /// Sets a virtual source's level, or gives it an edge. Only a claim takes a request back.
     fn drive(&mut self, irq: VirtIrq, high: bool) {
         if let Some(line) = self.line_mut(irq) {
-            let has_risen = !core::mem::replace(&mut line.is_raised, high) && high;
+            let was_raised = line.is_raised;
+            line.is_high = high && line.is_emulated;
+            line.is_raised |= high && (!line.is_emulated || line.claimed_by.is_none());
+            let has_risen = line.is_raised && !was_raised;
             self.counts.recorded += u64::from(has_risen);
             trace!(RECORDED, 0, if has_risen { irq.0 } else { 0 });
         }

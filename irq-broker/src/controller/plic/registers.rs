@@ -84,12 +84,11 @@ impl Vplic {
         }
     }
 
-    /// Hands out the most urgent source, physical or virtual, or 0.
+    /// Hands out the most urgent source, physical or virtual, or 0. The threshold has no say.
     fn claim(&mut self, hardware: &impl Hardware, vcpu: VcpuId) -> u32 {
         let context = self.contexts[vcpu];
-        let threshold = || hardware.read(Register::Threshold { context });
         let best = self.most_urgent(vcpu).copied();
-        let best = best.filter(|line| line.priority > threshold());
+        let best = best.filter(|line| line.priority != 0);
         let mut source = 0;
         if best.is_none_or(|line| self.is_overtaken(hardware, context, &line)) {
             source = hardware.read(Register::Claim { context });
@@ -98,7 +97,7 @@ impl Vplic {
         if source == 0
             && let Some(line) = best.and_then(|line| self.line_mut(line.irq))
         {
-            (line.claimed_by, line.is_raised) = (Some(vcpu), line.is_emulated);
+            (line.claimed_by, line.is_raised) = (Some(vcpu), false);
             source = line.irq.0;
         }
         self.counts.delivered += u64::from(source != 0);
@@ -123,7 +122,9 @@ impl Vplic {
             let context = self.contexts[vcpu];
             hardware.write(Register::Claim { context }, irq.0);
         } else if let Some(line) = self.line_mut(irq).filter(|it| it.enabled.contains(vcpu)) {
-            line.claimed_by = None;
+            let is_renewed = line.claimed_by.take().is_some() && line.is_high;
+            line.is_raised |= is_renewed;
+            self.counts.recorded += u64::from(is_renewed);
             self.is_stirred = true;
         }
     }

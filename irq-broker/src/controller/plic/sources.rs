@@ -26,10 +26,12 @@ pub struct Line {
     pub irq: VirtIrq,
     /// Whether the VMM drives its level. If not, it is a doorbell.
     pub is_emulated: bool,
+    /// That level.
+    pub is_high: bool,
     pub priority: u32,
     /// The vCPUs that have enabled it.
     pub enabled: Set<VcpuId>,
-    /// Its level is high, or it has had an edge since it was last claimed.
+    /// It has had an edge since it was last claimed, or been high since it was last completed.
     pub is_raised: bool,
     /// The vCPU that has claimed it, until it is completed.
     pub claimed_by: Option<VcpuId>,

@@ -1,12 +1,12 @@
 //! The effects on Arm with the embedded kernel's [extensions](septum_protocols::extension).
 
-use septum_gic::intid::VIRTUAL_TIMER;
 use septum_gic::registers::gicd;
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::controller::gic::{Hardware, ListRegister, Taken};
 use septum_irq_broker::host::{Resumption, Vcpus};
 use septum_irq_broker::ids::{ChannelId, LOCAL, PerVcpu};
 use septum_protocols::address::{GuestPhys, GuestVirt};
+use septum_protocols::config;
 use septum_protocols::extension::{WATCHED, label, reply, taken};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::PhysIrq;
@@ -23,6 +23,13 @@ use crate::host::{Kernel, Pd, cap, end};
 pub struct Embedded {
     /// How often each vCPU's list registers have been taken.
     takes: PerVcpu<u64>,
+    /// Whether the guest has been loaded, and no vCPU has started since.
+    is_booting: bool,
+}
+
+/// Its state at the start, if the table is for this kernel.
+pub fn new(config: &config::Broker) -> Option<Embedded> {
+    (config.kernel.extensions != 0).then(Embedded::default)
 }
 
 impl Kernel for Pd<Embedded> {
@@ -30,9 +37,9 @@ impl Kernel for Pd<Embedded> {
         let mut event = self.receive(true);
         // A list register that was taken while the report of its end was under way may hold
         // another line by now.
-        if let (Event::Fault(_, message), Some(vcpu)) = (&mut event, self.faulted)
+        if let Event::Fault(child, message) = &mut event
             && message.label() == Fault::VgicMaintenance.number()
-            && self.operand != self.kernel.takes[vcpu]
+            && self.kernel.takes.get(*child) != Some(&self.operand)
         {
             message.words[0] = WATCHED;
         }
@@ -46,10 +53,10 @@ impl Vcpus for Pd<Embedded> {
     }
 
     fn resume(&mut self, vcpu: VcpuId, how: Resumption) {
-        match (how, self.faulted == Some(vcpu)) {
+        match (how, self.faulted.contains(vcpu)) {
             (Resumption::Retry, true) => self.next.reply = reply::RESUME,
             (Resumption::Retry, false) => cap(vcpu).thread().resume(),
-            (Resumption::Complete { register, value }, true) => self.complete(register, value),
+            (Resumption::Complete { register, value }, true) => self.next.complete(register, value),
             (Resumption::Complete { register, value }, false) => {
                 cap(vcpu).thread().complete(register, value);
             }
@@ -59,8 +66,17 @@ impl Vcpus for Pd<Embedded> {
     fn start(&mut self, vcpu: VcpuId, entry: GuestPhys, argument: u64) {
         cap(vcpu).invoke(label::RESET, &[0]);
         let mut context = [0; context::WORDS];
-        (context[context::PC], context[context::SPSR]) = (entry.0, registers::SPSR);
-        context[registers::X0] = argument;
+        let table = self.guest.table;
+        // An odd address starts Thumb code.
+        let thumb = entry.0 & u64::from(table.is_aarch32());
+        context[context::PC] = entry.0 - thumb;
+        context[context::SPSR] = table.config.entry_status | thumb << 5;
+        // A 32-bit guest finds its tree in r2, after the machine type that stands for none.
+        let first = match core::mem::take(&mut self.kernel.is_booting) && table.is_aarch32() {
+            true => [0, u32::MAX.into(), argument],
+            false => [argument, 0, 0],
+        };
+        context[registers::X0..][..3].copy_from_slice(&first);
         cap(vcpu).thread().write_registers(&context, true);
     }
 
@@ -70,6 +86,7 @@ impl Vcpus for Pd<Embedded> {
 
     fn prepare(&mut self) {
         let config = self.guest.table.config;
+        self.kernel.is_booting = true;
         for vcpu in self.guest.table.vcpus().map(cap) {
             vcpu.invoke(label::RESET, &[1]);
             if config.fast != 0 || config.direct != 0 {
@@ -114,7 +131,6 @@ impl Hardware for Pd<Embedded> {
             entries: Entry::unpack(first, second),
             unknown: Set::EMPTY,
             ended_unlisted: (state & taken::ENDED_UNLISTED != 0).then_some(state as u32),
-            timer_asserted: Some(state & taken::TIMER_ASSERTED != 0),
             bounced: state & taken::BOUNCED != 0,
             routed,
         }
@@ -129,8 +145,8 @@ impl Hardware for Pd<Embedded> {
         end(channel).irq_ack();
     }
 
-    fn acknowledge_timer(&mut self, vcpu: VcpuId) {
-        cap(vcpu).ack_vppi(VIRTUAL_TIMER);
+    fn acknowledge_private(&mut self, vcpu: VcpuId, irq: PhysIrq) {
+        cap(vcpu).ack_vppi(irq.0 as u16);
     }
 
     fn route(&mut self, vcpu: VcpuId, irq: PhysIrq, entry: Entry, channel: Option<ChannelId>) {

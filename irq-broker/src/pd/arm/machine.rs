@@ -6,6 +6,7 @@ use septum_irq_broker::host::Vcpus;
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::boot::device;
 use septum_protocols::config::Attachable;
+use septum_protocols::extension::label;
 use septum_protocols::id::VcpuId;
 use septum_protocols::sel4::context;
 use septum_runtime::memory::Register;
@@ -67,6 +68,16 @@ where
 
     fn set_system_register(&mut self, vcpu: VcpuId, number: u64, value: u64) {
         cap(vcpu).write(number, value);
+    }
+
+    fn vector(&mut self, vcpu: VcpuId, number: u8) -> u128 {
+        let [low, high, ..] = cap(vcpu).invoke(label::READ_VECTOR, &[number.into()]);
+        u128::from(high) << 64 | u128::from(low)
+    }
+
+    fn set_vector(&mut self, vcpu: VcpuId, number: u8, value: u128) {
+        let words = [number.into(), value as u64, (value >> 64) as u64];
+        cap(vcpu).invoke(label::WRITE_VECTOR, &words);
     }
 
     fn instruction(&mut self, vcpu: VcpuId, pc: GuestVirt) -> Option<u32> {

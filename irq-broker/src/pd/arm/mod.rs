@@ -1,9 +1,9 @@
 //! The broker's effects on Arm: with the embedded kernel's extensions, or with seL4's calls alone.
 
-mod embedded;
+#[cfg_attr(not(feature = "portable"), path = "embedded.rs")]
+#[cfg_attr(feature = "portable", path = "portable/mod.rs")]
+mod kernel;
 mod machine;
-mod portable;
 mod registers;
 
-pub use self::embedded::Embedded;
-pub use self::portable::Portable;
+pub use self::kernel::new;

@@ -7,8 +7,6 @@ use septum_runtime::Context;
 
 use crate::host::cap;
 
-/// How a vCPU starts: at EL1 on its own stack, with every exception masked.
-pub const SPSR: u64 = 0x3c5;
 /// Where x0 is among a thread's registers.
 pub const X0: usize = context::X[0] as usize;
 /// The length of an instruction.

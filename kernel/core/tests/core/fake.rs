@@ -176,8 +176,4 @@ impl Objects for Fake {
     fn interrupt(core: &mut Core<Self>, _: ThreadId, [first, ..]: [u64; 3]) {
         core.arch.note(Note::Interrupted(first));
     }
-
-    fn system_call(_: &mut Core<Self>) -> bool {
-        false
-    }
 }

@@ -4,6 +4,7 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use septum_gic::physical::Gic;
 
+use septum_protocols::boot::CoreLines;
 use septum_protocols::id::{CoreId, Set};
 use septum_protocols::syndrome::Syndrome;
 
@@ -11,8 +12,9 @@ use super::{check, init};
 use crate::arm::processor::Processor;
 use crate::arm::shared::peer;
 use crate::arm::system::{self, counter_frequency, now};
-use crate::arm::{dispatch, interrupt};
-use crate::{boot, image};
+use crate::arm::{direct, dispatch, interrupt};
+use crate::boot;
+use crate::image::{self, Place, address};
 
 /// The offset of the entry of later cores in the image.
 pub const LATER_CORES: u64 = 0x180;
@@ -32,7 +34,8 @@ mod stage {
 ///
 /// One core comes here, once, with its own number.
 pub unsafe extern "C" fn first_core(core: CoreId) -> ! {
-    let gic = arrive(core, true);
+    // SAFETY: the caller's promise.
+    let processor = unsafe { arrive(core, true) };
     check::ram();
     let others = image::cores() - Set::of(core);
     others.for_each(summon);
@@ -40,34 +43,43 @@ pub unsafe extern "C" fn first_core(core: CoreId) -> ! {
         // SAFETY: the tool gives the destination to this load alone, and nothing runs yet.
         unsafe { system::fill(load) };
     }
-    init::board(&gic);
+    image::threads().for_each(|thread| _ = direct::announce(thread));
     for released in others | Set::of(core) {
         peer(released).stage.store(stage::RELEASED, Release);
     }
     barrier!("dsb ish", "sev");
     // SAFETY: the caller's promise.
-    unsafe { run(core, gic) }
+    unsafe { run(core, processor) }
 }
 
 /// # Safety
 ///
 /// Each other core comes here at most once, with its own number.
 pub unsafe extern "C" fn later_core(core: CoreId) -> ! {
-    let gic = arrive(core, false);
+    // SAFETY: the caller's promise.
+    let processor = unsafe { arrive(core, false) };
     peer(core).stage.store(stage::CHECKED, Release);
     while peer(core).stage.load(Acquire) != stage::RELEASED {
         barrier!("wfe");
     }
     // SAFETY: the caller's promise.
-    unsafe { run(core, gic) }
+    unsafe { run(core, processor) }
 }
 
-fn arrive(core: CoreId, is_first: bool) -> Gic {
+/// A core's GIC and lines, once they are checked.
+type Checked = (Gic, &'static mut CoreLines);
+
+/// # Safety
+///
+/// It is called once for each core, by that core.
+unsafe fn arrive(core: CoreId, is_first: bool) -> Checked {
+    // SAFETY: nothing else uses that place.
+    let lines = unsafe { const { Place::new(address::CORE_LINES) }.claim(address::core(core)) };
     check::processor(core);
-    let gic = check::gic(core, is_first);
+    let gic = check::gic(core, lines, is_first);
     peer(core).hertz.store(counter_frequency(), Relaxed);
     peer(core).target.store(gic.target.0, Relaxed);
-    gic
+    (gic, lines)
 }
 
 /// Has the firmware start a core, and waits until that has passed its checks.
@@ -101,9 +113,10 @@ fn summon(core: CoreId) {
 /// # Safety
 ///
 /// It is called once for each core, by that core.
-unsafe fn run(core: CoreId, gic: Gic) -> ! {
+unsafe fn run(core: CoreId, (gic, lines): Checked) -> ! {
     // SAFETY: the caller's promise.
-    let cpu = unsafe { boot::assemble(core, counter_frequency(), Processor::new(core, gic)) };
+    let cpu =
+        unsafe { boot::assemble(core, counter_frequency(), Processor::new(core, gic, lines)) };
     let Some(cpu) = cpu else {
         check::give_up(format_args!(
             "core {core}: its threads exceed the kernel's limits"

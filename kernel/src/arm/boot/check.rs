@@ -4,16 +4,14 @@
 
 use core::fmt::Arguments;
 
-use septum_gic::physical::{Flaw, Frame, Gic, HYPERVISOR_TIMER, MAINTENANCE, VIRTUAL_TIMER};
-use septum_kernel_core::Capability;
+use septum_gic::physical::{Flaw, Frame, Gic};
+use septum_protocols::boot::{CoreLines, flag};
 use septum_protocols::id::CoreId;
-use septum_protocols::irq::WiredIrq;
-use septum_protocols::sel4::slot;
 use septum_protocols::syndrome::{Syndrome, class};
 
-use super::init::knock_of;
-use crate::arm::processor::counter_line;
+use super::init::lines_in;
 use crate::arm::system::{self, CACHE_LINE, counter_frequency, field, now};
+use crate::arm::{features, pmu};
 use crate::{image, report};
 
 /// Budgets are in microseconds.
@@ -61,12 +59,17 @@ pub fn processor(core: CoreId) {
     );
     caches(core);
     counter(core);
-    if image::threads_of(core).any(|thread| counter_line(thread.spec()).is_some()) {
-        let has_pmu = !matches!(field(mrs!(id_aa64dfr0_el1), 8), 0 | ABSENT);
+    let has_pmu = !matches!(field(mrs!(id_aa64dfr0_el1), 8), 0 | ABSENT);
+    for thread in image::threads_of(core) {
         require!(
             core,
-            has_pmu && mrs!(pmcr_el0) >> 11 & 0x1f >= 2,
-            "`bandwidth` needs a PMU with two event counters"
+            pmu::line_of(thread).is_none() || has_pmu && pmu::events() >= pmu::OF_PD,
+            "`bandwidth` and `pmu` need a PMU with two event counters"
+        );
+        require!(
+            core,
+            !thread.has(flag::AARCH32) || features::has_aarch32_at(1),
+            "it cannot run a 32-bit guest"
         );
     }
 }
@@ -136,39 +139,27 @@ pub fn same_frequency(core: CoreId, hertz: u64) {
 }
 
 /// Finds and starts this core's part of the GIC, and checks that it has the lines of its threads.
-pub fn gic(core: CoreId, with_distributor: bool) -> Gic {
+pub fn gic(core: CoreId, lines: &CoreLines, with_distributor: bool) -> Gic {
     let gic =
         open_gic(with_distributor).unwrap_or_else(|flaw| refuse(core, format_args!("{flaw}")));
-    let lines = gic.lines();
-    let require_line = |line: WiredIrq| {
+    let count = gic.lines();
+    for line in lines_in(lines.needed) {
         require!(
             core,
-            u64::from(line) < lines.into(),
-            "the system uses line {line}, and the GIC has {lines} lines"
+            u64::from(line) < count.into(),
+            "the system uses line {line}, and the GIC has {count} lines"
         );
         require!(
             core,
             gic.line(line).is_usable(),
             "the system uses line {line}, which is secure or absent"
         );
-    };
-    [MAINTENANCE, HYPERVISOR_TIMER, VIRTUAL_TIMER]
-        .into_iter()
-        .for_each(require_line);
-    for thread in image::threads_of(core) {
-        for slot in slot::IRQ..slot::CHILD_TCB {
-            if let Capability::Irq { line, .. } = thread.capability(slot) {
-                require_line(line);
-            }
-        }
-        let knock = knock_of(thread);
-        (knock.into_iter().chain(counter_line(thread.spec()))).for_each(require_line);
-        require!(
-            core,
-            knock.is_none() || gic.can_be_lent(),
-            "`direct` needs a GIC with at most 32 priorities"
-        );
     }
+    require!(
+        core,
+        gic.can_be_lent() || image::threads_of(core).all(|it| it.spec().knock == 0),
+        "`direct` needs a GIC with at most 32 priorities"
+    );
     gic
 }
 

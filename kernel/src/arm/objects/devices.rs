@@ -1,13 +1,12 @@
 //! Devices that guests take turns to own.
 //!
-//! Their lines have no receiver in the boot table, which keeps them off the path of all others.
+//! Their lines have no receiver in the boot table. They have one on the core of their owner alone.
 
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use septum_kernel_core::{ChannelId, Invocation, Outcome};
-use septum_protocols::boot::{CANDIDATES, Candidate, MAX_CANDIDATES, device};
-use septum_protocols::id::ThreadId;
+use septum_protocols::boot::{CANDIDATES, Candidate, MAX_CANDIDATES, Owner, device};
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
 
@@ -47,15 +46,14 @@ pub fn invoke(cpu: &mut Cpu, index: u16, call: Invocation) -> Outcome {
                 // An edge may have come since the last owner left.
                 gic.line(line).silence();
                 gic.set_target(line, gic.target);
-                let receiver = [call.caller.index() as u8 + 1, channel.index() as u8];
-                board().line_owners[line].store(u16::from_be_bytes(receiver), Relaxed);
+                cpu.arch.lines.owners[line] = Owner::new(call.caller, channel.index() as u8);
             }
             set_valid(candidate, VALID);
         }
         device::WITHDRAW | device::RELEASE if owner.load(Relaxed) == this => {
             for (line, channel) in lines {
                 gic.line(line).silence();
-                board().line_owners[line].store(0, Relaxed);
+                cpu.arch.lines.owners[line] = Owner::default();
                 cpu.withdraw(call.caller, 1 << channel.index());
             }
             set_valid(candidate, 0);
@@ -79,12 +77,4 @@ fn set_valid(candidate: &Candidate, valid: u64) {
         descriptor.store(descriptor.load(Relaxed) & !VALID | valid, Relaxed);
     }
     system::flush_guest(candidate.vttbr);
-}
-
-/// Who has attached the device of a line, and on which channel it is notified.
-pub fn owner_of(cpu: &Cpu, line: WiredIrq) -> Option<(ThreadId, ChannelId)> {
-    let [thread, channel] = board().line_owners[line].load(Relaxed).to_be_bytes();
-    let owner = ThreadId::new(thread.checked_sub(1)?.into())?;
-    // What reaches another core was on its way to the last owner.
-    (cpu.home_of(owner) == cpu.id()).then_some((owner, ChannelId::new(channel.into())?))
 }

@@ -1,7 +1,7 @@
 //! A PD's lines.
 
-use septum_gic::physical::{Bank, FIRST_SPI, VIRTUAL_TIMER};
-use septum_kernel_core::{ChannelId, Invocation, Outcome};
+use septum_gic::physical::{Bank, FIRST_SPI};
+use septum_kernel_core::{Invocation, Outcome};
 use septum_protocols::extension::{label, setting};
 use septum_protocols::id::ThreadId;
 use septum_protocols::irq::WiredIrq;
@@ -9,16 +9,15 @@ use septum_protocols::label::Error;
 
 use crate::arm::processor::{Cpu, Processor};
 use crate::arm::shared;
-use crate::image;
 
 /// Notifies the owner of an active line. A direct guest could deactivate the line early, again and
 /// again, so beside one it is disabled too.
 #[inline(always)]
-pub fn hand_to(cpu: &mut Cpu, line: WiredIrq, owner: ThreadId, channel: ChannelId) {
+pub fn hand_to(cpu: &mut Cpu, line: WiredIrq, owner: ThreadId, channel: u64) {
     if cpu.arch.is_wary {
         disable_if_shared(&cpu.arch, line);
     }
-    cpu.notify(owner, 1 << channel.index());
+    cpu.notify(owner, channel);
 }
 
 #[cold]
@@ -62,8 +61,10 @@ pub fn tell_pending(cpu: &mut Cpu, line: WiredIrq, call: Invocation) -> Outcome 
 fn line_and_word(cpu: &mut Cpu, call: Invocation) -> Result<(WiredIrq, u64), Error> {
     let [line, word] = cpu.arguments(call)?;
     let reaches = |&line: &WiredIrq| match line >= FIRST_SPI {
-        true => image::owner_of(line).is_some_and(|(owner, _)| owner == call.caller),
-        false => cpu.arch.direct.is_some() || line == VIRTUAL_TIMER,
+        true => cpu.arch.lines.owners[line]
+            .get()
+            .is_some_and(|it| it.0 == call.caller),
+        false => cpu.arch.direct.is_some() || cpu.arch.vcpus.resident.has_timer(line),
     };
     let line = WiredIrq::new(line).filter(reaches);
     Ok((line.ok_or(Error::InvalidArgument)?, word))

@@ -23,7 +23,7 @@ impl Objects for Processor {
             Capability::Irq { line, .. } => irq::invoke(cpu, line, call),
             Capability::Vcpu { vcpu, .. } => vcpu::invoke(cpu, vcpu, call),
             Capability::Device { candidate } => devices::invoke(cpu, candidate, call),
-            Capability::Counter { line } => counter::invoke(cpu, line, call),
+            Capability::Counter { .. } => counter::invoke(cpu, call),
             Capability::Pending { line } => irq::tell_pending(cpu, line, call),
             Capability::Vspace => vspace::invoke(cpu, call),
             Capability::Smc if call.is(image::info().labels.smc_call) => {
@@ -51,9 +51,5 @@ impl Objects for Processor {
                 vcpu.list(gic, index, entry);
             }
         }
-    }
-
-    fn system_call(_: &mut Cpu) -> bool {
-        false
     }
 }

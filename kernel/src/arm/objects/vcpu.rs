@@ -1,17 +1,17 @@
 //! What a parent may ask of its vCPU.
 
 use septum_gic::Entry;
-use septum_gic::physical::{FIRST_SPI, ListRegister, Sgi, VIRTUAL_TIMER};
+use septum_gic::physical::{FIRST_SPI, ListRegister, Sgi};
 use septum_kernel_core::{Arch, Capability, Invocation, Outcome};
 use septum_protocols::address::{GuestPhys, GuestVirt};
-use septum_protocols::extension::{self, label};
+use septum_protocols::extension::label;
 use septum_protocols::id::ThreadId;
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
 
 use super::irq;
 use crate::arm::processor::Cpu;
-use crate::arm::vcpu::decode_listing;
+use crate::arm::vcpu::{TIMERS, decode_listing};
 use crate::arm::{shared, system};
 use crate::image;
 
@@ -46,7 +46,7 @@ pub fn invoke(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> Outcome {
             let [whole] = cpu.arguments(call)?;
             cpu.arch.reset_vcpu(id, whole != 0);
             if whole != 0 {
-                withdraw_timer(cpu);
+                TIMERS.into_iter().for_each(|line| withdraw(cpu, line));
             }
         }
         label::TRANSLATE => {
@@ -54,12 +54,22 @@ pub fn invoke(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> Outcome {
             let found = (cpu.arch).as_guest(|| system::translate_for_guest(GuestVirt(address)));
             return cpu.answer(call, [found.map_or(u64::MAX, |address| address.0)]);
         }
+        label::READ_VECTOR => {
+            let [number] = cpu.arguments(call)?;
+            let [low, high, ..] = *cpu.arch.vector(id, number).ok_or(Error::Range)?;
+            return cpu.answer(call, [low, high]);
+        }
+        label::WRITE_VECTOR => {
+            let [number, low, high] = cpu.arguments(call)?;
+            let vector = cpu.arch.vector(id, number).ok_or(Error::Range)?;
+            vector.fill(0);
+            (vector[0], vector[1]) = (low, high);
+        }
         _ if call.is(labels.vcpu_ack_vppi) => {
-            if cpu.arguments(call)? != [VIRTUAL_TIMER.into()] {
-                return Err(Error::InvalidArgument);
-            }
-            withdraw_timer(cpu);
-            cpu.arch.vcpus.resident.acknowledge_timer(&cpu.arch.gic);
+            let [number] = cpu.arguments(call)?;
+            let (vcpu, gic) = cpu.arch.resident();
+            let line = WiredIrq::new(number).filter(|&line| vcpu.acknowledge(gic, line));
+            withdraw(cpu, line.ok_or(Error::InvalidArgument)?);
         }
         _ if call.is(labels.vcpu_inject_irq) => return inject(cpu, call),
         _ if call.is(labels.vcpu_read_reg) => {
@@ -88,8 +98,8 @@ pub fn post(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> bool {
         && entry != Entry::EMPTY
     {
         mail.entries[index].raise(entry.0.into());
-    } else if call.is(image::info().labels.vcpu_ack_vppi) && word == VIRTUAL_TIMER.into() {
-        mail.timer.raise(1);
+    } else if call.is(image::info().labels.vcpu_ack_vppi) && word < FIRST_SPI.into() {
+        mail.acknowledged.raise(1 << word);
     } else {
         return false;
     }
@@ -97,10 +107,10 @@ pub fn post(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> bool {
     true
 }
 
-/// A notification of the timer that its listener has not yet received is out of date.
-fn withdraw_timer(cpu: &mut Cpu) {
-    if let Some(listener) = cpu.arch.vcpus.resident.listener.get() {
-        cpu.withdraw(listener, extension::TIMER);
+/// A notification of a timer that its listener has not yet received is out of date.
+fn withdraw(cpu: &mut Cpu, timer: WiredIrq) {
+    if let Some((listener, channel)) = cpu.arch.lines.owners[timer].get() {
+        cpu.withdraw(listener, channel);
     }
 }
 
@@ -143,11 +153,11 @@ fn route(cpu: &mut Cpu, call: Invocation) -> Outcome {
         .thread(call.caller)
         .map(|caller| caller.capability(slot));
     let is_shown = |irq| matches!(shown, Some(Capability::Irq { line, .. }) if line == irq);
-    let line = WiredIrq::new(number)
-        .filter(|&line| line == VIRTUAL_TIMER || line >= FIRST_SPI && is_shown(line))
-        .ok_or(Error::InvalidArgument)?;
     let is_wary = cpu.arch.is_wary;
     let (vcpu, gic) = cpu.arch.resident();
+    let line = WiredIrq::new(number)
+        .filter(|&line| vcpu.has_timer(line) || line >= FIRST_SPI && is_shown(line))
+        .ok_or(Error::InvalidArgument)?;
     vcpu.routes.set_line(line, given, is_wary);
     // Of the lines that come together, the most urgent is listed first. None outranks the kernel's.
     let priority = (given.priority() << 3).clamp(0x20, 0xe0);

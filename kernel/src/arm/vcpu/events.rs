@@ -1,9 +1,10 @@
 //! What a vCPU's parent must hear of, one fault each, before the vCPU runs again.
 
-use septum_gic::physical::{ListRegister, Sgi, VIRTUAL_TIMER};
+use septum_gic::physical::{ListRegister, Sgi};
 use septum_kernel_core::Report;
 use septum_protocols::extension;
 use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Fault;
 use septum_protocols::syndrome::class;
 use zerocopy::FromZeros;
@@ -13,11 +14,17 @@ use zerocopy::FromZeros;
 pub const ENDED: u32 = 0xf;
 /// Something has happened that the parent watches for.
 pub const WATCHED: u32 = 1 << 4;
-pub const TIMER: u32 = 1 << 5;
 /// A system error, which came while a PD ran.
 pub const ERROR: u32 = 1 << 6;
 /// The first of one for each vCPU that has sent SGIs that no route took.
 const SGIS: u32 = 1 << 8;
+/// The first of one for each private line that is no SGI, at that line's number.
+const LINES: u32 = 1 << 16;
+
+/// The event that a private line has risen.
+pub fn of_line(line: WiredIrq) -> u32 {
+    1 << (line.index() % 32)
+}
 
 #[derive(FromZeros)]
 pub struct Events {
@@ -62,7 +69,7 @@ impl Events {
             _ if event & ENDED != 0 => (Fault::VgicMaintenance, event.trailing_zeros().into(), 0),
             0 => return None,
             WATCHED => (Fault::VgicMaintenance, extension::WATCHED, 0),
-            TIMER => (Fault::Vppi, VIRTUAL_TIMER.into(), 0),
+            LINES.. => (Fault::Vppi, event.trailing_zeros().into(), 0),
             ERROR => (Fault::Vcpu, class::SERROR << 26, 0),
             _ => {
                 let sender = VcpuId::new((event / SGIS).trailing_zeros().into())?;

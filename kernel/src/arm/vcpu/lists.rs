@@ -1,15 +1,16 @@
 //! The resident vCPU's list registers, as its parent and its fellows fill and empty them.
 
 use septum_gic::Entry;
-use septum_gic::physical::{Bank, Gic, IS_V3, ListRegister, Sgi, VIRTUAL_TIMER, VirtualInterface};
+use septum_gic::physical::{Bank, COUNTERS, Gic, IS_V3, ListRegister, Sgi, VirtualInterface};
 use septum_gic::registers::gich::{HCR_EN, HCR_EOI_COUNT, HCR_LRENPIE, HCR_NPIE, MISR_LRENP_NP};
+use septum_protocols::Bits;
 use septum_protocols::extension::{give, taken};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::WiredIrq;
 
 use super::events;
 use super::routes::Listing;
-use super::state::Vcpu;
+use super::state::{TIMERS, Vcpu};
 
 /// A word of [`septum_protocols::extension::label::LIST`].
 pub fn decode_listing(word: u64) -> Option<(ListRegister, Entry)> {
@@ -42,9 +43,6 @@ impl Vcpu {
         // QEMU counts drops in priority too, which deactivate nothing.
         if gic.control() & HCR_EOI_COUNT != 0 && !gic.guest_splits_ends() {
             state |= taken::ENDED_UNLISTED;
-        }
-        if gic.line(VIRTUAL_TIMER).is_pending() {
-            state |= taken::TIMER_ASSERTED;
         }
         if core::mem::take(&mut self.has_bounced) {
             state |= taken::BOUNCED;
@@ -93,14 +91,21 @@ impl Vcpu {
         }
     }
 
-    /// Lets its timer interrupt again.
-    pub fn acknowledge_timer(&mut self, gic: &Gic) {
-        self.mask.lift_for(gic, VIRTUAL_TIMER);
-        self.events.forget(events::TIMER);
-        // The guest's own write to the timer has taken effect with its exit. The line's
-        // acknowledgement must have, too.
-        barrier!("dsb sy");
-        gic.line(VIRTUAL_TIMER).strobe(Bank::ClearActive);
+    /// Lets one of its private lines interrupt again, and says whether it has that line.
+    pub fn acknowledge(&mut self, gic: &Gic, line: WiredIrq) -> bool {
+        if line == COUNTERS {
+            self.counters.set_reported(false);
+        } else if self.has_timer(line) {
+            self.mask.lift_for(gic, line);
+            // The guest's own write to the timer has taken effect with its exit. The line's
+            // acknowledgement must have, too.
+            barrier!("dsb sy");
+            gic.line(line).strobe(Bank::ClearActive);
+        } else {
+            return false;
+        }
+        self.events.forget(events::of_line(line));
+        true
     }
 
     /// Lists an SGI, or leaves it to the parent. A GICv3 does not tell senders apart.
@@ -120,8 +125,8 @@ impl Vcpu {
                 entry => self.list(gic, index, Entry(entry as u32)),
             }
         }
-        if mail.timer.take() != 0 {
-            self.acknowledge_timer(gic);
+        for line in Bits(mail.acknowledged.take()) {
+            self.acknowledge(gic, WiredIrq::field(line as u64));
         }
     }
 
@@ -140,6 +145,8 @@ impl Vcpu {
     pub fn reset_interface(&mut self, gic: &Gic) {
         gic.restore_virtual(&VirtualInterface::POWER_ON);
         self.events.forget_all();
-        self.acknowledge_timer(gic);
+        for line in TIMERS {
+            self.acknowledge(gic, line);
+        }
     }
 }

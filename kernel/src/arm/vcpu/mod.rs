@@ -1,5 +1,7 @@
 //! A vCPU: its system registers, its virtual CPU interface, and the routes to it.
 
+mod counters;
+mod debug;
 pub mod events;
 mod lists;
 mod mask;
@@ -8,4 +10,4 @@ pub mod routes;
 mod state;
 
 pub use lists::decode_listing;
-pub use state::Vcpu;
+pub use state::{TIMERS, Vcpu};

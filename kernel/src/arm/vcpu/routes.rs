@@ -42,8 +42,12 @@ pub enum Listing {
 }
 
 impl Routes {
-    pub fn sgi_register(&self) -> Option<GuestPhys> {
-        (self.sgir != 0).then_some(GuestPhys(self.sgir))
+    pub fn sends_sgis(&self) -> bool {
+        self.sgir != 0
+    }
+
+    pub fn is_sgi_register(&self, address: GuestPhys) -> bool {
+        address.0 == self.sgir && self.sends_sgis()
     }
 
     pub fn set_sgi_register(&mut self, address: GuestPhys) {

@@ -112,11 +112,14 @@ global_asm!(
     "save_the_rest",
     "b {on_interrupt}",
 
-    // An FIQ, a system error, and the four for a 32-bit EL1, which there never is.
-    ".rept 6",
+    // An FIQ and a system error, and then the same four entries for a guest whose EL1 is AArch32.
+    ".irp vector, 10, 11, 12, 13, 14, 15",
+    ".if \\vector / 2 == 6; .balign 0x80; b . - 0x200; .endif",
+    ".if \\vector / 2 != 6",
     "enter",
     "save_the_rest",
     "b {on_system_error}",
+    ".endif",
     ".endr",
     // This fails to assemble if an entry has outgrown its 32 instructions.
     ".org vectors + 0x800",

@@ -13,7 +13,8 @@ pub fn board() {
         .take(tables::platform().sources as usize)
         .skip(1)
     {
-        let hart = image::owner_of(line).and_then(|(owner, _)| image::thread(owner)?.home());
+        let hart = crate::riscv::tables::owner_of(line)
+            .and_then(|(owner, _)| image::thread(owner)?.home());
         devices::priority(line).write(hart.is_some().into());
         if let Some(hart) = hart {
             let enables = Context::machine(hart).enables(line);

@@ -5,6 +5,7 @@ use septum_protocols::extension;
 use septum_protocols::firmware::{Context, action, flag};
 use septum_protocols::id::{Set, ThreadId};
 use septum_protocols::label::Fault;
+use septum_protocols::riscv::BY_FIRMWARE;
 
 use super::exit::STATUS;
 use crate::riscv::emulate::{self, Exception};
@@ -140,7 +141,7 @@ fn act(cpu: &mut Cpu, id: ThreadId, asked: &Context) {
         action::ACCESS => {
             // The cause shares a word with the instruction, and must not reach into that.
             let refused = Exception {
-                cause: u64::from(asked.cause as u8),
+                cause: u64::from(asked.cause as u8) | BY_FIRMWARE,
                 value: asked.value,
             };
             let report = emulate::report_access(frame, refused, asked.instruction as u32, 0);

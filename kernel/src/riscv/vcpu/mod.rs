@@ -4,4 +4,4 @@ pub mod monitor;
 pub mod remote;
 mod state;
 
-pub use state::{DELEGATED, Vcpu, load_switched_pmp};
+pub use state::{DELEGATED, NO_STRAY, Vcpu, load_switched_pmp};

@@ -28,6 +28,8 @@ pub struct Vcpu {
     /// Whether its frame has yet to get the status of power-on. Another hart may hold that frame
     /// during a reset.
     pub is_fresh: bool,
+    /// See [`septum_protocols::riscv::STRAY`]. Its pc is odd if there is none.
+    pub stray: [u64; 2],
 
     // These are in the hardware only while it is loaded. Change them only while it is not.
     pub satp: u64,
@@ -50,6 +52,9 @@ pub struct Vcpu {
     pub remote: Remote,
     pub monitor: Monitor,
 }
+
+/// No instruction is at an odd address.
+pub const NO_STRAY: [u64; 2] = [1, 0];
 
 /// What stays in the hart while PDs run. Nothing is delegated then, so S-mode never runs.
 #[derive(FromZeros)]

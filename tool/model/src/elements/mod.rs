@@ -2,6 +2,7 @@
 //! nothing of the system round it but what it is passed.
 
 pub mod bandwidth;
+mod banks;
 pub mod cache;
 pub mod console;
 pub mod delivery;
@@ -13,4 +14,5 @@ pub mod kernel;
 pub mod names;
 pub mod pages;
 pub mod partition;
+mod pmu;
 pub mod shared_memory;

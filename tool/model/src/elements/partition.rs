@@ -9,13 +9,13 @@ use septum_source::kind::{FLAG, Kind, LIST, NUMBER, RATE, SIZE, TEXT, TIME};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, Span, Spanned, value};
 
 use super::bandwidth::{self, Bandwidth};
-use super::cache;
 use super::delivery::{self, DELIVERY, Delivery};
 use super::device::{self, OwnedDevice};
 use super::firmware::{self, Firmware};
 use super::kernel::{self, GuestKernel};
 use super::names::{self, NAME};
 use super::pages::{page_address, page_size};
+use super::{banks, cache, pmu};
 
 pub static PARTITION: Shape = Shape {
     name: "Partition",
@@ -32,6 +32,9 @@ pub static PARTITION: Shape = Shape {
         Field::optional("on_fault", RESPONSE).about("What follows a fault; stop by default."),
         Field::optional("on_reset", RESPONSE)
             .about("What follows the guest's reboot; restart by default."),
+        Field::optional("on_stray", STRAY)
+            .about("What follows an access to what it does not own; stop by default."),
+        Field::optional("pmu", FLAG).about("Its guest has performance counters."),
         Field::optional("watchdog", TIME)
             .about("The time within which the guest must feed its watchdog."),
         Field::optional("colors", LIST).about("Its colours of the last-level cache."),
@@ -40,6 +43,7 @@ pub static PARTITION: Shape = Shape {
     ],
     children: &[
         Child::new("kernel", &kernel::KERNEL),
+        Child::new("ram", &banks::RAM),
         Child::new("initrd", &FILE),
         Child::new("device_tree", &FILE),
         Child::new("overlay", &FILE),
@@ -62,10 +66,16 @@ pub struct Partition {
     pub name: Spanned<String>,
     /// The core of each vCPU.
     pub cpus: Spanned<Vec<usize>>,
-    /// The size of its RAM. Only a model with errors lacks it.
+    /// The size of its first bank of RAM. Only a model with errors lacks it.
     pub memory: Option<Spanned<u64>>,
     /// Where the guest sees its RAM, if the file says.
     pub ram_base: Option<Spanned<u64>>,
+    /// The further banks of its RAM.
+    pub banks: Vec<Spanned<Extent>>,
+    /// Where the file says that a stray access is the guest's own abort, if it does.
+    pub aborts: Option<Span>,
+    /// Where the file gives the guest performance counters, if it does.
+    pub pmu: Option<Span>,
     /// That of its timer and doorbells, and the default for its devices.
     pub delivery: Delivery,
     /// Whether it starts first, and shared PDs keep off its cores.
@@ -99,6 +109,17 @@ pub struct Partition {
 }
 
 impl Partition {
+    /// The size of each bank of its RAM that the file gives.
+    pub fn ram_sizes(&self) -> impl Iterator<Item = Spanned<u64>> {
+        let further = self.banks.iter().map(|bank| bank.map(|place| place.size));
+        self.memory.into_iter().chain(further)
+    }
+
+    /// The size of them all, at the place of the first.
+    pub fn all_memory(&self) -> Option<Spanned<u64>> {
+        Some((self.memory?).map(|_| self.ram_sizes().map(|size| size.value).sum()))
+    }
+
     /// The devices that it has for good.
     pub fn fixed(&self) -> impl Iterator<Item = &OwnedDevice> {
         self.devices
@@ -152,6 +173,11 @@ pub enum Response {
 const RESPONSES: [(&str, Response); 2] = [("stop", Response::Stop), ("restart", Response::Restart)];
 
 const RESPONSE: Kind = Kind::one_of("response", &RESPONSES);
+
+/// Whether a stray access is the guest's own abort.
+const STRAYS: [(&str, bool); 2] = [("stop", false), ("abort", true)];
+
+const STRAY: Kind = Kind::one_of("stray", &STRAYS);
 
 impl Response {
     /// As a system file writes it.
@@ -216,6 +242,10 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
             }),
         memory: element.get("memory", page_size, report),
         ram_base: element.get("ram_base", page_address, report),
+        banks: banks::read(element, report),
+        aborts: (element.get("on_stray", value::choice(&STRAYS), report))
+            .and_then(|it| it.value.then_some(it.span)),
+        pmu: pmu::read(element, board, report),
         delivery,
         critical: element
             .get("critical", value::boolean, report)
@@ -226,7 +256,7 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
         watchdog: element.get("watchdog", watchdog, report),
         colors: cache::read_colors(element, board, report),
         bandwidth: bandwidth::read(element, board, report),
-        kernel: kernel.and_then(|kernel| kernel::read(kernel, report)),
+        kernel: kernel.and_then(|kernel| kernel::read(kernel, board, report)),
         initrd,
         device_tree,
         overlays: all("overlay")

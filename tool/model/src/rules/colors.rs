@@ -61,7 +61,7 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
             continue;
         };
         let too_large = |memory: &Spanned<u64>| memory.value >= each * colors.count();
-        if let Some(memory) = partition.memory.filter(too_large)
+        if let Some(memory) = partition.all_memory().filter(too_large)
             && colors != Colors::ANY
         {
             let (asked, count) = (Size(memory.value), colors.count());

@@ -18,7 +18,7 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
     let partitions = model
         .partitions
         .iter()
-        .filter_map(|partition| partition.memory);
+        .flat_map(|partition| partition.ram_sizes());
     // A plain system's kernel names the region that does not fit.
     let plain = model.plain.regions.iter();
     let plain = plain.filter(|region| region.phys_addr.is_none() && !model.partitions.is_empty());

@@ -5,6 +5,7 @@ mod eemi;
 pub mod emulated;
 pub mod passed_through;
 pub mod pci;
+pub mod pmu;
 pub mod shared_memory;
 pub mod uart;
 pub mod watchdog;

@@ -12,15 +12,29 @@ const PPI: u32 = 1;
 const EDGE_RISING: u32 = 1;
 const LEVEL_HIGH: u32 = 4;
 /// The secure, non-secure, virtual and hypervisor timers, in the binding's order.
-const TIMER_PPIS: [u32; 4] = [13, 14, 11, 10];
+const TIMERS: [u32; 4] = [29, 30, 27, 26];
+
+/// The cells of a level line, private or shared, for a guest with so many vCPUs.
+pub fn level(board: &Board, vcpus: usize, line: u32) -> [u32; 3] {
+    const FIRST_PPI: u32 = 16;
+    match board.interrupt_controller.version() {
+        _ if line >= FIRST_SPI => [SPI, line - FIRST_SPI, LEVEL_HIGH],
+        2 => [
+            PPI,
+            line - FIRST_PPI,
+            ((1 << vcpus.min(8)) - 1) << 8 | LEVEL_HIGH,
+        ],
+        _ => [PPI, line - FIRST_PPI, LEVEL_HIGH],
+    }
+}
 
 /// Adds the GIC and the timer, and returns the GIC's path.
 pub fn gic(root: &mut DeviceTreeNode, board: &Board, vcpus: usize, cells: Cells) -> Result<String> {
     root.set("interrupt-parent", CONTROLLER);
     let frames = board.interrupt_controller.guest_frames(vcpus);
-    let (model, cpu_mask) = match board.interrupt_controller.version() {
-        2 => ("arm,cortex-a15-gic", (1 << vcpus.min(8)) - 1),
-        _ => ("arm,gic-v3", 0),
+    let model = match board.interrupt_controller.version() {
+        2 => "arm,cortex-a15-gic",
+        _ => "arm,gic-v3",
     };
     let path = root
         .at("interrupt-controller", &frames, cells)?
@@ -30,7 +44,7 @@ pub fn gic(root: &mut DeviceTreeNode, board: &Board, vcpus: usize, cells: Cells)
         .set("#address-cells", 0u32)
         .set("phandle", CONTROLLER)
         .path();
-    let timers = TIMER_PPIS.map(|ppi| [PPI, ppi, cpu_mask << 8 | LEVEL_HIGH]);
+    let timers = TIMERS.map(|line| level(board, vcpus, line));
     root.open("timer")
         .set("compatible", "arm,armv8-timer")
         .set("always-on", EMPTY)

@@ -1,6 +1,6 @@
 //! The nodes that depend on the architecture: the cores and the interrupt controller.
 
-mod arm;
+pub mod arm;
 pub mod firmware;
 mod riscv;
 pub mod writer;

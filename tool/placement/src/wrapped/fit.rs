@@ -36,7 +36,9 @@ pub fn open(file: &Bytes, board: &Board) -> Result<Contents> {
     };
     let program = (image("kernel")?.or(image("firmware")?))
         .context("is a FIT image whose default configuration has no kernel")?;
-    if let Some(other) = text(program, "arch").filter(|arch| arch != board.arch.u_boot().1) {
+    let arch = text(program, "arch");
+    let is_aarch32 = (board.arch.u_boot_32()).is_some_and(|it| arch.as_deref() == Some(it.1));
+    if let Some(other) = arch.filter(|arch| !is_aarch32 && arch != board.arch.u_boot().1) {
         bail!(
             "is a FIT image for `{other}`, and the board is {}",
             board.arch
@@ -49,6 +51,7 @@ pub fn open(file: &Bytes, board: &Board) -> Result<Contents> {
     let stays = text(program, "type").is_some_and(|kind| kind == "kernel_noload");
     let load = number(program, "load").filter(|_| !stays);
     Ok(Contents {
+        is_aarch32,
         program: data(file, program)?,
         addresses: load.map(|load| (load, number(program, "entry").unwrap_or(load))),
         initrd: image("ramdisk")?.map(|it| data(file, it)).transpose()?,

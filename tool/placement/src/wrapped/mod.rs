@@ -18,6 +18,8 @@ pub struct Contents {
     /// Where it goes and where it starts, if the file says.
     pub addresses: Option<(u64, u64)>,
     pub initrd: Option<Bytes>,
+    /// Whether the file says that the program is AArch32 code.
+    pub is_aarch32: bool,
 }
 
 /// Whether a file that starts with these bytes is one.
@@ -38,6 +40,7 @@ pub fn open(file: &Bytes, board: &Board) -> Result<Contents> {
             program: zboot(file).context("is a damaged EFI zboot file")?,
             addresses: None,
             initrd: None,
+            is_aarch32: false,
         })
     }
 }

@@ -66,8 +66,9 @@ pub fn program(file: &Bytes, board: &Board) -> Result<Contents> {
         KERNEL_NOLOAD => None,
         other => bail!("is a uImage of type {other}, which is no single program"),
     };
+    let is_aarch32 = (board.arch.u_boot_32()).is_some_and(|it| it.0 == header.architecture);
     ensure!(
-        header.architecture == board.arch.u_boot().0,
+        is_aarch32 || header.architecture == board.arch.u_boot().0,
         "is a uImage for another architecture, and the board is {}",
         board.arch
     );
@@ -76,5 +77,6 @@ pub fn program(file: &Bytes, board: &Board) -> Result<Contents> {
         program,
         addresses,
         initrd: None,
+        is_aarch32,
     })
 }

@@ -24,6 +24,7 @@ fn bank_of(word: Word, lines: Range<u32>) -> Option<Bank> {
 }
 
 impl Vgic {
+    #[inline(always)] // For the target for a read of the distributor.
     pub(super) fn read_bank(
         &mut self,
         hardware: &mut impl Hardware,

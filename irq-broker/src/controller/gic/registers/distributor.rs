@@ -28,6 +28,7 @@ impl Vgic {
         first.into()..1024
     }
 
+    #[inline(always)] // For the target for a read of the distributor.
     pub(super) fn read_distributor(&mut self, hardware: &mut impl Hardware, word: Word) -> u32 {
         const ID_BITS: u32 = 9 << 19;
         const NO_ONE_OF_N: u32 = 1 << 25;

@@ -30,6 +30,7 @@ pub enum Frame {
 
 impl Vgic {
     /// The bytes from the offset to the end of its word, or of the next for an access of 8.
+    #[inline(always)] // For the target for a read of the distributor.
     pub(super) fn load(&mut self, hardware: &mut impl Hardware, at: Registers<Frame>) -> u64 {
         let (first, shift) = (at.offset & !3, (at.offset & 3) * 8);
         let low = u64::from(self.read_word(hardware, at.frame, at.vcpu, first)) >> shift;
@@ -39,6 +40,7 @@ impl Vgic {
         }
     }
 
+    #[inline(always)] // For the target for a read of the distributor.
     fn read_word(
         &mut self,
         hardware: &mut impl Hardware,

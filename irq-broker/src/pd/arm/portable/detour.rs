@@ -3,11 +3,14 @@
 use septum_irq_broker::ids::LOCAL;
 use septum_protocols::label::Fault;
 use septum_protocols::sel4::{context, vcpu_register};
+use septum_protocols::syndrome::SPSR_AARCH32;
 use septum_runtime::Message;
 
-use crate::arm::registers::{SPSR, X0};
+use crate::arm::registers::X0;
 use crate::host::cap;
 
+/// How a vCPU starts: at EL1 on its own stack, with every exception masked.
+pub const SPSR: u64 = 0x3c5;
 /// No guest has anything at this address.
 pub const UNMAPPED: u64 = 0xff_ffff_f000;
 /// In `SCTLR_EL1`: the MMU is on.
@@ -27,7 +30,6 @@ pub struct Detour {
 /// The local vCPU's registers, unless it runs a 32-bit program: seL4 would not write the status of
 /// one back.
 fn registers_to_keep() -> Option<Kept> {
-    const SPSR_AARCH32: u64 = 1 << 4;
     let mut kept = Kept::default();
     cap(LOCAL).thread().read_registers(&mut kept);
     (kept[context::SPSR] & SPSR_AARCH32 == 0).then_some(kept)

@@ -1,6 +1,5 @@
 //! Puts the parts together.
 
-use septum_gic::intid::VIRTUAL_TIMER;
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_irq_broker::controller::gic::{Hardware, ListRegister, Taken};
 use septum_irq_broker::host::{Resumption, Vcpus};
@@ -9,6 +8,7 @@ use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::config;
 use septum_protocols::extension::reply;
 use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::irq::PhysIrq;
 use septum_protocols::label::Fault;
 use septum_protocols::sel4::{Labels, vcpu_register};
 use septum_protocols::wiring::broker as wiring;
@@ -32,15 +32,14 @@ pub struct Portable {
     started: Set<VcpuId>,
 }
 
-impl Portable {
-    pub fn new(config: &config::Broker) -> Self {
-        Self {
-            lists: Lists::new(config),
-            sleepers: Sleepers::default(),
-            faulted_at: None,
-            started: Set::EMPTY,
-        }
-    }
+/// Its state at the start, if the table is for this kernel.
+pub fn new(config: &config::Broker) -> Option<Portable> {
+    (config.kernel.extensions == 0).then(|| Portable {
+        lists: Lists::new(config),
+        sleepers: Sleepers::default(),
+        faulted_at: None,
+        started: Set::EMPTY,
+    })
 }
 
 impl Kernel for Pd<Portable> {
@@ -49,14 +48,17 @@ impl Kernel for Pd<Portable> {
             self.resume(vcpu, Resumption::SKIP);
         }
         // Waiting cancels a fault that has no reply, but seL4's debug builds complain each time.
-        if let Some(vcpu) = self.faulted.filter(|_| self.next.reply == reply::NONE)
+        if let Some(vcpu) = self
+            .faulted
+            .first()
+            .filter(|_| self.next.reply == reply::NONE)
             && self.guest.table.config.kernel.labels != Labels::RELEASE
         {
             cap(vcpu).thread().stop();
         }
         self.kernel.lists.prepare_to_wait();
         let mut event = self.receive(false);
-        self.kernel.lists.note(self.faulted, &mut event);
+        self.kernel.lists.note(self.faulted.first(), &mut event);
         match event {
             Event::Fault(_, message) => {
                 let is_abort = message.label() == Fault::Vm.number();
@@ -78,7 +80,8 @@ impl Vcpus for Pd<Portable> {
 
     fn resume(&mut self, vcpu: VcpuId, how: Resumption) {
         self.kernel.lists.local_runs |= vcpu == LOCAL;
-        let is_in_hand = self.faulted.take_if(|it| *it == vcpu).is_some();
+        let is_in_hand = self.faulted.contains(vcpu);
+        self.faulted.remove(vcpu);
         let thread = cap(vcpu).thread();
         match (how, self.kernel.faulted_at.filter(|_| is_in_hand)) {
             (Resumption::Retry, _) if is_in_hand => self.next.reply = reply::RESUME,
@@ -156,7 +159,7 @@ impl Hardware for Pd<Portable> {
         end(channel).irq_ack();
     }
 
-    fn acknowledge_timer(&mut self, vcpu: VcpuId) {
-        cap(vcpu).ack_vppi(VIRTUAL_TIMER);
+    fn acknowledge_private(&mut self, vcpu: VcpuId, irq: PhysIrq) {
+        cap(vcpu).ack_vppi(irq.0 as u16);
     }
 }

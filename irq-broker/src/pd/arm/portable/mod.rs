@@ -7,4 +7,4 @@ mod lists;
 mod restart;
 mod sleep;
 
-pub use self::effects::Portable;
+pub use self::effects::new;

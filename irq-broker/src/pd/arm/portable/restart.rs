@@ -14,8 +14,7 @@ use septum_protocols::{PAGE, config};
 use septum_runtime::memory::{PdAddress, Region};
 use septum_runtime::{Child, Vcpu, time};
 
-use super::detour::UNMAPPED;
-use crate::arm::registers::SPSR;
+use super::detour::{SPSR, UNMAPPED};
 use crate::host::cap;
 
 const LAUNCH_PAGE: Region = Region::new(PdAddress(wiring::LAUNCH_PAGE), PAGE).unwrap();
