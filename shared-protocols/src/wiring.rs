@@ -49,7 +49,7 @@ pub mod health {
     pub const IOMMU: usize = 34;
     /// The filler's number as its child.
     pub const FILLER: usize = 35;
-    /// The channel of [`TIMER_LINE`].
+    /// The channel of its alarm: the embedded kernel's own, or else [`TIMER_LINE`].
     pub const TIMER: usize = 33;
     /// The EL1 physical timer's interrupt: level-triggered.
     pub const TIMER_LINE: u32 = 30;

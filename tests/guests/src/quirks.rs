@@ -23,4 +23,6 @@ pub enum Word {
     LeavesMmuOn,
     /// Whether each redistributor has its LPIs on.
     LeavesLpisOn,
+    /// Whether it has the workarounds for Spectre.
+    HasWorkarounds,
 }

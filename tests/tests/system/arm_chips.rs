@@ -155,16 +155,20 @@ fn a_gicv4_serves_two_clusters() {
 }
 
 /// The kernel walks a guest's tables to fetch an instruction for the broker.
-fn a_bus_error_in_a_guests_tables_stops_only_that_guest(platform: Platform) {
+fn a_bus_error_in_a_guests_tables_is_that_guests_own(platform: Platform) {
     for delivery in ["checked", "direct"] {
         let body = scenario("1", delivery, "aborting_walk");
-        let output = Chip::new(platform, &body).boot().finish(1);
+        let chip = Chip::new(platform, &body);
+        let mut session = chip.boot();
+        session.expect("[septum] gic: abort: ");
+        session.console('x');
+        let output = session.finish(0);
         assert_eq!(output.matches("[gic] decoded").count(), 1);
-        assert!(output.contains("[septum] gic: fault: ") && !output.contains("kernel: fault"));
+        assert!(!output.contains("kernel: fault"));
     }
 }
 
-on_platforms!([gicv2]: a_bus_error_in_a_guests_tables_stops_only_that_guest);
+on_platforms!([gicv2]: a_bus_error_in_a_guests_tables_is_that_guests_own);
 
 #[test]
 fn a_newer_cores_registers_do_not_outlive_a_guest() {

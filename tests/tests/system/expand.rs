@@ -21,8 +21,14 @@ fn expand(file: &Path, arguments: &[&str]) -> TempDir {
 #[test]
 fn the_folder_holds_the_embedded_kernels_own_pds() {
     let out = expand(&repository("system.xml"), &[]);
-    for pd in ["irq-broker.elf", "vmm.elf", "health.elf", "console.elf"] {
-        let installed = fs::read(built(&format!("lib/septum/aarch64/{pd}"))).unwrap();
+    for path in [
+        "portable/irq-broker.elf",
+        "vmm.elf",
+        "health.elf",
+        "console.elf",
+    ] {
+        let installed = fs::read(built(&format!("lib/septum/aarch64/{path}"))).unwrap();
+        let pd = path.trim_start_matches("portable/");
         assert!(
             fs::read(out.path().join(pd)).unwrap() == installed,
             "{pd} differs"

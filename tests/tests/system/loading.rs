@@ -26,6 +26,48 @@ fn ram_base_places_the_ram(platform: Platform) {
     session.finish(0);
 }
 
+/// Each bank is its own memory, and ends where the file says.
+fn further_banks_are_ram(platform: Platform) {
+    let colors = if platform.gic == 3 {
+        "colors='0-3'"
+    } else {
+        ""
+    };
+    let (low, high) = match platform.is_riscv() {
+        true => (0x9000_0000_u64, 0xa000_0000_u64),
+        false => (0x1000_0000, 0x8_0000_0000),
+    };
+    let (last, end) = (high + 0x1f_fffc, high + 0x20_0000);
+    let steps = format!("store {low:x}; load {low:x}; load {high:x}; store {last:x}; load {end:x}");
+    let banks = format!("<ram base='{low}' size='4KiB'/><ram base='{high}' size='2MiB'/><kernel");
+    let body = actor("a", 0, &steps).replace("<kernel", &banks);
+    let project = platform.project(&body.replace("memory=", &format!("{colors} memory=")));
+    let mut session = project.boot(platform.one_core());
+    session.expect("[a] loaded 0xbad\n[a] loaded 0x0\n");
+    session.expect(&format!("a: fault: stray read at {end:#x}"));
+    session.finish(1);
+}
+
+fn linux_uses_every_bank(platform: Platform) {
+    let mut session = platform.boot(
+        r#"<partition name="linux" cpus="1" memory="128MiB">
+             <kernel path="builtin:linux" cmdline="quiet cryptomgr.notests"/>
+             <ram base="0xa000_0000" size="256MiB"/>
+           </partition>"#,
+    );
+    session.expect("linux# ");
+    session.shell("head -c 135000000 /dev/zero >/big");
+    assert!(session.shell("wc -c /big").contains("135000000 /big"));
+    assert!(
+        session
+            .shell("cat /proc/iomem")
+            .contains("a0000000-afffffff : System RAM")
+    );
+}
+
+on_platforms!([gicv2, gicv3, sel4, riscv]: further_banks_are_ram);
+on_platforms!([gicv3]: linux_uses_every_bank);
+
 fn an_image_runs_at_its_load_address(platform: Platform) {
     let mut session = platform.boot(
         r#"<partition name="probe" cpus="0" memory="16MiB" ram_base="0x8000_0000">

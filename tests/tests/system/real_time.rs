@@ -1,39 +1,32 @@
 //! Debian's PREEMPT_RT kernel runs `cyclictest`. It comes as people often have it: compressed, in a FIT image.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
-use septum_tests::{Platform, on_platforms, repository};
+use septum_tests::{Platform, on_platforms};
+
+use crate::stock_guests::{archive, fetch};
 
 const LOOPS: u64 = 500;
 
 /// The built-in initrd, and a second archive after it with `cyclictest`.
 fn initrd(platform: Platform, stock: &Path) -> Vec<u8> {
-    let mut archive = fs::read(platform.builtin("linux/initrd.cpio")).unwrap();
-    for (folder, name) in [
-        ("bin", "cyclictest"),
-        ("lib", "ld-linux-aarch64.so.1"),
-        ("lib", "libc.so.6"),
-        ("lib", "libnuma.so.1"),
-    ] {
-        let data = fs::read(stock.join(name)).unwrap();
-        let header = cpio::NewcBuilder::new(&format!("{folder}/{name}")).mode(0o100_755);
-        let mut entry = header.write(&mut archive, data.len() as u32);
-        entry.write_all(&data).unwrap();
-        entry.finish().unwrap();
-    }
-    cpio::newc::trailer(archive).unwrap()
+    let files = [
+        "bin/cyclictest",
+        "lib/ld-linux-aarch64.so.1",
+        "lib/libc.so.6",
+        "lib/libnuma.so.1",
+    ];
+    let files = files.map(|path| (path, fs::read(stock.join(&path["lib/".len()..])).unwrap()));
+    archive(
+        fs::read(platform.builtin("linux/initrd.cpio")).unwrap(),
+        files,
+    )
 }
 
 fn cyclictest(platform: Platform, delivery: &str) {
-    let fetched = Command::new(repository("scripts/setup-guests"))
-        .arg("real-time")
-        .output()
-        .unwrap();
-    assert!(fetched.status.success(), "{fetched:?}");
-    let stock = Path::new(str::from_utf8(&fetched.stdout).unwrap().trim_end());
+    let stock = &fetch("real-time");
     let project = platform.project(&format!(
         r#"<partition name="linux" cpus="1-2" memory="256MiB" delivery="{delivery}">
              <kernel path="linux.itb" cmdline="quiet cryptomgr.notests cma=0"/>

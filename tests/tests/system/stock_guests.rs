@@ -1,6 +1,29 @@
 //! Debian's Linux and U-Boot, unmodified.
 
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+
 use septum_tests::{Platform, Session, on_platforms, repository};
+
+/// The folder with a set of Debian's files that only tests need.
+pub fn fetch(set: &str) -> PathBuf {
+    let mut script = Command::new(repository("scripts/setup-guests"));
+    let fetched = script.arg(set).output().unwrap();
+    assert!(fetched.status.success(), "{fetched:?}");
+    str::from_utf8(&fetched.stdout).unwrap().trim_end().into()
+}
+
+/// Adds an archive of programs to an initrd.
+pub fn archive<const N: usize>(mut initrd: Vec<u8>, files: [(&str, Vec<u8>); N]) -> Vec<u8> {
+    for (path, data) in files {
+        let header = cpio::NewcBuilder::new(path).mode(0o100_755);
+        let mut entry = header.write(&mut initrd, data.len() as u32);
+        entry.write_all(&data).unwrap();
+        entry.finish().unwrap();
+    }
+    cpio::newc::trailer(initrd).unwrap()
+}
 
 /// The counts of each core in the line of `/proc/interrupts` that ends in `name`.
 #[track_caller]
@@ -88,6 +111,35 @@ fn linux_smp_checked_and_rebooted(platform: Platform) {
 fn linux_smp_fast(platform: Platform) {
     power_off(linux(platform, "fast"));
 }
+
+/// QEMU's newest core. Its own algorithm for pointer authentication is much quicker to emulate.
+fn linux_on_the_newest_core(platform: Platform) {
+    let body = r#"<partition name="linux" cpus="1-2" memory="256MiB" pmu="true">
+                    <kernel path="builtin:linux" cmdline="quiet cryptomgr.notests"/>
+                  </partition>"#;
+    let mut session = crate::instructions::boot_on(platform, "max,pauth-impdef=on", body);
+    session.expect("linux# ");
+    let features = session.shell("grep -m1 Features /proc/cpuinfo");
+    for (feature, is_shown) in [
+        (" sve2 ", true),
+        (" paca ", true),
+        (" sme", false),
+        (" mte", false),
+    ] {
+        assert_eq!(features.contains(feature), is_shown, "{feature}");
+    }
+    let log = session.shell("dmesg | grep -e 'SVE: max' -e perfevents -e hw-breakpoint");
+    for part in [
+        "256 bytes per vector",
+        "7 (0,8000003f) counters",
+        "found 6 breakpoint",
+    ] {
+        assert!(log.contains(part), "{log}");
+    }
+    power_off(session);
+}
+
+on_platforms!([gicv3]: linux_on_the_newest_core);
 
 fn u_boot(platform: Platform) {
     let mut session = match platform.is_riscv() {

@@ -81,6 +81,11 @@ impl Board {
         self.injects_interrupts().then_some(VIRTUAL_TIMER)
     }
 
+    /// That of the second timer that a guest has on the embedded kernel.
+    pub fn guest_physical_timer_line(&self) -> Option<u32> {
+        self.injects_interrupts().then_some(health::TIMER_LINE)
+    }
+
     /// The line by which the kernel gives a PD the core's timer.
     pub fn pd_timer_line(&self) -> u64 {
         match self.arch {

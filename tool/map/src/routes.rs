@@ -70,6 +70,10 @@ impl Survey<'_> {
                 None => add(None, "timer".into(), usual, vec![kernel]),
                 Some(line) => add(Some(line.into()), "timer".into(), usual, physical(usual)),
             }
+            if let Some(line) = board.guest_physical_timer_line().filter(|_| has_routes) {
+                let source = "physical timer".into();
+                add(Some(line.into()), source, usual, physical(usual));
+            }
             for owned in &partition.devices {
                 for (line, _) in owned.irqs() {
                     let (source, route) = (owned.name.value.clone(), physical(owned.delivery));

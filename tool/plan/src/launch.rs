@@ -52,6 +52,31 @@ const LOOK: [u32; 7] = [
     0xd538_cc63, // mrs x3, icc_bpr1_el1
     0xd61f_0080, // br x4
 ];
+/// seL4 leaves a core's performance counters to its guest.
+const WIPE_COUNTERS: [u32; 20] = [
+    0xd538_0502, // mrs x2, id_aa64dfr0_el1
+    0x9104_0042, // add x2, x2, #1 << 8
+    0xf277_085f, // tst x2, #0xe00
+    0x5400_0220, // b.eq past the end: they are absent, or the vendor's own
+    0xd280_00c2, // mov x2, #6
+    0xd51b_9c02, // msr pmcr_el0, x2: each stops, at zero
+    0x9280_0002, // mov x2, #-1
+    0xd51b_9c42, // msr pmcntenclr_el0, x2
+    0xd518_9e42, // msr pmintenclr_el1, x2
+    0xd51b_9c62, // msr pmovsclr_el0, x2
+    0xd51b_9e1f, // msr pmuserenr_el0, xzr
+    0xd51b_efff, // msr pmccfiltr_el0, xzr
+    0xd53b_9c02, // mrs x2, pmcr_el0
+    0xd34b_3c42, // ubfx x2, x2, #11, #5: their number
+    0xb400_00c2, // 1: cbz x2, past the end
+    0xd100_0442, // sub x2, x2, #1
+    0xd51b_9ca2, // msr pmselr_el0, x2
+    0xd503_3fdf, // isb
+    0xd51b_9d3f, // msr pmxevtyper_el0, xzr
+    0x17ff_fffb, // b 1b
+];
+/// Where the code of [`wipe`] is.
+const WIPE: u64 = LAUNCH_LOOK + size_of_val(&LOOK) as u64;
 /// The broker counts on a fault in the page above.
 const HIGHEST: u64 = ADDRESS_LIMIT - 2 * PAGE;
 
@@ -82,7 +107,6 @@ impl Draft<'_> {
 
 fn code(gic_version: u8) -> Vec<u8> {
     const STR_WZR_AT_X2: u32 = 0xb900_005f;
-    const B: u32 = 0x1400_0000;
     const { assert!(size_of_val(&ENTER) as u64 == LAUNCH_AFRESH) };
     const { assert!(LAUNCH_AFRESH + (size_of_val(&RESET_GICV3) as u64) < LAUNCH_LOOK) };
     let mut code = ENTER.to_vec();
@@ -90,10 +114,52 @@ fn code(gic_version: u8) -> Vec<u8> {
         2 => code.extend(RESET_GICV2.map(|at| STR_WZR_AT_X2 | (at as u32 / 4) << 10)),
         _ => code.extend(RESET_GICV3),
     }
-    code.push(B | (code.len() as u32).wrapping_neg() & 0x3ff_ffff);
-    if gic_version != 2 {
-        code.resize(LAUNCH_LOOK as usize / size_of::<u32>(), 0);
-        code.extend(LOOK);
-    }
+    branch(&mut code, WIPE);
+    code.resize(LAUNCH_LOOK as usize / size_of::<u32>(), 0);
+    code.extend(LOOK);
+    wipe(&mut code);
+    branch(&mut code, 0);
     code.into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
+fn branch(code: &mut Vec<u32>, offset: u64) {
+    let distance = (offset as u32 / 4).wrapping_sub(code.len() as u32);
+    code.push(0x1400_0000 | distance & 0x3ff_ffff);
+}
+
+/// Resets the registers that seL4 has no call for. It keeps x0 and x1.
+fn wipe(code: &mut Vec<u32>) {
+    code.extend([
+        0xd2a0_0602, // mov x2, #3 << 20
+        0xd518_1042, // msr cpacr_el1, x2
+        0xd503_3fdf, // isb
+        0xd51b_441f, // msr fpcr, xzr
+        0xd51b_443f, // msr fpsr, xzr
+    ]);
+    code.extend((0..32).map(|n| 0x6f00_e400 | n)); // movi vN.2d, #0
+    code.extend([
+        0xd518_105f, // msr cpacr_el1, xzr
+        0xd51b_d07f, // msr tpidrro_el0, xzr
+        0xd51a_001f, // msr csselr_el1, xzr
+        0xd510_025f, // msr mdscr_el1, xzr
+        0xd510_021f, // msr mdccint_el1, xzr
+        0xd510_139f, // msr osdlr_el1, xzr
+        0xd280_1fe2, // mov x2, #0xff
+        0xd510_79c2, // msr dbgclaimclr_el1, x2
+        0xd280_0022, // mov x2, #1
+        0xd510_1082, // msr oslar_el1, x2
+    ]);
+    code.extend(WIPE_COUNTERS);
+    // The breakpoints, and then the watchpoints. `ID_AA64DFR0_EL1` has the number of the last.
+    for (extract, first) in [(0xd34c_3c42, 0xd510_009f), (0xd354_5c42, 0xd510_00df)] {
+        code.extend([0xd538_0502, extract]); // mrs x2, id_aa64dfr0_el1; ubfx x2, x2, #12 or #20, #4
+        for n in 0..16 {
+            code.extend([
+                first | n << 8,                        // msr the value register, xzr
+                first | n << 8 | 1 << 5,               // msr the control register, xzr
+                0xf100_005f | n << 10,                 // cmp x2, #n
+                0x5400_0000 | (4 * (15 - n) + 1) << 5, // b.eq past the last
+            ]);
+        }
+    }
 }

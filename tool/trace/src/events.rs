@@ -138,7 +138,8 @@ pub fn read(model: &Model, writers: &[Writer], rings: &[u8]) -> Trace {
 }
 
 fn is_timer(board: &Board, line: u64) -> bool {
-    board.guest_timer_line().map(u64::from) == Some(line)
+    let timers = [board.guest_timer_line(), board.guest_physical_timer_line()];
+    timers.contains(&line.try_into().ok())
 }
 
 /// Each architecture numbers its faults in its own way.

@@ -102,6 +102,10 @@ impl Form {
             })
         };
         match (is_thumb, field(word, 25, 3)) {
+            // The elements of vectors, `RFE` and `SRS`.
+            (false, _) if word >> 28 == 0xf => None,
+            (true, _) if word & 0xff10_0000 == 0xf900_0000 => None,
+            (true, _) if word & 0xfe40_0000 == 0xe800_0000 && usual[0] == usual[1] => None,
             // `LDM` and `STM`. Upwards they start at the base, and downwards they end there.
             (_, 0b100)
                 if word & 0x40_0000 == 0 && (!is_thumb || !bit(word, 28)) && word as u16 != 0 =>

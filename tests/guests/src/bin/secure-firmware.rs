@@ -130,11 +130,18 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 }
 
 /// All the PSCI that the kernel needs. `septum run` sees for itself when health has finished.
+/// A workaround for Spectre returns its own number, to show that it was made.
 extern "C" fn call(function: u32, core: usize, entry: u64) -> i64 {
     const CPU_ON: u32 = 0xc400_0003;
     const NOT_SUPPORTED: i64 = -1;
-    if function != CPU_ON {
-        return NOT_SUPPORTED;
+    match function {
+        CPU_ON => {}
+        _ if word(Word::HasWorkarounds) == 0 => return NOT_SUPPORTED,
+        0x8400_000a | 0x8000_0001 => return 0,
+        0x8000_8000 => return 1,
+        0x8000_7fff => return 2,
+        0x8000_3fff => return 3,
+        _ => return NOT_SUPPORTED,
     }
     if word(Word::LosesCores) == 0 {
         ENTRIES[core].store(entry, SeqCst);

@@ -109,3 +109,18 @@ pub fn floats(plic: Controller) {
     let ending = attempt!(S, ".word 0xe2088553", 0, 0);
     assert_eq!((ending.cause, ending.result), (None, VALUE));
 }
+
+/// Each kind of access to an address at which nothing is, so many times.
+pub fn strays(address: usize, rounds: usize) {
+    for _ in 0..rounds {
+        for (cause, ending) in [
+            (5, attempt!(S, "lw a0, (a1)", 7, address)),
+            (5, attempt!(U, "ld a0, (a1)", 7, address)),
+            (7, attempt!(S, "sb a0, (a1)", 7, address)),
+            (1, attempt!(S, "jalr a1", 7, address)),
+        ] {
+            let found = (ending.cause, ending.value, ending.result);
+            assert_eq!(found, (Some(cause), address, 7));
+        }
+    }
+}

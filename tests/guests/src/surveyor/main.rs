@@ -17,6 +17,7 @@ mod paging;
 mod plic;
 mod sbi;
 mod second;
+mod sweep;
 mod trap;
 mod uart;
 
@@ -55,6 +56,9 @@ fn main(tree: Tree) {
             "exceptions" => emulation::exceptions(),
             "misaligned" => misaligned::emulated(),
             "floats" => emulation::floats(plic),
+            "sweep" => sweep::registers(),
+            "random" => sweep::random(a as u64, b),
+            "strays" => emulation::strays(a, b),
             "restart" => extensions::restart(plic),
             "lend" => extensions::lend(tree, plic, a as u32, b),
             "hypervisor_load" => extensions::hypervisor_load(),

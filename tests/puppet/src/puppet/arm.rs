@@ -30,6 +30,17 @@ pub fn unknown_call(number: u64) {
     unsafe { asm!("svc #0", in("x7") number & 0xffff) }
 }
 
+/// `seL4_Wait` or `seL4_Poll` on the PD's own notification, as libsel4 makes them. Gives the badge.
+pub fn wait(blocks: bool) -> u64 {
+    let badge;
+    // SAFETY: the call changes only a message's registers.
+    unsafe {
+        asm!("svc #0", in("x7") if blocks { -9i64 } else { -10 }, inout("x0") 1u64 => badge,
+            out("x1") _, out("x2") _, out("x3") _, out("x4") _, out("x5") _, in("x6") 0);
+    }
+    badge
+}
+
 /// A rounding mode for FPCR.
 fn rounding(seed: u64) -> u64 {
     (seed & 3) << 22

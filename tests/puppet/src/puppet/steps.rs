@@ -13,6 +13,7 @@
 //! | `load ADDRESS`, `store ADDRESS VALUE`, `jump ADDRESS` | makes that access, of 32 bits |
 //! | `undefined`, `syscall NUMBER`, `firmware FUNCTION` | traps; makes a system call; makes an SMC |
 //! | `wait ID`, `broker-wait ID` | notifies and waits, with seL4's call or with the one that can also interrupt a guest |
+//! | `bare-wait`, `poll` | on Arm, makes `seL4_Wait` or `seL4_Poll`, and prints the badge |
 //! | `count ADDRESS` | counts there for ever |
 //! | `moving ADDRESS`, `still ADDRESS` | waits for that count to change; prints whether it stays |
 //! | `alarm MICROSECONDS` | sets the physical timer |
@@ -85,6 +86,8 @@ impl Puppet {
                 wait.notify(channel);
                 wait.finish(verb == "broker-wait");
             }
+            #[cfg(target_arch = "aarch64")]
+            "bare-wait" | "poll" => say!("badge {:#x}", machine::wait(verb == "bare-wait")),
             "count" => loop {
                 Register::at(a).write(Register::at(a).read().wrapping_add(1));
             },

@@ -29,6 +29,19 @@ fn greeter() -> String {
     actor("a", 0, "say hello")
 }
 
+/// The second would switch a defence off for the whole core.
+#[test]
+fn the_firmwares_workarounds_are_passed_on() {
+    let body = crate::instructions::prodder("", "workarounds");
+    for (has, expected) in [
+        (1, "[[0, 1], [-2, -1], [0, 3]]"),
+        (0, "[[-1, -1], [-1, -1], [-1, -1]]"),
+    ] {
+        let chip = above_firmware(&body, &[(Word::HasWorkarounds, has)]);
+        assert_eq!(chip.boot().line_after("workarounds: "), expected);
+    }
+}
+
 #[test]
 fn priorities_work_where_the_firmware_takes_fiqs() {
     for (delivery, name) in [

@@ -146,6 +146,23 @@ fn colours_need_the_cache_of_the_board_file() {
 }
 
 #[test]
+fn a_32_bit_guest_needs_a_core_that_runs_one() {
+    let body = r#"<partition name="a" cpus="0" memory="16MiB">
+                    <kernel path="off.bin" state="aarch32"/>
+                  </partition>"#;
+    // ldr r0, [pc]; hvc #0; and PSCI's `SYSTEM_OFF`
+    let code = [0xe59f_0000_u32, 0xe140_0070, 0x8400_0008];
+    let on = |cpu| {
+        let chip = Chip::new(Platform::GICV2, body).with("-cpu", cpu);
+        let bytes = code.map(u32::to_le_bytes).concat();
+        std::fs::write(chip.project.path("off.bin"), bytes).unwrap();
+        chip
+    };
+    on("cortex-a53").says("a: powered off");
+    on("cortex-a76").refuses("it cannot run a 32-bit guest");
+}
+
+#[test]
 fn bandwidth_needs_a_pmu() {
     let with = |attributes| Chip::new(Platform::GICV2, &greeter(attributes, ""));
     let (limit, without) = (r#"bandwidth="900000/1ms""#, "cortex-a53,pmu=off");
@@ -153,5 +170,5 @@ fn bandwidth_needs_a_pmu() {
     with("").with("-cpu", without).says(HELLO);
     with(limit)
         .with("-cpu", without)
-        .refuses("`bandwidth` needs a PMU");
+        .refuses("`bandwidth` and `pmu` need a PMU");
 }

@@ -27,6 +27,20 @@ fn a_notification_preempts_only_for_a_higher_priority(platform: Platform) {
     );
 }
 
+fn a_pd_may_wait_and_poll_for_itself(platform: Platform) {
+    let pds = [
+        pd("high", "priority=2", "start: poll; bare-wait; notify 3"),
+        pd("low", "priority=1", "start: notify 3; poll; poll; say end"),
+    ];
+    prints(
+        project(platform, &pds, &[&channel(3, "high", "low", "")]),
+        "<high> badge 0x0
+         <high> badge 0x8
+         <low> badge 0x8
+         <low> badge 0x0",
+    );
+}
+
 fn notifications_coalesce_and_can_be_deferred(platform: Platform) {
     let script = "start: notify 5; notify 2; notify 5; notify 5
                   notified 2: defer 2; say deferred";
@@ -148,6 +162,7 @@ fn the_debug_configuration_has_its_own_labels_and_prints(platform: Platform) {
 on_each_platform!(
     a_notification_preempts_only_for_a_higher_priority,
     notifications_coalesce_and_can_be_deferred,
+    a_pd_may_wait_and_poll_for_itself,
     notifications_go_round_the_cores,
     calls_carry_every_word,
     passive_servers_take_nested_calls_and_notifications,

@@ -64,6 +64,18 @@ fn checked(platform: Platform) {
 on_platforms!([riscv, icicle, riscv_restless]: direct, checked);
 
 #[test]
+fn a_stray_access_can_be_the_guests_own_fault() {
+    let body = surveyor("guest", "1", "direct", "strays 70000000 100", "");
+    let stopped = Platform::RISCV.boot(&body).finish(1);
+    assert!(stopped.contains("guest: fault: stray read at 0x70000000"));
+    let project = Platform::RISCV.project(&body.replace("memory=", "on_stray='abort' memory="));
+    let output = project.boot(&["--count-instructions"]).finish(0);
+    assert!(output.contains("strays: ok") && output.contains("guest:   and "));
+    let reports = output.matches("guest: abort: ").count();
+    assert!((1..10).contains(&reports), "{output}");
+}
+
+#[test]
 fn a_shutdown_after_a_failure_is_a_fault() {
     let boot = |scenario| Platform::RISCV.boot(&surveyor("guest", "1", "direct", scenario, ""));
     for clean in ["shut_down 0", "legacy_shut_down"] {

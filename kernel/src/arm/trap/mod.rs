@@ -1,42 +1,33 @@
 //! Synchronous exceptions and system errors. Most become seL4's faults.
 //!
-//! The kernel itself sends a guest's SGIs, which have 200 instructions under `fast` delivery. All
-//! else that it completes needs the guest's own core, and registers that no PD can reach: those of
-//! the GIC's CPU interface, identification, debugging and counters; sleep; cache maintenance by
-//! address; and the firmware's workarounds.
+//! Apart from SGIs, all that the kernel completes needs the guest's own core, and registers that no
+//! PD can reach: those of the GIC's CPU interface, identification, debugging and counters; sleep;
+//! cache maintenance by address; and the firmware's workarounds.
 
-use septum_gic::physical::{IS_V3, Sgi};
-use septum_gic::registers::icc;
-use septum_gic::sgi;
-use septum_kernel_core::{Arch, Capability, Registers, Report};
+mod outcome;
+mod registers;
+mod sgis;
+
+use septum_gic::physical::IS_V3;
+use septum_kernel_core::{Registers, Report};
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::boot::flag;
-use septum_protocols::id::{Set, ThreadId, VcpuId};
 use septum_protocols::label::Fault;
 use septum_protocols::psci;
-use septum_protocols::sel4::slot;
 use septum_protocols::syndrome::{LONG, Syndrome, class};
 use spin::RelaxStrategy;
 
+pub use self::outcome::Then;
+use self::outcome::{exit, trapped};
+use self::registers::at_system_register;
+use self::sgis::send_sgi;
 use super::direct::Direct;
 use super::frame::Frame;
 use super::processor::{Cpu, Processor};
-use super::shared::{self, Yield, peer};
+use super::shared::Yield;
 use super::vcpu::events;
-use super::{aarch32, calls, features, system};
-use crate::image;
+use super::{aarch32, calls, system};
 use crate::residence::Resident;
-
-/// What follows a trap.
-#[derive(Clone, Copy)]
-pub enum Then {
-    /// The thread goes on. It is still loaded.
-    Resume,
-    /// The same, once an interrupt has come.
-    Sleep,
-    /// The scheduler chooses.
-    Schedule,
-}
 
 /// Handles any synchronous exception of the current thread but a system call.
 #[inline(always)]
@@ -51,24 +42,6 @@ pub fn handle(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
     } else {
         of_other_kind(cpu, syndrome)
     }
-}
-
-/// The current thread's frame, and the hardware.
-fn trapped(cpu: &mut Cpu) -> Option<(&mut Frame, &mut Processor)> {
-    let (thread, processor) = cpu.thread_and_arch(cpu.current())?;
-    Some((&mut thread.registers, processor))
-}
-
-/// Tells the current vCPU's parent of its exit.
-#[inline(always)]
-fn exit(cpu: &mut Cpu, vcpu: ThreadId, fault: Fault, words: [u64; 4], operand: u64) -> Then {
-    let report = Report {
-        fault,
-        words,
-        operand,
-    };
-    cpu.fault(vcpu, report);
-    Then::Schedule
 }
 
 /// A guest's load or store where nothing is mapped: usually at an emulated device.
@@ -93,69 +66,6 @@ fn at_unmapped_address(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
     processor.vcpus.resident.registers.fault_address = far;
     let words = [frame.pc(), address.0, 0, syndrome.0];
     exit(cpu, id, Fault::Vm, words, operand)
-}
-
-/// `narrow` is the real syndrome and the operand, if this one stands for a trap of AArch32.
-#[inline(always)]
-fn at_system_register(cpu: &mut Cpu, syndrome: Syndrome, narrow: Option<(Syndrome, u64)>) -> Then {
-    let Some((frame, processor)) = trapped(cpu) else {
-        return Then::Schedule;
-    };
-    let (real, operand) = narrow.unwrap_or((syndrome, frame.register(syndrome.register())));
-    let name = syndrome.0 & icc::MASK;
-    if IS_V3 && name == icc::SGI1R_EL1 && processor.vcpus.resident.routes.sends_sgis() {
-        frame.step();
-        return send_sgi(cpu, operand);
-    }
-    let value = match processor.direct {
-        Some(_) => processor.gic.access_for_guest(name, operand),
-        None => processor.gic.access_virtual(name, operand),
-    };
-    let Some(value) = value else {
-        return at_core_register(cpu, [syndrome, real], operand);
-    };
-    frame.complete(syndrome.register().into(), value);
-    Then::Resume
-}
-
-/// The same, for a register that is not the GIC's.
-#[inline(never)]
-fn at_core_register(cpu: &mut Cpu, [syndrome, real]: [Syndrome; 2], operand: u64) -> Then {
-    let id = cpu.current();
-    let Some((thread, processor)) = cpu.thread_and_arch(id) else {
-        return Then::Schedule;
-    };
-    let (vcpu, stored) = (
-        &mut processor.vcpus.resident,
-        (syndrome.0 & 1 == 0).then_some(operand),
-    );
-    let value = match syndrome.encoding() {
-        [3, 0, 0, crm @ 1..=7, op2] => features::shown(image::thread(id), (crm - 1) * 8 + op2),
-        [3, 0 | 3, crn, crm, op2] => vcpu.counters.access([crn, crm, op2], stored),
-        [2, 0, 1, crm, _] => Some(vcpu.debug.access_lock(crm, stored)),
-        [2, 0 | 3, ..] if !vcpu.debug.is_used => {
-            vcpu.debug.set_used(true);
-            processor.unsettle();
-            return Then::Schedule;
-        }
-        _ => None,
-    };
-    let Some(value) = value else {
-        // A parent that has only seL4's calls gets seL4's syndrome.
-        let told = if thread.spec.flags & flag::TRAP_WAIT == 0 {
-            syndrome
-        } else {
-            real
-        };
-        return exit(cpu, id, Fault::Vcpu, [told.0, 0, 0, 0], operand);
-    };
-    let register = if stored.is_some() {
-        31
-    } else {
-        syndrome.register()
-    };
-    thread.registers.complete(register.into(), value);
-    Then::Resume
 }
 
 /// An `SMC` or an `HVC`, at which the program counter stands.
@@ -218,7 +128,11 @@ fn of_other_kind(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
             maintain_cache(frame);
             return Then::Resume;
         }
-        class::INSTRUCTION_ABORT if is_knocked_out(processor, syndrome) => return Then::Schedule,
+        class::INSTRUCTION_ABORT
+            if syndrome.is_translation_fault() && is_knocked_out(processor, syndrome) =>
+        {
+            return Then::Schedule;
+        }
         class::DATA_ABORT | class::INSTRUCTION_ABORT => {
             processor.vcpus.resident.registers.fault_address = mrs!(far_el2);
             let address = faulting_address(syndrome).map_or(u64::MAX, |address| address.0);
@@ -242,12 +156,14 @@ fn of_other_kind(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
     exit(cpu, cpu.current(), fault, words, operand)
 }
 
-/// Whether a knock may have caused a direct guest's abort. It then steps outside, and tries again.
+/// Whether a knock may have caused a direct guest's translation fault. It then steps outside, and
+/// tries again.
 #[inline(always)]
 fn is_knocked_out(processor: &mut Processor, syndrome: Syndrome) -> bool {
-    /// The status of a translation fault at level 1.
-    const FAULT_IN_ROOT: u64 = 0b00_0101;
-    let is_knocked = syndrome.0 & 0x3f == FAULT_IN_ROOT
+    const BELOW_ROOT: u64 = 0b10;
+    /// For a fault on the walk of a 32-bit guest's tables, QEMU gives their level.
+    const ON_WALK: u64 = 1 << 7;
+    let is_knocked = syndrome.0 & (BELOW_ROOT | ON_WALK) != BELOW_ROOT
         && (processor.direct.as_mut()).is_some_and(Direct::may_have_been_unmapped);
     if is_knocked {
         processor.unload();
@@ -309,50 +225,6 @@ fn maintain_cache(frame: &mut Frame) {
     if let Some(address) = system::locate_for_guest(GuestVirt(mrs!(far_el2))) {
         system::write_back(address, 1);
         frame.step();
-    }
-}
-
-/// Carries out the current vCPU's request for an SGI.
-#[inline(always)]
-fn send_sgi(cpu: &mut Cpu, value: u64) -> Then {
-    let own = cpu.arch.vcpus.resident.number;
-    // A GICv3 does not tell senders apart.
-    let (request, sender) = match IS_V3 {
-        true => (sgi::Request::from_sgi1r(value, own), VcpuId::FIRST),
-        false => (sgi::Request::from_sgir(value as u32, own), own),
-    };
-    let sgi = Sgi::field(request.intid.into());
-    let mut targets = Set::from_bits(request.targets.into());
-    if targets.contains(own) && cpu.arch.direct.is_none() {
-        (cpu.arch.vcpus.resident).receive_sgi(&cpu.arch.gic, sgi, sender);
-        targets.remove(own);
-    }
-    if !targets.is_empty() {
-        send_to_fellows(cpu, targets, sgi, sender);
-    }
-    match cpu.arch.vcpus.resident.events.any() {
-        true => Then::Schedule,
-        false => Then::Resume,
-    }
-}
-
-/// Sends an SGI to those of some vCPUs for which the current one has a capability.
-#[inline(never)]
-fn send_to_fellows(cpu: &mut Cpu, targets: Set<VcpuId>, sgi: Sgi, sender: VcpuId) {
-    let Some(spec) = cpu.thread(cpu.current()).map(|vcpu| vcpu.spec) else {
-        return;
-    };
-    for target in targets {
-        let slot = slot::VCPU as u64 + u64::from(target);
-        let Capability::Fellow { vcpu } = Capability::at(&spec.caps, slot) else {
-            break;
-        };
-        if cpu.arch.direct.is_some() {
-            cpu.arch.gic.send(sgi, peer(cpu.home_of(vcpu)).target());
-        } else if let Some(fellow) = image::thread(vcpu) {
-            shared::mail(fellow).sgis[sender].raise(1 << sgi.index());
-            cpu.arch.kick(cpu.home_of(vcpu));
-        }
     }
 }
 
