@@ -4,7 +4,7 @@
 ARCH := aarch64
 PARTS := tool lib kernel pds guests linux opensbi firmware examples crates yardsticks traced test-guests
 SEPTUM := target/release/septum
-SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) guests/linux/root/init guests/linux/root/rc
+SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix guests/linux/root/,init drivers rc)
 
 xtask := cargo run --quiet --package xtask --
 figures := cargo run --quiet --package septum-figures --

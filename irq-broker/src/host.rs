@@ -71,6 +71,10 @@ pub trait Host: Vcpus {
     fn quiesce(&mut self);
     /// Starts the VMM again from its entry.
     fn restart_vmm(&mut self);
+    /// The same for the gate.
+    fn restart_gate(&mut self) {}
+    /// Crashes, because the gate has. Only a bug in Septum can make it.
+    fn give_up(&mut self) {}
     /// Notifies channels now.
     fn notify(&mut self, channels: Set<ChannelId>);
     /// Notifies a channel by the end of this wake-up. The first saves a system call.

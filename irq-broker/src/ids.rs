@@ -24,18 +24,15 @@ impl ChannelId {
 }
 
 bounded! {
-    /// A PD that emulates devices for the guest. So far the VMM is the only one.
-    pub struct BackEndId(u8) < 1;
+    /// A PD that emulates devices for the guest.
+    pub struct BackEndId(u8) < 2;
 }
 
 impl BackEndId {
     /// The VMM.
     pub const VMM: Self = Self::FIRST;
-
-    /// The channel over which it is asked, and answers.
-    pub fn channel(self) -> ChannelId {
-        [ChannelId::VMM][self]
-    }
+    /// The gate of its shared devices.
+    pub const GATE: Self = Self::new(1).unwrap();
 }
 
 bounded! {

@@ -15,6 +15,10 @@ pub const MAX_SEGMENTS: usize = 16;
 pub const MAX_BANKS: usize = 7;
 /// The most address ranges that a VMM emulates.
 pub const MAX_EMULATED: usize = 4;
+/// The most shared devices of a partition.
+pub const MAX_SHARED_DEVICES: usize = 8;
+/// The most back ends of such devices in a system.
+pub const MAX_BACK_ENDS: usize = 16;
 /// The size of a partition's name, padded with zeros.
 pub const NAME_SIZE: usize = 32;
 
@@ -238,6 +242,32 @@ pub struct Broker {
     pub aborts: u64,
     /// On Arm: the `SPSR` with which each vCPU starts.
     pub entry_status: u64,
+    /// Its gate. All is zero if it has no shared device.
+    pub gate: Gate,
+}
+
+/// The part of a broker's table that describes its gate.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Gate {
+    /// The registers of all its devices.
+    pub window: Window,
+    /// The channel to it.
+    pub channel: u64,
+    /// Its first instruction.
+    pub entry: u64,
+    /// The emulated lines that are its own, and not the VMM's.
+    pub lines: [u32; MAX_SHARED_DEVICES],
+}
+
+/// The back end of a shared device, as health sees it.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Served {
+    /// Its name.
+    pub name: [u8; NAME_SIZE],
+    /// Its first instruction, or 0 if there is no such back end.
+    pub entry: u64,
 }
 
 /// A VMM's table.
@@ -308,6 +338,8 @@ pub struct Health {
     pub ttc_hertz: u64,
     /// The partitions, in the order of the system file.
     pub partitions: [Supervised; MAX_PARTITIONS],
+    /// Likewise the back ends.
+    pub back_ends: [Served; MAX_BACK_ENDS],
 }
 
 /// The console's table.

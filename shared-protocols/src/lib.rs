@@ -30,11 +30,15 @@ pub mod psci;
 #[cfg(any(feature = "all", target_arch = "riscv64", not(target_os = "none")))]
 pub mod riscv;
 pub mod sel4;
+#[cfg(any(feature = "served", not(target_os = "none")))]
+pub mod served;
 pub mod status;
 pub mod syndrome;
 #[cfg(any(feature = "trace", not(target_os = "none")))]
 pub mod trace;
 pub mod uart;
+#[cfg(any(feature = "virtio", not(target_os = "none")))]
+pub mod virtio;
 pub mod vmm;
 #[cfg(feature = "all")]
 pub mod ways;

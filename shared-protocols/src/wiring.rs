@@ -5,7 +5,9 @@
 //!         ├─ iommu                             with a device that does DMA: see `crate::iommu`
 //!         ├─ septum-filler                     with a critical partition, on the embedded kernel
 //!         ├─ septum-relayN                     for a plain PD's doorbell: see `crate::doorbell`
+//!         ├─ septum-served_NAME                the back end of a shared device
 //!         └─ NAME_broker ─┬─ NAME_vmm          a PD is the parent of those to its right
+//!                         ├─ septum-gate_NAME  with a shared device
 //!                         └─ VM NAME
 //! NAME_attest                                  with `measure="true"`
 //! ```
@@ -49,6 +51,10 @@ pub mod health {
     pub const IOMMU: usize = 34;
     /// The filler's number as its child.
     pub const FILLER: usize = 35;
+    /// Its channel to back end `n` is `BACK_ENDS + n`. That back end is its child of the same number.
+    pub const BACK_ENDS: usize = 40;
+    /// That back end's pulse, read-only, is at `PULSES + n * STRIDE`.
+    pub const PULSES: u64 = 0x3c00_0000;
     /// The channel of its alarm: the embedded kernel's own, or else [`TIMER_LINE`].
     pub const TIMER: usize = 33;
     /// The EL1 physical timer's interrupt: level-triggered.
@@ -108,6 +114,12 @@ pub mod broker {
     pub const DECOYS: usize = super::MAX_VCPUS;
     /// The VMM's number as its child.
     pub const VMM_CHILD: usize = 32;
+    /// The gate's.
+    pub const GATE_CHILD: usize = 33;
+    /// The gate has a pair of pages like the VMM's, at the VMM's addresses. The broker has them here.
+    pub const TO_GATE: u64 = 0x1010_4000;
+    /// The second of those.
+    pub const FROM_GATE: u64 = 0x1010_5000;
     /// The [`crate::vmm::ToVmm`], writable.
     pub const TO_VMM: u64 = 0x1010_0000;
     /// The [`crate::vmm::FromVmm`], read-only.

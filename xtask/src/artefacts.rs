@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use Call::{Alone, Product, Tests};
+use Call::{Alone, BackEnds, Product, Tests};
 use Source::{Board, Crates, FreeRtos, Host, Initrd, OpenSbi, Stock, TrustedLines};
 use Tag::{Demo, Trusted};
 
@@ -30,6 +30,10 @@ const TABLE: &[Row] = &[
     ("pds",         BOTH,  "LIB/cache.elf",                board(Product, "cache", "cache", &[]), &[Trusted]),
     ("pds",         BOTH,  "LIB/filler.elf",               board(Product, "filler", "filler", &[]), &[Trusted, Demo]),
     ("pds",         BOTH,  "LIB/relay.elf",                board(Product, "relay", "relay", &[]), &[Trusted]),
+    ("pds",         BOTH,  "LIB/gate.elf",                 board(Alone, "gate", "gate", &[]), &[Trusted]),
+    ("pds",         BOTH,  "LIB/disk.elf",                 board(BackEnds, "back-ends", "disk", &[]), &[]),
+    ("pds",         BOTH,  "LIB/switch.elf",               board(BackEnds, "back-ends", "switch", &[]), &[]),
+    ("pds",         BOTH,  "LIB/vsock.elf",                board(BackEnds, "back-ends", "vsock", &[]), &[]),
 
     ("firmware",    RISCV, "LIB/firmware-monitor.elf",     board(Product, "firmware-monitor", "firmware-monitor", &[]), &[Trusted]),
     ("firmware",    RISCV, "LIB/firmware/rustsbi.elf",     board(Product, "firmware", "rustsbi", &[]), &[]),
@@ -69,6 +73,8 @@ const TABLE: &[Row] = &[
     ("test-guests", BOTH,  "TESTS/bystander.elf",          board(Tests, "test-guests", "bystander", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/caller.elf",             board(Tests, "test-guests", "caller", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/courier.elf",            board(Tests, "test-guests", "courier", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/client.elf",             board(Tests, "test-guests", "client", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/saboteur.elf",           board(BackEnds, "test-back-ends", "saboteur", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/phoenix.elf",            board(Tests, "test-guests", "phoenix", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/rival.elf",              board(Tests, "test-guests", "rival", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/puppet.elf",             board(Tests, "test-puppet", "puppet", &[]), &[]),
@@ -168,6 +174,8 @@ pub struct Program {
 pub enum Call {
     /// A call of its own: for a variant, and for code that must link no more than it asks for.
     Alone,
+    /// The call for the back ends of shared devices, whose protocol no trusted PD but the gate needs.
+    BackEnds,
     /// The call for the other programs that users get.
     Product,
     /// The call for the tests' programs.

@@ -9,15 +9,14 @@ use std::process::ExitCode;
 const FOLDER: u32 = 0o040_755;
 const PROGRAM: u32 = 0o100_755;
 const DATA: u32 = 0o100_644;
-/// The watchdog's drivers, of which each architecture has some. `rc` loads them.
-const MODULES: [&str; 3] = ["sbsa_gwdt", "watchdog", "sunxi_wdt"];
+const LINK: u32 = 0o120_777;
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
 }
 
 fn pack(stock: &Path, shm: &Path) -> io::Result<Vec<u8>> {
-    let folders = ["bin", "dev", "etc", "lib", "proc", "sys", "tmp"];
+    let folders = ["bin", "dev", "etc", "lib", "mnt", "proc", "sys", "tmp"];
     let files = [
         ("bin/busybox", PROGRAM, read(&stock.join("busybox"))?),
         ("bin/septum-shm", PROGRAM, read(shm)?),
@@ -26,16 +25,25 @@ fn pack(stock: &Path, shm: &Path) -> io::Result<Vec<u8>> {
             DATA,
             include_bytes!("../root/inittab").into(),
         ),
+        ("bin/septum-vsock", LINK, b"septum-shm".into()),
+        (
+            "etc/drivers",
+            DATA,
+            include_bytes!("../root/drivers").into(),
+        ),
         ("etc/rc", PROGRAM, include_bytes!("../root/rc").into()),
         ("init", PROGRAM, include_bytes!("../root/init").into()),
     ];
     let mut entries = Vec::from(folders.map(|name| (name.to_owned(), FOLDER, Vec::new())));
     entries.extend(files.map(|(name, mode, data)| (name.to_owned(), mode, data)));
-    for module in MODULES.map(|name| format!("{name}.ko.xz")) {
-        let path = stock.join(&module);
-        if path.exists() {
-            entries.push((format!("lib/{module}"), DATA, read(&path)?));
-        }
+    let names = stock
+        .read_dir()?
+        .map(|it| Ok(it?.file_name().display().to_string()));
+    let mut modules = names.collect::<io::Result<Vec<_>>>()?;
+    modules.retain(|name| name.ends_with(".ko.xz"));
+    modules.sort();
+    for module in modules {
+        entries.push((format!("lib/{module}"), DATA, read(&stock.join(module))?));
     }
 
     let mut archive = Vec::new();

@@ -5,12 +5,13 @@ use septum_protocols::doorbell::{self, Gate};
 use septum_protocols::id::Set;
 use septum_protocols::label::Fault;
 use septum_protocols::status::Refusal;
+use septum_protocols::vmm::{FromVmm, ToVmm};
 
 use crate::arch::Architecture;
 use crate::controller::Controller;
 use crate::host::Host;
 use crate::ids::{BackEndId, ChannelId};
-use crate::partition::{Pages, Partition, Stop};
+use crate::partition::{BackEnd, Pages, Partition, Stop};
 use crate::table::Table;
 
 /// The broker of a guest of architecture `A`. Its effects go to an `M`.
@@ -52,6 +53,12 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
         (partition.doorbells).connect(partition.table, gates, gate, ticks);
     }
 
+    /// Gives it the pages of the gate that its table describes.
+    pub fn connect_gate(&mut self, to: &'a ToVmm, from: &'a FromVmm) {
+        let channel = ChannelId::field(self.partition.table.config.gate.channel);
+        self.partition.back_ends[BackEndId::GATE] = BackEnd::new(channel, to, from);
+    }
+
     /// Handles notifications. Interrupts come first, so that requests are checked against them.
     pub fn notified(&mut self, channels: Set<ChannelId>) {
         let partition = &mut self.partition;
@@ -59,10 +66,8 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
         if !(from_pds - Set::of(ChannelId::VMM)).is_empty() {
             self.notified_by_others(from_pds);
         }
-        for id in BackEndId::all() {
-            if from_pds.contains(id.channel()) {
-                self.take_requests(id);
-            }
+        if from_pds.contains(ChannelId::VMM) {
+            self.take_requests(BackEndId::VMM);
         }
     }
 
@@ -73,6 +78,11 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
         partition.hear_rings(channels);
         if !(channels & partition.signer()).is_empty() {
             partition.collect_report();
+        }
+        if (channels - Set::of(ChannelId::VMM))
+            .contains(partition.back_ends[BackEndId::GATE].channel)
+        {
+            self.take_requests(BackEndId::GATE);
         }
         if channels.contains(ChannelId::HEALTH) {
             self.obey();

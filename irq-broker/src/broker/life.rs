@@ -90,6 +90,12 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         trace!(STOPPED, stop.vcpu.index(), stop.cause);
         let partition = &mut self.partition;
         partition.halt();
+        if partition.table.config.gate.window.size != 0 {
+            // It then has no queue, and so leaves the guest's RAM alone.
+            partition.back_ends[BackEndId::GATE].rewind();
+            partition.machine.restart_gate();
+            partition.back_ends[BackEndId::GATE].drop_requests();
+        }
         self.arch.after_halt(partition);
         partition.machine.quiesce();
         partition.machine.forget();
@@ -108,6 +114,9 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         fault: Option<Fault>,
         [first, second, ..]: [u64; 4],
     ) -> Result<(), Stop> {
+        if child == wiring::GATE_CHILD {
+            self.partition.machine.give_up();
+        }
         if child != wiring::VMM_CHILD {
             return A::helper_crashed(child);
         }

@@ -15,6 +15,7 @@ use crate::partition::Question;
 const INJECT: u8 = RequestKind::Inject.number();
 
 impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
+    #[inline(always)] // For the target for `checked` latency.
     pub(super) fn take_requests(&mut self, from: BackEndId) {
         match self.partition.back_ends[from].take_requests() {
             Ok(requests) => {
@@ -43,7 +44,7 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         self.partition.back_ends[from].free_ring();
     }
 
-    /// Only the VMM has a say in interrupts.
+    /// Only the VMM has a say in injections.
     #[inline(never)] // For the target for `checked` latency.
     fn serve(
         &mut self,
@@ -61,8 +62,8 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
             // What was asked for a guest that has stopped since is of no account.
             _ if self.partition.running.is_empty() => Ok(()),
             (Some(RequestKind::Answer), Some(vcpu), _) => self.answer(from, vcpu, serial, value),
-            (Some(RequestKind::Raise), Some(_), BackEndId::VMM) => self.set_level(value, true),
-            (Some(RequestKind::Lower), Some(_), BackEndId::VMM) => self.set_level(value, false),
+            (Some(RequestKind::Raise), Some(_), _) => self.set_level(from, value, true),
+            (Some(RequestKind::Lower), Some(_), _) => self.set_level(from, value, false),
             _ => Err(Refusal::Malformed),
         }
     }
@@ -91,9 +92,13 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         Ok(())
     }
 
-    fn set_level(&mut self, number: u64, high: bool) -> Result<(), Refusal> {
+    fn set_level(&mut self, from: BackEndId, number: u64, high: bool) -> Result<(), Refusal> {
         let irq = VirtIrq(number.try_into().map_err(|_| Refusal::NotOwned)?);
         let partition = &mut self.partition;
+        let is_gates = irq.0 != 0 && partition.table.config.gate.lines.contains(&irq.0);
+        if is_gates != (from == BackEndId::GATE) {
+            return Err(Refusal::NotEmulated);
+        }
         (partition.controller).set_level(&mut partition.machine, irq, high)
     }
 

@@ -8,8 +8,8 @@ use crate::table::Table;
 
 /// The most blocks of registers that an interrupt controller has.
 pub const MAX_FRAMES: usize = 2;
-/// The last is for the watchdog.
-const CAPACITY: usize = MAX_FRAMES + MAX_EMULATED + MAX_DOORBELLS + 1;
+/// The last two are for the watchdog and the gate.
+const CAPACITY: usize = MAX_FRAMES + MAX_EMULATED + MAX_DOORBELLS + 2;
 
 /// The device that a doorbell looks like: one for which a stock Linux has a driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +63,7 @@ impl<Frame: Copy> Windows<Frame> {
             .chain(emulated.map(|window| (window, Target::BackEnd(BackEndId::VMM))))
             .chain(doorbells.map(|(id, bell)| (bell.window, Target::Doorbell(id, model))))
             .chain([(table.config.watchdog, Target::Watchdog)])
+            .chain([(table.config.gate.window, Target::BackEnd(BackEndId::GATE))])
             .filter(|(window, _)| window.size != 0);
         let unused = (Window::default(), Target::Watchdog);
         Self(core::array::from_fn(|_| all.next().unwrap_or(unused)))
@@ -99,13 +100,15 @@ mod tests {
         (config.vcpus, config.watchdog) = (1, next());
         config.emulated.fill_with(&mut next);
         (config.doorbells.iter_mut()).for_each(|bell| bell.window = next());
+        config.gate.window = next();
         let model = DoorbellModel::Pl061;
         let windows = Windows::new(Table::check(&config).unwrap(), frames, model);
 
         let targets = ['a', 'b'].map(Target::Controller).into_iter();
         let targets = (targets.chain([Target::Watchdog]))
             .chain([Target::BackEnd(BackEndId::VMM); MAX_EMULATED])
-            .chain(DoorbellId::all().map(|id| Target::Doorbell(id, model)));
+            .chain(DoorbellId::all().map(|id| Target::Doorbell(id, model)))
+            .chain([Target::BackEnd(BackEndId::GATE)]);
         for (target, base) in targets.zip((0..).step_by(0x2000)) {
             let last = windows.find(GuestPhys(base + 0xfff)).unwrap();
             assert_eq!((last.target, last.offset), (target, 0xfff));

@@ -102,6 +102,6 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
         size: u8,
     ) {
         self.back_ends[id].ask(vcpu, what, exit, size);
-        self.machine.notify_soon(id.channel());
+        self.machine.notify_soon(self.back_ends[id].channel);
     }
 }

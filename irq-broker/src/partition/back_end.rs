@@ -1,4 +1,4 @@
-//! The broker's end of its link to an untrusted PD that answers the guest's exits.
+//! The broker's end of its link to a PD that answers the guest's exits.
 
 use core::sync::atomic::Ordering::{Acquire, Release};
 
@@ -7,7 +7,7 @@ use septum_protocols::status::Refusal;
 use septum_protocols::syndrome::Access;
 use septum_protocols::vmm::{Exit, FromVmm, REQUESTS, Request, ToVmm};
 
-use crate::ids::PerVcpu;
+use crate::ids::{ChannelId, PerVcpu};
 
 /// What a vCPU waits for, which decides what an answer may do to it.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,8 @@ pub enum Question {
 /// A back end.
 #[derive(Debug)]
 pub struct BackEnd<'a> {
+    /// The channel over which it is asked, and answers.
+    pub channel: ChannelId,
     to: &'a ToVmm,
     from: &'a FromVmm,
     /// The number of its requests that have been taken.
@@ -31,8 +33,9 @@ pub struct BackEnd<'a> {
 }
 
 impl<'a> BackEnd<'a> {
-    pub fn new(to: &'a ToVmm, from: &'a FromVmm) -> Self {
+    pub fn new(channel: ChannelId, to: &'a ToVmm, from: &'a FromVmm) -> Self {
         Self {
+            channel,
             to,
             from,
             taken: 0,
@@ -83,6 +86,12 @@ impl<'a> BackEnd<'a> {
     /// Lets it write over the requests that have been taken.
     pub fn free_ring(&self) {
         self.to.taken.store(self.taken, Release);
+    }
+
+    /// Numbers its exits from 1 again.
+    pub fn rewind(&mut self) {
+        self.serials = Default::default();
+        (self.to.vcpus.iter()).for_each(|mailbox| mailbox.exit_serial.store(0, Release));
     }
 
     /// Drops the requests that it has made so far.

@@ -9,5 +9,5 @@ mod offers;
 mod settle;
 mod state;
 
-pub(crate) use self::back_end::Question;
+pub(crate) use self::back_end::{BackEnd, Question};
 pub use self::state::{Pages, Partition, Stop};

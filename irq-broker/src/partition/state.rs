@@ -120,7 +120,8 @@ impl<'a, M: Host, C: Controller<M>> Partition<'a, M, C> {
             spinning: Set::EMPTY,
             resumptions: Default::default(),
             offers: Offers::new(pages.to_vmm),
-            back_ends: [BackEnd::new(pages.to_vmm, pages.from_vmm)],
+            // Unless a gate is connected in its place, the second is never asked or heard.
+            back_ends: [(); 2].map(|()| BackEnd::new(ChannelId::VMM, pages.to_vmm, pages.from_vmm)),
             windows: Windows::new(table, C::frames(table), bell),
             attestation: Attestation::default(),
             doorbells: Doorbells::new(table),

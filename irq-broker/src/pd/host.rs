@@ -79,6 +79,14 @@ where
         Child::new(wiring::VMM_CHILD).restart(self.guest.table.config.vmm_entry);
     }
 
+    fn restart_gate(&mut self) {
+        Child::new(wiring::GATE_CHILD).restart(self.guest.table.config.gate.entry);
+    }
+
+    fn give_up(&mut self) {
+        crash()
+    }
+
     fn notify(&mut self, channels: Set<ChannelId>) {
         ChannelSet(channels.bits()).for_each(Channel::notify);
     }

@@ -77,6 +77,10 @@ where
     if table.doorbells().next().is_some() {
         broker.connect_doorbells(GATES.get(), |gate| memory::atomics(gate), time::ticks);
     }
+    if table.config.gate.window.size != 0 {
+        let [to, from] = [wiring::TO_GATE, wiring::FROM_GATE].map(PdAddress);
+        broker.connect_gate(memory::atomics(to), memory::atomics(from));
+    }
     broker.begin();
     loop {
         broker.settle();

@@ -7,12 +7,14 @@
 #[macro_use]
 mod report;
 mod alarm;
+mod back_end;
 mod partition;
 mod place;
 mod table;
 
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
+use septum_protocols::config::MAX_BACK_ENDS;
 use septum_protocols::console::Command;
 use septum_protocols::id::PartitionId;
 use septum_protocols::label::Fault;
@@ -25,6 +27,7 @@ use septum_runtime::{
     Channel, ChannelSet, Child, Handler, Message, memory, protection_domain, time,
 };
 
+use crate::back_end::BackEnd;
 use crate::partition::{NEVER, Partition};
 use crate::table::TABLE;
 
@@ -40,6 +43,7 @@ protection_domain!(init);
 
 struct Health {
     partitions: [Option<Partition>; MAX_PARTITIONS],
+    back_ends: [BackEnd; MAX_BACK_ENDS],
     has_console: bool,
     next_poll: u64,
     /// When the partitions that are not critical may start.
@@ -63,6 +67,7 @@ fn init() -> Health {
     }
     let mut health = Health {
         partitions,
+        back_ends: Default::default(),
         has_console: config.has_console != 0,
         next_poll: time::now() + time::ticks(POLL),
         others_start: NEVER,
@@ -114,8 +119,12 @@ impl Handler for Health {
             wiring::CONSOLE => "console",
             _ => "relay",
         };
+        let number = child.index().wrapping_sub(wiring::BACK_ENDS);
         match self.partition(child.index() as u64) {
             Some(partition) => partition.broker_crashed(pc),
+            None if number < MAX_BACK_ENDS => {
+                self.back_ends[number].crashed(&TABLE.get().back_ends[number], pc);
+            }
             None => report_fault!(name, "crashed, pc {pc:#x}"),
         }
         self.review();
@@ -138,6 +147,10 @@ impl Health {
         if now >= self.next_poll {
             self.next_poll = now + time::ticks(POLL);
             self.each().for_each(Partition::poll);
+            let served = TABLE.get().back_ends.iter().take_while(|it| it.entry != 0);
+            for (number, (back_end, config)) in self.back_ends.iter_mut().zip(served).enumerate() {
+                back_end.poll(number, config);
+            }
         }
         if self.others_start == NEVER && !self.each().any(|it| it.holds_others_back()) {
             self.others_start = now + time::ticks(HEAD_START);

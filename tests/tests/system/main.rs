@@ -35,6 +35,7 @@ mod rtos;
 mod run;
 mod sel4;
 mod sel4_bench;
+mod shared_devices;
 mod shared_memory;
 mod speed;
 mod stock_guests;

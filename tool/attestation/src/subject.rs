@@ -74,6 +74,12 @@ impl Subject<'_> {
                 layout.update(self.table(pd)?);
             }
         }
+        for pd in plan.system.all_pds() {
+            let duty = plan.roles.of(&pd.name).map(|role| role.duty);
+            if let Some(Duty::Gate | Duty::Switch | Duty::Disk | Duty::Vsock) = duty {
+                layout.update(self.table(&pd.name)?);
+            }
+        }
         // The XML has no words for who may attach what.
         for candidate in &additions.candidates {
             layout.update(format!("{} {}\n", candidate.pd, candidate.device));

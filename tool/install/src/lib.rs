@@ -16,7 +16,7 @@ pub use sources::source_folders;
 /// The folder of the libraries and scripts that `septum new` copies.
 const CRATES: &str = "crates";
 /// The PDs that both architectures have.
-const PDS: [&str; 9] = [
+const PDS: [&str; 13] = [
     "irq-broker",
     "vmm",
     "health",
@@ -26,6 +26,10 @@ const PDS: [&str; 9] = [
     "cache",
     "filler",
     "relay",
+    "gate",
+    "disk",
+    "switch",
+    "vsock",
 ];
 /// The broker that makes only seL4's calls.
 pub const PORTABLE_BROKER: &str = "portable/irq-broker";

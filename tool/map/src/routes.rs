@@ -49,6 +49,7 @@ impl Survey<'_> {
             let owner = &partition.name.value;
             let (kernel, broker) = ("kernel", roles.broker(index));
             let vmm = roles.own(index, Duty::Vmm).unwrap_or_default();
+            let gate = roles.own(index, Duty::Gate).unwrap_or_default();
             let physical = |delivery| match delivery {
                 Delivery::Direct => vec![],
                 _ if !board.injects_interrupts() => vec![broker],
@@ -88,6 +89,7 @@ impl Survey<'_> {
             for (device, line) in self.planned.placement.guests[index].view.emulated_lines() {
                 let route = match device.by {
                     Emulator::Broker => raised.clone(),
+                    Emulator::Gate => [&[gate], &raised[..]].concat(),
                     Emulator::Vmm => [&[vmm], &raised[..]].concat(),
                 };
                 add(Some(line.irq.into()), device.name, usual, route);

@@ -89,6 +89,7 @@ impl Survey<'_> {
         let partition = &self.planned.model.partitions[index];
         match role.serves {
             Serves::Partition(served) => served == index,
+            Serves::Some(members) => members >> index & 1 != 0,
             Serves::All => true,
             Serves::NotCritical => !partition.critical,
             Serves::Core(core) => partition.cpus.value.contains(&core),

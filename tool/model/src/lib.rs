@@ -18,6 +18,7 @@ pub use elements::firmware::Firmware;
 pub use elements::kernel::GuestKernel;
 pub use elements::names::{identifier, padded};
 pub use elements::partition::{Partition, Response};
+pub use elements::shared_device::{Class, Client, SharedDevice};
 pub use elements::shared_memory::{Member, SharedMemory, Who};
 pub use model::Model;
 pub use rules::dma::UNPROTECTED_HELP;

@@ -3,6 +3,7 @@
 use septum_board::{Board, Device};
 
 use crate::elements::partition::Partition;
+use crate::elements::shared_device::SharedDevice;
 use crate::elements::shared_memory::SharedMemory;
 
 /// A whole system.
@@ -17,6 +18,8 @@ pub struct Model {
     pub partitions: Vec<Partition>,
     /// In the file's order.
     pub shared: Vec<SharedMemory>,
+    /// In the file's order.
+    pub shared_devices: Vec<SharedDevice>,
     /// The plain Microkit elements.
     pub plain: septum_microkit::System,
 }

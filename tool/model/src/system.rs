@@ -4,13 +4,14 @@ use std::path::Path;
 
 use septum_board::{BUILT_IN, Board};
 use septum_microkit::{Dialect, SearchPath};
+use septum_protocols::config::MAX_BACK_ENDS;
 use septum_protocols::wiring::MAX_PARTITIONS;
 use septum_source::kind::{FLAG, Kind, TEXT};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, blame, nearest, value};
 
 use crate::elements::partition::{self, Partition};
 use crate::elements::shared_memory::{self, SharedMemory};
-use crate::elements::{console, names};
+use crate::elements::{console, names, shared_device};
 use crate::model::Model;
 use crate::rules;
 
@@ -28,6 +29,9 @@ pub static SYSTEM: Shape = Shape {
     children: &[
         Child::new("partition", &partition::PARTITION),
         Child::new("shared_memory", &shared_memory::SHARED_MEMORY),
+        Child::new("network", &shared_device::NETWORK),
+        Child::new("disk", &shared_device::DISK),
+        Child::new("vsock", &shared_device::VSOCK),
     ],
     extends: Some(&septum_microkit::SYSTEM),
     ..Shape::EMPTY
@@ -35,7 +39,13 @@ pub static SYSTEM: Shape = Shape {
 
 const VERSIONS: [(&str, ()); 1] = [("1", ())];
 /// Each is compared with every other, so their number is bounded before they are read.
-const MOST: [(&str, usize); 2] = [("partition", MAX_PARTITIONS), ("shared_memory", 256)];
+const MOST: [(&str, usize); 5] = [
+    ("partition", MAX_PARTITIONS),
+    ("shared_memory", 256),
+    ("network", MAX_BACK_ENDS),
+    ("disk", MAX_BACK_ENDS),
+    ("vsock", MAX_BACK_ENDS),
+];
 const MOST_CHILDREN: usize = 256;
 
 /// Reads a system. A `board` from the command line overrides the file's, which is relative to `folder`.
@@ -97,6 +107,10 @@ pub fn read(
     let shared = all("shared_memory")
         .filter_map(|e| shared_memory::read(e, &board, &partitions, &plain, report));
     let shared: Vec<_> = shared.collect();
+    let devices = (elements.iter()).filter(|it| shared_device::ELEMENTS.contains(&it.name()));
+    let shared_devices = (devices.enumerate())
+        .filter_map(|(number, &it)| shared_device::read(it, number, &partitions, report))
+        .collect();
     check_names(&partitions, &shared, report);
     let (console, console_span) = match partitions.is_empty() {
         true => (None, None),
@@ -115,6 +129,7 @@ pub fn read(
         measure: measure.is_some(),
         partitions,
         shared,
+        shared_devices,
         plain,
     };
     rules::check(&model, root, console_span, report);

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod audit;
+mod back_ends;
 mod banks;
 mod devices;
 mod elf;
@@ -22,6 +23,7 @@ mod tree;
 mod view;
 mod wrapped;
 
+pub use back_ends::BackEnd;
 pub use banks::Bank;
 pub use devices::emulated::{Emulated, Emulator};
 pub use finder::Finder;
@@ -41,6 +43,8 @@ pub struct Placement {
     pub guests: Vec<Guest>,
     /// The physical address of each shared memory, if the file or a guest needs it fixed.
     pub shared: Vec<Option<Spanned<u64>>>,
+    /// One for each shared device.
+    pub back_ends: Vec<BackEnd>,
     /// Where Septum's own memory must not go: what the board reserves, and its hazardous RAM.
     pub reserved: Vec<Reserved>,
 }
@@ -51,7 +55,11 @@ pub fn place(model: &Model, finder: &Finder, report: &mut Diagnostics) -> Option
     let reserved = hazards::check(model, &addresses, report);
     let place = |index| Guest::place(model, &addresses, index, finder, report);
     let guests = Vec::from_iter((0..model.partitions.len()).map(place));
+    let devices = model.shared_devices.iter();
     Some(Placement {
+        back_ends: devices
+            .map(|it| back_ends::find(it, finder, report))
+            .collect(),
         guests: guests.into_iter().collect::<Option<_>>()?,
         shared: addresses.shared,
         reserved,

@@ -8,7 +8,7 @@ use septum_board::extent::Extent;
 use septum_device_tree::cell;
 use septum_model::Partition;
 
-use crate::devices::{passed_through, pci, pmu, shared_memory, watchdog};
+use crate::devices::{passed_through, pci, pmu, shared_memory, virtio, watchdog};
 use crate::nodes;
 use crate::nodes::writer::{Build, Cells, Phandles, Writer};
 use crate::view::View;
@@ -105,6 +105,7 @@ pub fn patch(
     if let Some((registers, time)) = view.watchdog.zip(partition.watchdog) {
         watchdog::describe(tree, registers, time.value)?;
     }
+    virtio::describe(tree, board, &view.virtio)?;
     pmu::describe(tree, board, &view.counter_lines);
     shared_memory::describe(tree, board, &view.shared)
 }

@@ -9,6 +9,7 @@ use septum_source::{Diagnostics, Span, Spanned};
 use crate::banks::Bank;
 use crate::devices::emulated::Emulated;
 use crate::devices::shared_memory::{self, SharedView};
+use crate::devices::virtio::{self, Virtio};
 use crate::devices::{passed_through, pmu, uart, watchdog};
 use crate::space::Space;
 
@@ -26,6 +27,8 @@ pub struct View {
     pub watchdog: Option<Extent>,
     /// Its memberships, in the file's order.
     pub shared: Vec<SharedView>,
+    /// Its shared devices, likewise.
+    pub virtio: Vec<Virtio>,
 }
 
 impl View {
@@ -82,6 +85,7 @@ impl View {
             uart,
             watchdog,
             shared,
+            virtio: virtio::place(model, index, space, report)?,
         };
 
         let real = partition.devices.iter().flat_map(|owned| owned.irqs());
@@ -116,6 +120,7 @@ impl View {
         (self.uart.iter().map(uart::emulated))
             .chain(self.shared.iter().map(shared_memory::emulated))
             .chain(self.watchdog.map(watchdog::emulated))
+            .chain(self.virtio.iter().map(virtio::emulated))
     }
 
     /// Those that have a line, each with that.

@@ -23,6 +23,8 @@ pub struct Broker {
     pub attest: Option<usize>,
     /// The channel to the `iommu` PD, or 0.
     pub iommu: usize,
+    /// The channel to its gate.
+    pub gate: Option<usize>,
     /// The number of channels in use.
     channels: usize,
 }
@@ -50,6 +52,7 @@ impl Broker {
             attachable: Vec::new(),
             attest: None,
             iommu: 0,
+            gate: None,
             channels: broker::FIRST_FREE,
         }
     }
@@ -73,7 +76,7 @@ impl Broker {
                     format!("this partition needs {used} channels; the most is {most}"),
                 )
                 .help("each device line takes one, as does each other member of a shared memory")
-                .help("so does each attachable device, attestation, and DMA");
+                .help("so does each attachable device, attestation, DMA, and the gate of shared devices");
         }
         if self.quiesce.len() > MAX_QUIESCE_WRITES {
             let message =
@@ -87,6 +90,6 @@ impl Broker {
 pub fn source_of(emulator: Emulator) -> u8 {
     match emulator {
         Emulator::Broker => source::DOORBELL,
-        Emulator::Vmm => source::EMULATED,
+        Emulator::Vmm | Emulator::Gate => source::EMULATED,
     }
 }

@@ -122,6 +122,8 @@ impl Draft<'_> {
                 .map(|_| partition.cpus.value.len());
             2 + usize::from(self.model.measure) + monitors.unwrap_or(0)
         });
+        let gates = self.guests.iter().filter(|it| !it.view.virtio.is_empty());
+        let shared = shared + gates.count() + self.model.shared_devices.len();
         self.model.plain.all_pds().len() + own.sum::<usize>() + shared
     }
 
@@ -144,6 +146,15 @@ pub fn device_map(region: &str, address: u64, perms: Perms) -> Map {
 
 pub fn window(Extent { base, size }: Extent) -> config::Window {
     config::Window { base, size }
+}
+
+/// A program's first instruction, or 0. What is wrong with a file that has none is reported with the
+/// other faults of PDs' programs.
+pub fn entry_point(program: &std::path::Path) -> u64 {
+    use object::Object;
+    let bytes = septum_microkit::elf::read(program).unwrap_or_default();
+    let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes);
+    file.map_or(0, |file| file.entry())
 }
 
 /// A fixed-size table, whose limit has been checked.

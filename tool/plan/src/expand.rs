@@ -55,6 +55,7 @@ pub fn expand(
         draft.check_direct(report);
         draft.check_attachable(report);
         draft.check_processors(report);
+        draft.check_device_core(report);
         Some(())
     })?;
 

@@ -63,7 +63,10 @@ impl Draft<'_> {
             let region = self.region(Region::filled("health_symbols", symbols.as_bytes()), span);
             pd.maps.push(Map::new(region, health::SYMBOLS, Perms::R));
         }
+        let devices = 0..self.model.shared_devices.len();
+        let served = Vec::from_iter(devices.map(|number| self.back_end(number, &mut pd)));
         let config = config::Health {
+            back_ends: table(&served),
             kernel: self.kernel(has_extensions),
             ttc_hertz: self.give_ttc(&mut pd),
             count: supervised.len() as u32,

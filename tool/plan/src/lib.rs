@@ -36,7 +36,9 @@ mod regions;
 mod relay;
 mod role;
 mod setting;
+mod shared_devices;
 mod sharing;
+mod virtio;
 mod vmm;
 mod ways;
 

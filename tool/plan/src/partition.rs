@@ -12,7 +12,7 @@ use septum_protocols::wiring::{self, broker};
 use septum_source::Diagnostics;
 
 use crate::broker::{Broker, Wired, source_of};
-use crate::draft::{Draft, table, window};
+use crate::draft::{Draft, entry_point, table, window};
 use crate::processors::entry_status;
 use crate::role::{Duty, Level, Role, Serves};
 
@@ -95,6 +95,7 @@ impl Draft<'_> {
         self.counter_lines(&mut broker);
         self.attachable(&mut broker);
         self.dma_channel(&mut broker);
+        broker.gate = (!self.guests[index].view.virtio.is_empty()).then(|| broker.channel());
         if self.model.measure {
             self.attest(&mut broker);
         }
@@ -114,6 +115,7 @@ impl Draft<'_> {
             attachable,
             attest,
             iommu,
+            gate,
             ..
         } = broker;
         let (partition, guest) = (&self.model.partitions[index], &self.guests[index]);
@@ -164,7 +166,7 @@ impl Draft<'_> {
             entry: guest.entry,
             device_tree: guest.tree.place.base,
             launch: launch.unwrap_or(0),
-            vmm_entry: entry_point(&pd.children[0].program.path).unwrap_or(0),
+            vmm_entry: entry_point(&pd.children[0].program.path),
             has_decoys: self.setting.is_sel4().into(),
             has_alarm: self.host().is_none_or(|host| host == index).into(),
             segments: table(&segments),
@@ -181,6 +183,7 @@ impl Draft<'_> {
             )),
             aborts: partition.aborts.is_some().into(),
             entry_status: entry_status(guest.state),
+            gate: gate.map_or_else(Default::default, |it| self.gate(index, &mut pd, it)),
         };
         self.configure(&mut pd, &table);
         if !doorbells.is_empty() {
@@ -203,13 +206,4 @@ impl Draft<'_> {
             terminal,
         }
     }
-}
-
-/// A program's first instruction. What is wrong with a file that has none is reported with the
-/// other faults of PDs' programs.
-fn entry_point(program: &std::path::Path) -> Option<u64> {
-    use object::Object;
-    let bytes = septum_microkit::elf::read(program).ok()?;
-    let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes).ok()?;
-    Some(file.entry())
 }

@@ -38,6 +38,14 @@ pub enum Duty {
     Filler,
     /// Keeps a plain PD's doorbell to its `interval`.
     Relay,
+    /// Stands between a partition's virtqueues and their back ends.
+    Gate,
+    /// Is the back end of a `<network>`.
+    Switch,
+    /// Is that of a `<disk>`.
+    Disk,
+    /// Is that of a `<vsock>`.
+    Vsock,
 }
 
 impl Duty {
@@ -54,6 +62,10 @@ impl Duty {
             Self::Iommu => "iommu",
             Self::Filler => "filler",
             Self::Relay => "relay",
+            Self::Gate => "gate",
+            Self::Switch => "switch",
+            Self::Disk => "disk",
+            Self::Vsock => "vsock",
         }
     }
 }
@@ -63,6 +75,8 @@ impl Duty {
 pub enum Serves {
     /// The one with this index.
     Partition(usize),
+    /// Those with these indices, as bits.
+    Some(u8),
     /// Every one.
     All,
     /// Those that are not critical.

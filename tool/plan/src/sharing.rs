@@ -7,11 +7,13 @@ use septum_protocols::wiring::{self, broker, console, vmm};
 use septum_source::Diagnostics;
 
 use crate::draft::Draft;
+use crate::vmm::SEL4_PIECES;
 
 /// A budget and its period, in microseconds.
 type Share = (u64, u64);
 
 const WHOLE: Share = (wiring::TIME_SLICE, wiring::TIME_SLICE);
+const HALF: Share = (vmm::BUDGET, vmm::PERIOD);
 const QUARTER: Share = (2_500, 10_000);
 /// On a critical core. In a period a UART at 115,200 baud sends about as much as its FIFO holds,
 /// and the budget is enough to fill that.
@@ -125,6 +127,69 @@ impl Draft<'_> {
             _ => QUARTER,
         };
         schedule(septum_protocols::iommu::wiring::PRIORITY, share)
+    }
+
+    /// The core of a partition's gate, and its share of that. A back end can notify it at any rate, so it
+    /// needs a budget, which nothing could enforce beside a direct guest.
+    pub fn gate_place(&self, index: usize) -> (usize, Schedule) {
+        match self.gate_keeps_away(index) {
+            true => (
+                shared_core(self.model),
+                self.device_schedule(console::PRIORITY),
+            ),
+            false => {
+                let share = self.in_pieces(HALF);
+                let core = self.model.partitions[index].cpus.value[0];
+                (core, schedule(self.priorities(index)[1], share))
+            }
+        }
+    }
+
+    fn gate_keeps_away(&self, index: usize) -> bool {
+        self.model.partitions[index].critical || self.model.is_direct(index)
+    }
+
+    pub fn back_end_schedule(&self) -> Schedule {
+        self.device_schedule(wiring::MAX_USER_PRIORITY)
+    }
+
+    /// That of a gate or a back end on the shared core. Together they take a quarter of a partition's.
+    fn device_schedule(&self, priority: u8) -> Schedule {
+        let has_gate = |&index: &usize| !self.guests[index].view.virtio.is_empty();
+        let gates = (0..self.guests.len()).filter(has_gate);
+        let count =
+            gates.filter(|&it| self.gate_keeps_away(it)).count() + self.model.shared_devices.len();
+        let share = match self.host() {
+            None => self.in_pieces(HALF),
+            Some(_) => (QUARTER.0 / count as u64, QUARTER.1),
+        };
+        schedule(priority, share)
+    }
+
+    fn in_pieces(&self, (budget, period): Share) -> Share {
+        let pieces = if self.setting.is_sel4() {
+            SEL4_PIECES
+        } else {
+            1
+        };
+        (budget / pieces, period / pieces)
+    }
+
+    /// Reports shared devices that could run only on a critical or a direct partition's core.
+    pub fn check_device_core(&self, report: &mut Diagnostics) {
+        let (Some(host), Some(device)) = (self.host(), self.model.shared_devices.first()) else {
+            return;
+        };
+        let partition = &self.model.partitions[host];
+        if partition.critical || self.model.is_direct(host) {
+            let message = format!(
+                "shared devices would take their time from `{}`",
+                partition.name.value
+            );
+            (report.error(device.name.span, message))
+                .also(partition.cpus.span, "its cores are here")
+                .help("they need one core that no critical or direct partition has");
+        }
     }
 
     /// See [`septum_protocols::doorbell::Table::alarm_spacing`]. A relay has no `partition`.

@@ -12,7 +12,7 @@ use crate::role::{Duty, Level, Role, Serves};
 /// On seL4 a VMM has the same share of its core, in periods this many times shorter. Microkit leaves
 /// seL4 room for one refill to come, which each run puts off by a period. So a VMM that runs in every
 /// period, however briefly, uses its whole budget up, and its guest then waits for the rest of one.
-const SEL4_PIECES: u64 = 50;
+pub const SEL4_PIECES: u64 = 50;
 
 impl Draft<'_> {
     /// Adds the VMM as the broker's child, and returns its terminal.

@@ -12,7 +12,15 @@ const CLOSE: usize = 57;
 const GETDENTS64: usize = 61;
 const READ: usize = 63;
 const WRITE: usize = 64;
+const PPOLL: usize = 73;
 const EXIT_GROUP: usize = 94;
+const SOCKET: usize = 198;
+const BIND: usize = 200;
+const LISTEN: usize = 201;
+const ACCEPT: usize = 202;
+const CONNECT: usize = 203;
+const SENDTO: usize = 206;
+const SHUTDOWN: usize = 210;
 const MMAP: usize = 222;
 
 const AT_FDCWD: isize = -100;
@@ -22,6 +30,7 @@ const PROT_WRITE: usize = 2;
 const MAP_SHARED: usize = 1;
 const ENAMETOOLONG: Errno = Errno(36);
 
+pub const AF_VSOCK: usize = 40;
 pub const STDOUT: usize = 1;
 pub const STDERR: usize = 2;
 
@@ -76,6 +85,57 @@ impl File {
 
     pub fn read<'a>(&self, buffer: &'a mut [u8]) -> Result<&'a [u8], Errno> {
         self.fill(READ, buffer)
+    }
+
+    pub fn write_all(&self, mut bytes: &[u8]) -> Result<(), Errno> {
+        while !bytes.is_empty() {
+            // SAFETY: the kernel reads only the bytes.
+            bytes =
+                &bytes[unsafe { call(WRITE, [self.0, bytes.as_ptr() as usize, bytes.len()]) }?..];
+        }
+        Ok(())
+    }
+
+    /// Whether the other end of a socket still receives.
+    pub fn is_heard(&self) -> bool {
+        const MSG_NOSIGNAL: usize = 0x4000;
+        // SAFETY: this sends no bytes.
+        unsafe { call(SENDTO, [self.0, 0, 0, MSG_NOSIGNAL]) }.is_ok()
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        const TCGETS: usize = 0x5401;
+        let mut settings = [0u8; 64];
+        // SAFETY: `struct termios` is smaller than that.
+        unsafe { call(IOCTL, [self.0, TCGETS, settings.as_mut_ptr() as usize]) }.is_ok()
+    }
+
+    /// A stream socket, on which `BIND` or `CONNECT` has been called.
+    fn socket(number: usize, address: [u32; 4]) -> Result<Self, Errno> {
+        // SAFETY: the kernel reads only the address.
+        unsafe {
+            let socket = Self(call(SOCKET, [AF_VSOCK, 1])?);
+            call(
+                number,
+                [socket.0, address.as_ptr() as usize, size_of_val(&address)],
+            )?;
+            Ok(socket)
+        }
+    }
+
+    pub fn connect(address: [u32; 4]) -> Result<Self, Errno> {
+        Self::socket(CONNECT, address)
+    }
+
+    pub fn accept(address: [u32; 4]) -> Result<Self, Errno> {
+        let listener = Self::socket(BIND, address)?;
+        // SAFETY: these touch no memory.
+        unsafe { call(LISTEN, [listener.0, 1]).and_then(|_| call(ACCEPT, [listener.0])) }.map(Self)
+    }
+
+    pub fn finish_sending(&self) -> Result<(), Errno> {
+        // SAFETY: this touches no memory.
+        unsafe { call(SHUTDOWN, [self.0, 1]) }.map(drop)
     }
 
     /// Offers each name in this folder to `visit`, until it has a result.
@@ -145,6 +205,15 @@ impl Drop for File {
     }
 }
 
+/// Waits until some of the files can be read, and says which.
+pub fn poll<const N: usize>(files: [Option<&File>; N]) -> Result<[bool; N], Errno> {
+    // `struct pollfd`: a descriptor, `POLLIN`, and the events that have come.
+    let mut entries = files.map(|file| file.map_or(u32::MAX.into(), |it| it.0 as u64) | 1 << 32);
+    // SAFETY: the kernel writes only the entries.
+    unsafe { call(PPOLL, [entries.as_mut_ptr() as usize, N]) }?;
+    Ok(entries.map(|entry| entry >> 48 != 0))
+}
+
 /// Prints a line in one write, so that other output cannot split it. A very long one is cut short.
 pub fn print_line(descriptor: usize, line: fmt::Arguments) {
     let mut text = heapless::String::<1024>::new();
@@ -170,13 +239,19 @@ extern "C" fn _start() -> ! {
 }
 
 extern "C" fn start(count: usize, arguments: *const *const c_char) -> ! {
-    let mut arguments = (1..count).map(|index| {
+    let mut arguments = (0..count).map(|index| {
         // SAFETY: the kernel leaves `count` pointers to C strings on the stack.
         unsafe { CStr::from_ptr(*arguments.add(index)) }
             .to_str()
             .unwrap_or("\u{fffd}")
     });
-    exit(crate::main(core::array::from_fn(|_| arguments.next())))
+    let is_vsock = arguments.next().is_some_and(|name| name.ends_with("vsock"));
+    let main = if is_vsock {
+        crate::vsock::main
+    } else {
+        crate::main
+    };
+    exit(main(core::array::from_fn(|_| arguments.next())))
 }
 
 #[panic_handler]

@@ -1,4 +1,4 @@
-//! Shared memory and doorbells from the user space of a stock Linux.
+//! Shared memory and doorbells from the user space of a stock Linux. Called `septum-vsock`, it does that.
 
 #![no_std]
 #![no_main]
@@ -6,6 +6,7 @@
 mod doorbell;
 mod linux;
 mod tree;
+mod vsock;
 
 use core::fmt;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};

@@ -1,7 +1,7 @@
 //! The sources and contexts that a partition has.
 
 use septum_gic::plic::Register;
-use septum_protocols::config::MAX_DOORBELLS;
+use septum_protocols::config::{MAX_DOORBELLS, MAX_SHARED_DEVICES};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
 
@@ -24,7 +24,7 @@ pub trait Hardware {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Line {
     pub irq: VirtIrq,
-    /// Whether the VMM drives its level. If not, it is a doorbell.
+    /// Whether the VMM or the gate drives its level. If not, it is a doorbell.
     pub is_emulated: bool,
     /// That level.
     pub is_high: bool,
@@ -60,7 +60,7 @@ pub struct Vplic {
     pub(super) words: u32,
     /// The physical sources that the partition owns.
     pub(super) owned: IrqSet,
-    lines: [Line; MAX_DOORBELLS + 1],
+    lines: [Line; MAX_DOORBELLS + MAX_SHARED_DEVICES + 1],
     line_count: usize,
     /// What each vCPU was last signalled, unless it must be signalled anyway.
     pub(super) signalled: PerVcpu<Option<(bool, u32)>>,

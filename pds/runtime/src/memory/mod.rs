@@ -16,6 +16,8 @@ mod deprecated;
 mod region;
 mod register;
 mod table;
+#[cfg(feature = "virtio")]
+mod virtio;
 
 #[cfg(feature = "deprecated")]
 pub use deprecated::*;

@@ -39,7 +39,7 @@ pub fn atomics<T: Shared>(address: PdAddress) -> &'static T {
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
     pub(super) start: u64,
-    size: u64,
+    pub(super) size: u64,
 }
 
 impl Region {

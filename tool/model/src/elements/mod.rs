@@ -15,4 +15,5 @@ pub mod names;
 pub mod pages;
 pub mod partition;
 mod pmu;
+pub mod shared_device;
 pub mod shared_memory;

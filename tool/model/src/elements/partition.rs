@@ -54,7 +54,7 @@ pub static PARTITION: Shape = Shape {
     ..Shape::EMPTY
 };
 
-static FILE: Shape = Shape {
+pub(super) static FILE: Shape = Shape {
     name: "File",
     attributes: &[Field::required("path", TEXT).about("Relative to the system file.")],
     ..Shape::EMPTY
@@ -294,7 +294,7 @@ fn watchdog(text: &str) -> Result<Duration, String> {
 }
 
 /// Reads an element that has a `path` and nothing else.
-fn path(element: Element, report: &mut Diagnostics) -> Option<Spanned<String>> {
+pub(super) fn path(element: Element, report: &mut Diagnostics) -> Option<Spanned<String>> {
     element.check_attributes(report);
     element.children(report);
     element.get("path", value::non_empty, report)

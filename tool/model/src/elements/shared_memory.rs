@@ -30,7 +30,7 @@ static MEMBER: Shape = Shape {
     attributes: &[
         Field::optional("partition", NAME).about("The guest that is a member."),
         Field::optional("pd", TEXT).about("Or the plain PD that is."),
-        Field::optional("perms", Kind::one_of("access", &WRITABLE)),
+        Field::optional("perms", PERMS),
         Field::optional("vaddr", NUMBER).about("Where the member sees it."),
         Field::optional("irq", NUMBER).about("A guest's doorbell interrupt."),
         Field::optional("id", NUMBER).about("A PD's channel to the first other member."),
@@ -40,7 +40,8 @@ static MEMBER: Shape = Shape {
     ..Shape::EMPTY
 };
 
-const WRITABLE: [(&str, bool); 2] = [("r", false), ("rw", true)];
+pub(super) const PERMS: Kind = Kind::one_of("access", &WRITABLE);
+pub(super) const WRITABLE: [(&str, bool); 2] = [("r", false), ("rw", true)];
 
 /// A `<shared_memory>`.
 pub struct SharedMemory {
@@ -231,7 +232,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 }
 
 /// The position among `names` of the one that an attribute gives.
-fn look_up(
+pub(super) fn look_up(
     element: Element,
     attribute: &str,
     names: &[&str],

@@ -14,7 +14,7 @@ pub struct Lent {
     pub knocks: Vec<u32>,
     /// For the emulated UART: the board's own line if nobody else needs that, or else a spare one.
     pub uart: u32,
-    /// For the doorbells that the file gives no `irq`, in order.
+    /// For the doorbells that the file gives no `irq`, in order, and then for the shared devices.
     pub doorbells: Vec<u32>,
 }
 
@@ -48,7 +48,9 @@ impl Model {
             let lent = Lent {
                 knocks: take(partition.cpus.value.len())?,
                 uart: usual.take().unwrap_or(take(1)?[0]),
-                doorbells: take(self.members().filter(is_unnumbered).count())?,
+                doorbells: take(
+                    self.members().filter(is_unnumbered).count() + self.devices_of(at).count(),
+                )?,
             };
             if at == index {
                 return Some(lent);
@@ -128,7 +130,7 @@ pub fn check<'a>(
             let message = format!("`{}` has too few spare lines for this", model.board.name);
             report
                 .error(span("delivery"), message)
-                .help("`direct` takes one for each vCPU and each doorbell, and one for the UART");
+                .help("`direct` takes one for each vCPU, doorbell and shared device, and one for the UART");
         }
         warn_of_moved_uart(model, index, span("delivery"), report);
         let message = format!(

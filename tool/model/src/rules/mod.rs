@@ -11,6 +11,7 @@ pub mod dma;
 pub mod doorbells;
 mod plain;
 mod ram;
+mod shared_devices;
 pub mod unconfined;
 mod ways;
 
@@ -32,6 +33,7 @@ pub fn check(model: &Model, root: Element, console: Option<Span>, report: &mut D
     let partitions = root.elements().filter(|child| child.name() == "partition");
     direct::check(model, partitions, report);
     doorbells::check(model, report);
+    shared_devices::check(model, report);
     cores::check(model, report);
     companions::check(model, report);
     colors::check_regions(model, report);

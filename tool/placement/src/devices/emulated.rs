@@ -25,4 +25,6 @@ pub enum Emulator {
     Broker,
     /// Its VMM, which the guest does not.
     Vmm,
+    /// Its gate, which the guest trusts.
+    Gate,
 }

@@ -8,4 +8,5 @@ pub mod pci;
 pub mod pmu;
 pub mod shared_memory;
 pub mod uart;
+pub mod virtio;
 pub mod watchdog;
