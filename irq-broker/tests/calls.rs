@@ -21,7 +21,7 @@ use septum_protocols::label::Fault;
 use septum_protocols::psci;
 use septum_protocols::status::{Order, Refusal};
 use septum_protocols::syndrome::class;
-use septum_protocols::vmm::{Exit, Lines, Request, RequestKind};
+use septum_protocols::vmm::{Exit, FromVmm, Lines, Request, RequestKind};
 use septum_protocols::wiring::broker as wiring;
 use zerocopy::FromZeros;
 
@@ -30,6 +30,9 @@ const UART: config::Window = config::Window {
     base: 0x900_0000,
     size: 0x1000,
 };
+const UART_LINE: u32 = 33;
+const GATE_LINE: u32 = 208;
+const GATE_CHANNEL: u64 = 5;
 const SIGNER: u64 = 1 << 2;
 const LINE_CHANNEL: u8 = 4;
 const SIZE: u64 = size_of::<Report>() as u64;
@@ -154,6 +157,10 @@ impl Rig {
         (rule.calls, rule.seconds, rule.last, rule.forward) = (1 << 37, 1, 9, 1);
         config.eemi.preparations[0] = [13, 1, 2, 3, 4];
         config.emulated[0] = UART;
+        for (spi, intid) in config.spis.iter_mut().zip([UART_LINE, GATE_LINE]) {
+            (spi.intid, spi.source) = (intid, source::EMULATED);
+        }
+        (config.gate.channel, config.gate.lines[0]) = (GATE_CHANNEL, GATE_LINE);
         config.attachable[0].channel = 3;
         let line = &mut config.attachable[0].lines[0];
         (line.intid, line.source, line.channel) = (39, source::DEVICE, LINE_CHANNEL);
@@ -236,6 +243,36 @@ impl Rig {
         let counts = self.1.status.counts.refused.iter().map(|n| n.load(Relaxed));
         let all = Refusal::ALL.iter().copied().zip(counts);
         all.filter(|&(_, count)| count != 0).collect()
+    }
+}
+
+#[test]
+fn the_vmm_and_the_gate_raise_only_their_own_lines() {
+    for (is_gate, line) in [false, true]
+        .into_iter()
+        .flat_map(|it| [(it, UART_LINE), (it, GATE_LINE)])
+    {
+        let mut rig = Rig::new();
+        let from_gate: &FromVmm = Box::leak(Box::new(FromZeros::new_zeroed()));
+        rig.0
+            .connect_gate(Box::leak(Box::new(FromZeros::new_zeroed())), from_gate);
+        let (ring, channel) = match is_gate {
+            true => (from_gate, GATE_CHANNEL),
+            false => (rig.1.from_vmm, wiring::VMM as u64),
+        };
+        ring.push(Request {
+            kind: RequestKind::Raise.number(),
+            vcpu: 0,
+            serial: 0,
+            value: line.into(),
+        });
+        rig.notify(1 << channel);
+        let is_own = is_gate == (line == GATE_LINE);
+        assert_eq!(
+            rig.refusals(),
+            [(Refusal::NotEmulated, 1)][..usize::from(!is_own)]
+        );
+        assert_eq!(rig.1.status.counts.recorded.load(Relaxed), is_own.into());
     }
 }
 

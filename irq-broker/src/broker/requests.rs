@@ -41,7 +41,6 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
             }
             Err(refusal) => self.refuse(refusal),
         }
-        self.partition.back_ends[from].free_ring();
     }
 
     /// Only the VMM has a say in injections.

@@ -69,23 +69,23 @@ impl<'a> BackEnd<'a> {
     }
 
     /// Takes what is in the ring now, to be copied one by one. A claim of more than a ringful is
-    /// refused whole. [`Self::free_ring`] must follow.
+    /// refused whole. After the last, the back end may write over them.
     pub fn take_requests(&mut self) -> Result<impl Iterator<Item = Request> + use<'a>, Refusal> {
-        let (ring, written) = (self.from, self.from.written.load(Acquire));
+        let (ring, to, written) = (self.from, self.to, self.from.written.load(Acquire));
         let mut next = core::mem::replace(&mut self.taken, written);
         if written.wrapping_sub(next) as usize > REQUESTS {
+            to.taken.store(written, Release);
             return Err(Refusal::Malformed);
         }
         Ok(core::iter::from_fn(move || {
-            let request = (next != written).then(|| ring.get(next))?;
+            if next == written {
+                to.taken.store(written, Release);
+                return None;
+            }
+            let request = ring.get(next);
             next = next.wrapping_add(1);
             Some(request)
         }))
-    }
-
-    /// Lets it write over the requests that have been taken.
-    pub fn free_ring(&self) {
-        self.to.taken.store(self.taken, Release);
     }
 
     /// Numbers its exits from 1 again.
@@ -97,6 +97,6 @@ impl<'a> BackEnd<'a> {
     /// Drops the requests that it has made so far.
     pub fn drop_requests(&mut self) {
         self.taken = self.from.written.load(Acquire);
-        self.free_ring();
+        self.to.taken.store(self.taken, Release);
     }
 }

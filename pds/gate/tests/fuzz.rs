@@ -45,7 +45,7 @@ fn scribble(rig: &Rig, rng: &mut Rng) {
         let mut fields = [
             rng.u64(BUFFERS..BASE + RAM_SIZE - 150),
             rng.u64(..150),
-            u64::from(rng.u8(..4) != 0) * NEXT | u64::from(index >= first_writable) * WRITE,
+            u64::from(rng.u8(..4) != 0) * NEXT + u64::from(index >= first_writable) * WRITE,
             u64::from(index) + rng.u64(1..3),
         ];
         match rng.u8(..60) {

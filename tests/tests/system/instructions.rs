@@ -57,6 +57,27 @@ fn the_physical_timer_and_debugging_work(platform: Platform) {
     agrees_in_each_delivery(platform, "cortex-a53", "", "timers; debug");
 }
 
+/// The PD shares its core with health, which keeps time for the guest's watchdog meanwhile.
+fn a_driver_has_the_physical_timer_beside_health(platform: Platform) {
+    let project = platform.project(&format!(
+        r#"{}<memory_region name="script" size="0x1000" prefill_path="script.txt"/>
+           <memory_region name="sink" size="0x1000"/>
+           <protection_domain name="driver" cpu="0">
+             <program_image path="puppet.elf"/><irq irq="30" id="1"/>
+             <map mr="script" vaddr="0x1000_0000" perms="r"/>
+             <map mr="sink" vaddr="0x1100_0000" perms="rw"/>
+           </protection_domain>"#,
+        crate::actor("a", 1, "key").replace("memory=", "watchdog='1s' memory=")
+    ));
+    project.write(
+        "script.txt",
+        "start: alarm 400000\nnotified 1: load 0x12340000\n",
+    );
+    let mut session = project.boot(&["--cores=2", "--allow-faults", "--count-instructions"]);
+    session.expect("driver: fault: stray access at 0x12340000");
+    session.expect("a: fault: watchdog expired");
+}
+
 fn both_timers_take_as_many_instructions(platform: Platform) {
     for delivery in DELIVERIES {
         let project = platform.project(&prodder(&format!("delivery='{delivery}'"), "latencies"));
@@ -178,6 +199,7 @@ on_platforms!(
 );
 on_platforms!([gicv2]: a_stray_access_can_be_the_guests_own_abort, counters_cannot_lift_a_budget);
 on_platforms!([gicv2, gicv3]: both_timers_take_as_many_instructions);
+on_platforms!([gicv2]: a_driver_has_the_physical_timer_beside_health);
 on_platforms!([gicv3]: an_access_that_no_device_takes_is_an_abort);
 on_platforms!([gicv2, portable, sel4]: aborts_are_reported_at_a_bounded_rate);
 on_platforms!([gicv2, gicv3, portable]: cpu_suspend_sleeps);

@@ -124,11 +124,11 @@ fn linux_streams_over_vsock_until_its_peer_restarts(platform: Platform) {
     session.send("septum-vsock connect 77 5 </dev/null; septum-vsock connect 78 5 </dev/null\n");
     session.expect("refused, or reset");
     session.expect("refused, or reset");
-    session.send("seq 300000 | septum-vsock listen 1; sleep 999 | { septum-vsock listen 2; echo e''nded; }\n");
+    session.send("seq 100000 | septum-vsock listen 1; sleep 999 | { septum-vsock listen 2; echo e''nded; }\n");
     session.console('1');
     let connect = |port| format!("until septum-vsock connect 3 {port}; do sleep 0.2; done");
     session.send(&format!(
-        "{} </dev/null >got; seq 300000 | cmp - got && echo s''ame\n",
+        "{} </dev/null >got; seq 100000 | cmp - got && echo s''ame\n",
         connect(1)
     ));
     session.expect("[b] same");

@@ -22,7 +22,9 @@ mod layers;
 mod map;
 mod outputs;
 mod packed;
+mod processors;
 mod schema;
+mod shared_devices;
 mod wrapped;
 
 use std::fs;
@@ -71,6 +73,10 @@ impl Project {
             "cache",
             "filler",
             "relay",
+            "gate",
+            "disk",
+            "switch",
+            "vsock",
         ] {
             project.write(&format!("home/aarch64/{name}.elf"), elf::program());
         }

@@ -90,8 +90,8 @@ impl File {
     pub fn write_all(&self, mut bytes: &[u8]) -> Result<(), Errno> {
         while !bytes.is_empty() {
             // SAFETY: the kernel reads only the bytes.
-            bytes =
-                &bytes[unsafe { call(WRITE, [self.0, bytes.as_ptr() as usize, bytes.len()]) }?..];
+            let done = unsafe { call(WRITE, [self.0, bytes.as_ptr() as usize, bytes.len()]) }?;
+            bytes = &bytes[done..];
         }
         Ok(())
     }

@@ -128,19 +128,12 @@ impl Abort {
             guest.resume(vcpu, Resumption::SKIP);
             return Ok(());
         }
-        let abort = |guest: &mut Guest<M>| {
+        let is_fetch = self.is_fetch;
+        let abort = move |guest: &mut Guest<M>| {
             let has_address = guest.table.has_extensions();
             let address = has_address.then(|| guest.machine.system_register(vcpu, FAULT_ADDRESS));
             let data = Exception::Data { is_write, address };
-            exception::take(
-                guest,
-                vcpu,
-                if self.is_fetch {
-                    Exception::Fetch
-                } else {
-                    data
-                },
-            )
+            exception::take(guest, vcpu, if is_fetch { Exception::Fetch } else { data })
         };
         guest.refuse_access(Stop::at(cause, vcpu, self.pc, self.address.0), abort)
     }

@@ -30,8 +30,8 @@ fn a64(rng: &mut Rng, names: Names, has_vectors: bool) -> u32 {
     let vector = any & u32::from(has_vectors) << 26;
     let after = [0, 0x9f_0000, 0x80_0000 | names.index << 16][rng.usize(..3)];
     let form = match rng.u8(..if has_vectors { 6 } else { 4 }) {
-        0 => 0x2800_0000 | any & 0xc1c0_0000 | (step * 2 & 0x7f) << 15 | names.second << 10,
-        1 => 0x3800_0000 | any & 0xc0c0_0c00 | (step * 16 & 0x1ff) << 12,
+        0 => 0x2800_0000 | any & 0xc1c0_0000 | (step << 1 & 0x7f) << 15 | names.second << 10,
+        1 => 0x3800_0000 | any & 0xc0c0_0c00 | (step << 4 & 0x1ff) << 12,
         2 => 0x3900_0000 | any & 0xc0c0_0400,
         3 => 0x3820_6800 | any & 0xc0c0_0000 | names.index << 16,
         4 => 0x0c00_0000 | any & 0x4040_0c00 | [7, 10, 6, 2][rng.usize(..4)] << 12 | after,

@@ -139,12 +139,16 @@ pub fn read(
     element.check_attributes(report);
     let children = element.children(report);
     let name = element.get("name", names::parse, report);
+    let size = (element.name() == "disk").then(|| element.get("size", page_size, report));
     let class = match element.name() {
         "network" => Class::Network,
         "vsock" => Class::Vsock,
         _ => Class::Disk {
             path: element.get("path", value::non_empty, report),
-            size: element.get("size", page_size, report)?,
+            size: size.flatten().unwrap_or(Spanned {
+                value: 0,
+                span: element.span(),
+            }),
         },
     };
     let listed = Vec::from_iter(children.into_iter().filter(|it| it.name() == "member"));
@@ -173,7 +177,7 @@ pub fn read(
     let back_end = element.at_most_one("back_end", report);
     Some(SharedDevice {
         back_end: back_end.and_then(|it| path(it, report)),
-        name: name?,
+        name: name.filter(|_| size.is_none_or(|size| size.is_some()))?,
         class,
         members,
     })
