@@ -168,10 +168,14 @@ fn counters_count_only_the_guest(platform: Platform) {
         ("delivery='checked'", 6),
         ("delivery='fast'", 6),
         ("delivery='direct'", 6),
-        ("bandwidth='200000/1ms'", 4),
+        ("bandwidth='2000/10us'", 4),
     ] {
-        let project = platform.project(&prodder(&format!("pmu='true' {attributes}"), "counters"));
-        let mut session = project.boot(&["--count-instructions"]);
+        // QEMU would count other cores' instructions too. So every PD shares the guest's core, but for
+        // those that a direct guest's cannot have.
+        let body = prodder(&format!("pmu='true' {attributes}"), "counters");
+        let project = platform.project(&body.replace("cpus=\"1\"", "cpus=\"0\""));
+        let cores = format!("--cores={}", 1 + u8::from(attributes.contains("direct")));
+        let mut session = project.boot(&["--count-instructions", &cores]);
         assert_eq!(session.number_after("counters: "), counters);
         assert_eq!(session.number_after("in RAM: "), 3, "{attributes}");
         // An instruction that is emulated never retires.

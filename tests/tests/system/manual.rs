@@ -93,13 +93,15 @@ fn complete(fragment: &str) -> String {
     let outer = [
         "<partition",
         "<shared_memory",
+        "<network",
         "<protection_domain",
         "<memory_region",
     ];
     if !outer.iter().any(|tag| fragment.contains(tag)) {
         return format!("<system>{}</system>", partition("a", 1, fragment));
     }
-    let members = values(fragment, " partition=\"");
+    let members =
+        std::collections::BTreeSet::from_iter(values(fragment, " partition=\"")).into_iter();
     let absent = members.filter(|name| !fragment.contains(&format!("<partition name=\"{name}\"")));
     let added = absent.zip(2..).map(|(name, cpu)| partition(name, cpu, ""));
     format!("<system>{}{fragment}</system>", added.collect::<String>())
