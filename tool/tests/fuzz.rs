@@ -4,6 +4,8 @@
 #[allow(dead_code, reason = "other tests use the rest")]
 #[path = "../microkit/tests/support/elf.rs"]
 mod elf;
+#[path = "cli/installed.rs"]
+mod installed;
 
 use std::fs;
 use std::io::Write;
@@ -71,16 +73,8 @@ impl Project {
         fs::create_dir_all(project.0.path().join("home/aarch64/portable")).unwrap();
         let kernel = elf::build(&[(KERNEL, &linux(), 0x1000, 5)], &[]);
         project.write("home/aarch64/kernel-gicv2.elf", &kernel);
-        for name in [
-            "irq-broker",
-            "portable/irq-broker",
-            "vmm",
-            "health",
-            "console",
-            "filler",
-            "relay",
-        ] {
-            project.write(&format!("home/aarch64/{name}.elf"), &elf::program());
+        for name in installed::pds() {
+            project.write(&format!("home/aarch64/{name}"), &elf::program());
         }
         project.write("pd.elf", &elf::program());
         project.write("board.toml", BOARD.as_bytes());

@@ -23,12 +23,10 @@ pub struct Port<M> {
     pub is_reborn: bool,
     /// Whether the gate is to be notified.
     pub has_news: bool,
-    /// What the gate posts.
-    pub posts: &'static Posts,
-    /// What it is told.
-    pub replies: &'static Replies,
+    posts: &'static Posts,
+    replies: &'static Replies,
     /// The slots of every queue.
-    pub slots: M,
+    slots: M,
     /// The epoch at this back end's start, which is its last life's; and the one that it has begun.
     stale: Option<u32>,
     epoch: Option<u32>,

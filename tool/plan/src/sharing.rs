@@ -7,13 +7,11 @@ use septum_protocols::wiring::{self, broker, console, vmm};
 use septum_source::Diagnostics;
 
 use crate::draft::Draft;
-use crate::vmm::SEL4_PIECES;
 
 /// A budget and its period, in microseconds.
 type Share = (u64, u64);
 
 const WHOLE: Share = (wiring::TIME_SLICE, wiring::TIME_SLICE);
-const HALF: Share = (vmm::BUDGET, vmm::PERIOD);
 const QUARTER: Share = (2_500, 10_000);
 /// On a critical core. In a period a UART at 115,200 baud sends about as much as its FIFO holds,
 /// and the budget is enough to fill that.
@@ -21,6 +19,11 @@ const CONSOLE_SLIVER: Share = (8, 3_000);
 /// seL4 refuses budgets that short.
 const SEL4_CONSOLE_SLIVER: Share = (40, 10_000);
 const IOMMU_SLIVER: Share = (8, 4_000);
+
+/// On seL4 a VMM has the same share of its core, in periods this many times shorter. Microkit leaves
+/// seL4 room for one refill to come, which each run puts off by a period. So a VMM that runs in every
+/// period, however briefly, uses its whole budget up, and its guest then waits for the rest of one.
+const SEL4_PIECES: u64 = 50;
 
 /// The least time between the alarms of a doorbell's `interval`, in microseconds, where health's
 /// core is another partition's.
@@ -138,9 +141,8 @@ impl Draft<'_> {
                 self.device_schedule(console::PRIORITY),
             ),
             false => {
-                let share = self.in_pieces(HALF);
                 let core = self.model.partitions[index].cpus.value[0];
-                (core, schedule(self.priorities(index)[1], share))
+                (core, schedule(self.priorities(index)[1], self.half()))
             }
         }
     }
@@ -160,19 +162,20 @@ impl Draft<'_> {
         let count =
             gates.filter(|&it| self.gate_keeps_away(it)).count() + self.model.shared_devices.len();
         let share = match self.host() {
-            None => self.in_pieces(HALF),
+            None => self.half(),
             Some(_) => (QUARTER.0 / count as u64, QUARTER.1),
         };
         schedule(priority, share)
     }
 
-    fn in_pieces(&self, (budget, period): Share) -> Share {
+    /// A VMM's share, which a gate or a back end may have too.
+    pub fn half(&self) -> Share {
         let pieces = if self.setting.is_sel4() {
             SEL4_PIECES
         } else {
             1
         };
-        (budget / pieces, period / pieces)
+        (vmm::BUDGET / pieces, vmm::PERIOD / pieces)
     }
 
     /// Reports shared devices that could run only on a critical or a direct partition's core.

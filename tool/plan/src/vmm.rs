@@ -9,11 +9,6 @@ use septum_protocols::wiring::{broker, vmm};
 use crate::draft::{Draft, end};
 use crate::role::{Duty, Level, Role, Serves};
 
-/// On seL4 a VMM has the same share of its core, in periods this many times shorter. Microkit leaves
-/// seL4 room for one refill to come, which each run puts off by a period. So a VMM that runs in every
-/// period, however briefly, uses its whole budget up, and its guest then waits for the rest of one.
-pub const SEL4_PIECES: u64 = 50;
-
 impl Draft<'_> {
     /// Adds the VMM as the broker's child, and returns its terminal.
     pub fn vmm(
@@ -25,13 +20,8 @@ impl Draft<'_> {
     ) -> Option<(String, String)> {
         let (partition, span) = (&self.model.partitions[index], parent.span);
         let name = &partition.name.value;
-        let pieces = if self.setting.is_sel4() {
-            SEL4_PIECES
-        } else {
-            1
-        };
         let [_, priority] = self.priorities(index);
-        let (budget, period) = (vmm::BUDGET / pieces, vmm::PERIOD / pieces);
+        let (budget, period) = self.half();
         let why = match self.model.board.injects_interrupts() {
             true => "emulates its UART; can delay interrupts, but forge no other",
             false => "emulates its UART",

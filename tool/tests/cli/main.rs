@@ -16,6 +16,7 @@ mod expansion;
 mod guests;
 mod hardware_warnings;
 mod import;
+mod installed;
 mod installing;
 mod integrators;
 mod layers;
@@ -62,23 +63,8 @@ impl Project {
         for name in ["kernel-gicv2", "kernel-gicv3"] {
             project.write(&format!("home/aarch64/{name}.elf"), &kernel);
         }
-        for name in [
-            "irq-broker",
-            "portable/irq-broker",
-            "vmm",
-            "health",
-            "console",
-            "attest",
-            "iommu",
-            "cache",
-            "filler",
-            "relay",
-            "gate",
-            "disk",
-            "switch",
-            "vsock",
-        ] {
-            project.write(&format!("home/aarch64/{name}.elf"), elf::program());
+        for name in installed::pds() {
+            project.write(&format!("home/aarch64/{name}"), elf::program());
         }
         project.write("home/aarch64/guests/linux/Image", linux(0, 0x10_0000));
         project.write("home/aarch64/guests/linux/initrd.cpio", "initrd");

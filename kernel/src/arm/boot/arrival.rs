@@ -35,7 +35,7 @@ mod stage {
 /// One core comes here, once, with its own number.
 pub unsafe extern "C" fn first_core(core: CoreId) -> ! {
     // SAFETY: the caller's promise.
-    let processor = unsafe { arrive(core, true) };
+    let checked = unsafe { arrive(core, true) };
     check::ram();
     let others = image::cores() - Set::of(core);
     others.for_each(summon);
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn first_core(core: CoreId) -> ! {
     }
     barrier!("dsb ish", "sev");
     // SAFETY: the caller's promise.
-    unsafe { run(core, processor) }
+    unsafe { run(core, checked) }
 }
 
 /// # Safety
@@ -57,13 +57,13 @@ pub unsafe extern "C" fn first_core(core: CoreId) -> ! {
 /// Each other core comes here at most once, with its own number.
 pub unsafe extern "C" fn later_core(core: CoreId) -> ! {
     // SAFETY: the caller's promise.
-    let processor = unsafe { arrive(core, false) };
+    let checked = unsafe { arrive(core, false) };
     peer(core).stage.store(stage::CHECKED, Release);
     while peer(core).stage.load(Acquire) != stage::RELEASED {
         barrier!("wfe");
     }
     // SAFETY: the caller's promise.
-    unsafe { run(core, processor) }
+    unsafe { run(core, checked) }
 }
 
 /// A core's GIC and lines, once they are checked.
