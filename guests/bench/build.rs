@@ -1,4 +1,4 @@
-//! Links the guest with the runtime's script. The workload is a Linux program, and needs none.
+//! Links the guest with the runtime's script. The others are Linux programs, and need none.
 
 #[path = "../runtime/link.rs"]
 #[allow(dead_code)]

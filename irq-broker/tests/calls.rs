@@ -21,7 +21,7 @@ use septum_protocols::label::Fault;
 use septum_protocols::psci;
 use septum_protocols::status::{Order, Refusal};
 use septum_protocols::syndrome::class;
-use septum_protocols::vmm::{Exit, FromVmm, Lines, Request, RequestKind};
+use septum_protocols::vmm::{Exit, FromVmm, Lines, Request, RequestKind, Signals};
 use septum_protocols::wiring::broker as wiring;
 use zerocopy::FromZeros;
 
@@ -254,8 +254,9 @@ fn the_vmm_and_the_gate_raise_only_their_own_lines() {
     {
         let mut rig = Rig::new();
         let from_gate: &FromVmm = Box::leak(Box::new(FromZeros::new_zeroed()));
-        rig.0
-            .connect_gate(Box::leak(Box::new(FromZeros::new_zeroed())), from_gate);
+        let signals: &Signals = Box::leak(Box::new(FromZeros::new_zeroed()));
+        let to_gate = Box::leak(Box::new(FromZeros::new_zeroed()));
+        rig.0.connect_gate(to_gate, from_gate, signals);
         let (ring, channel) = match is_gate {
             true => (from_gate, GATE_CHANNEL),
             false => (rig.1.from_vmm, wiring::VMM as u64),
@@ -266,12 +267,16 @@ fn the_vmm_and_the_gate_raise_only_their_own_lines() {
             serial: 0,
             value: line.into(),
         });
+        // A gate names a device, and never a line.
+        signals.causes[0].store(1, Relaxed);
+        signals.changed.store((line == GATE_LINE).into(), Relaxed);
         rig.notify(1 << channel);
-        let is_own = is_gate == (line == GATE_LINE);
+        let is_granted = !is_gate && line == UART_LINE;
         assert_eq!(
             rig.refusals(),
-            [(Refusal::NotEmulated, 1)][..usize::from(!is_own)]
+            [(Refusal::NotEmulated, 1)][..usize::from(!is_granted)]
         );
+        let is_own = is_gate == (line == GATE_LINE);
         assert_eq!(rig.1.status.counts.recorded.load(Relaxed), is_own.into());
     }
 }

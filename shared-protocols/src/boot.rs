@@ -344,6 +344,8 @@ pub mod flag {
     pub const WAITS: u32 = 1 << 9;
     /// The vCPU's EL1 is AArch32.
     pub const AARCH32: u32 = 1 << 10;
+    /// The PD is stopped until another starts it.
+    pub const HELD: u32 = 1 << 11;
 }
 
 /// The value of [`ThreadSpec::parent`] for a top-level PD.

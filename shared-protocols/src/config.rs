@@ -17,7 +17,7 @@ pub const MAX_BANKS: usize = 7;
 pub const MAX_EMULATED: usize = 4;
 /// The most shared devices of a partition.
 pub const MAX_SHARED_DEVICES: usize = 8;
-/// The most back ends of such devices in a system.
+/// The most back ends of such devices in a system, with the PDs that drive a device that does DMA.
 pub const MAX_BACK_ENDS: usize = 16;
 /// The size of a partition's name, padded with zeros.
 pub const NAME_SIZE: usize = 32;
@@ -260,7 +260,7 @@ pub struct Gate {
     pub lines: [u32; MAX_SHARED_DEVICES],
 }
 
-/// The back end of a shared device, as health sees it.
+/// The back end of a shared device, or a driver, as health sees it.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Served {
@@ -268,6 +268,10 @@ pub struct Served {
     pub name: [u8; NAME_SIZE],
     /// Its first instruction, or 0 if there is no such back end.
     pub entry: u64,
+    /// A driver's number among the owners of devices that do DMA, counted from 1; or 0.
+    pub owner: u32,
+    /// Whether it is a plain PD, which health starts once, and does not watch.
+    pub is_plain: u32,
 }
 
 /// A VMM's table.

@@ -22,6 +22,9 @@ pub mod wiring {
     pub const HEALTH: usize = 32;
     /// The channel of the IOMMU's interrupt.
     pub const IRQ: usize = 33;
+    /// A word that follows its table. The numbers after the last partition's go to PDs that own devices,
+    /// and it has those as bits.
+    pub const DRIVERS: u64 = crate::wiring::CONFIG + size_of::<super::Table>() as u64;
     /// The [`super::Placed`], read-only.
     pub const PLACED: u64 = 0x1010_0000;
     /// Partition `n`'s [`crate::status::Status`] is at `STATUS + n * STRIDE`.

@@ -13,6 +13,8 @@ pub mod calls;
 pub mod config;
 pub mod console;
 pub mod doorbell;
+#[cfg(any(feature = "served", not(target_os = "none")))]
+pub mod driver;
 pub mod eemi;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod enclave;

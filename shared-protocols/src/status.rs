@@ -87,6 +87,14 @@ worded! {
     }
 }
 
+worded! {
+    /// Why a driver cannot serve. It says so in the upper half of its pulse, counting from 1.
+    Lack {
+        Silent => "its device does not answer, or has no medium",
+        Short => "a disk's range goes past the end of its medium",
+    }
+}
+
 impl Trouble {
     /// Whether a restart would not help.
     pub fn is_final(self) -> bool {
@@ -176,9 +184,11 @@ impl Alarm<'_> {
 #[derive(Debug, FromBytes, KnownLayout)]
 #[repr(C)]
 pub struct Dma {
-    /// Whether the devices that the partition has for good are all cut off and idle.
+    /// Whether the devices that the partition has for good are all cut off and idle. For a driver:
+    /// whether its devices are open.
     pub ready: AtomicU32,
-    /// Set by health when the broker has crashed, and so cannot have them cut off.
+    /// Set by health when the broker has crashed, and so cannot have them cut off. For a driver: when
+    /// it has stopped that; the `iommu` PD clears this once it has taken the devices back.
     pub abandoned: AtomicU32,
     /// A [`Trouble`], counted from 1. Health clears it when it has read what follows.
     pub trouble: AtomicU32,

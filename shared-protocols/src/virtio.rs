@@ -124,9 +124,7 @@ impl Ring {
 #[repr(C)]
 pub struct Device {
     /// Its class's number in the virtio specification, or 0 if there is no such device.
-    pub class: u32,
-    /// Its interrupt.
-    pub intid: u32,
+    pub class: u64,
     /// The features of its class that it offers.
     pub features: u64,
     /// Its configuration space, which never changes.

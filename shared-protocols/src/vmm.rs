@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 use zerocopy::{FromBytes, KnownLayout};
 
 use crate::atomics::atomics;
+use crate::config::MAX_SHARED_DEVICES;
 use crate::numbered;
 use crate::wiring::MAX_VCPUS;
 
@@ -172,6 +173,24 @@ pub struct FromVmm {
     pub requests: [[AtomicU64; 2]; REQUESTS],
 }
 
+/// What lets a guest notify its shared devices and take their interrupts without waiting for its gate.
+/// It lies at [`Signals::OFFSET`] from the gate's [`FromVmm`], and the broker writes it too.
+#[derive(Debug, FromBytes, KnownLayout)]
+#[repr(C)]
+pub struct Signals {
+    /// The devices that the guest has notified, as bits. The gate clears them.
+    pub notified: AtomicU32,
+    /// Those whose line the gate has changed. The broker clears them.
+    pub changed: AtomicU32,
+    /// By device: its `InterruptStatus`. Its line is high while that is not 0.
+    pub causes: [AtomicU32; MAX_SHARED_DEVICES],
+}
+
+impl Signals {
+    /// Where it is in the page.
+    pub const OFFSET: u64 = 0x800;
+}
+
 numbered! {
     /// What a [`Request`] asks for.
     pub enum RequestKind: u8 {
@@ -241,6 +260,7 @@ impl FromVmm {
 atomics!(for ToVmm: taken, vcpus);
 atomics!(for Mailbox: offer_serial, exit_serial, served, offer, exit);
 atomics!(for FromVmm: written, requests);
+atomics!(for Signals: notified, changed, causes);
 
 #[cfg(test)]
 mod tests {

@@ -6,6 +6,7 @@
 //!         ├─ septum-filler                     with a critical partition, on the embedded kernel
 //!         ├─ septum-relayN                     for a plain PD's doorbell: see `crate::doorbell`
 //!         ├─ septum-served_NAME                the back end of a shared device
+//!         ├─ septum-driver_NAME                the driver of a card or a medium behind one
 //!         └─ NAME_broker ─┬─ NAME_vmm          a PD is the parent of those to its right
 //!                         ├─ septum-gate_NAME  with a shared device
 //!                         └─ VM NAME

@@ -77,6 +77,7 @@ macro_rules! on_platforms {
     (@one $name:ident portable) => { $crate::on_platforms!(@test $name portable PORTABLE); };
     (@one $name:ident riscv) => { $crate::on_platforms!(@test $name riscv RISCV); };
     (@one $name:ident icicle) => { $crate::on_platforms!(@test $name icicle ICICLE); };
+    (@one $name:ident zcu102) => { $crate::on_platforms!(@test $name zcu102 ZCU102); };
     (@one $name:ident sel4) => {
         $crate::on_platforms!(@test $name sel4 SEL4
             #[cfg_attr(not(microkit_sdk), ignore = "MICROKIT_SDK is not set")]);

@@ -73,6 +73,12 @@ impl Platform {
         ..Self::RISCV
     };
 
+    /// The ZCU102.
+    pub const ZCU102: Self = Self {
+        board: "zcu102",
+        ..Self::GICV2
+    };
+
     /// [`Self::GICV2`], with a restless kernel.
     pub const GICV2_RESTLESS: Self = Self {
         restless: true,
@@ -150,7 +156,8 @@ impl Platform {
         built(&format!("lib/septum/{}/guests/{name}", self.arch()))
     }
 
-    fn arch(self) -> &'static str {
+    /// The name of its folder in an installation.
+    pub fn arch(self) -> &'static str {
         if self.is_riscv() {
             "riscv64"
         } else {

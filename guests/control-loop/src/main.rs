@@ -1,8 +1,10 @@
 //! A real-time guest. The timer's interrupt runs a servo at 1 kHz, and a real-time clock's or
-//! a TTC's moves its set point. Printing is left to the idle loop, where it delays neither.
+//! a TTC's moves its set point. Printing and shared devices are left to the idle loop.
 
 #![no_std]
 #![no_main]
+
+mod services;
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
@@ -16,6 +18,8 @@ use septum_guest::tree::Tree;
 use septum_guest::ttc::Ttc;
 use septum_guest::{Controller, console, interrupt, println, timer, watchdog};
 use septum_telemetry::{Record, Telemetry};
+
+use crate::services::Services;
 
 const PERIOD: Duration = Duration::from_millis(1);
 /// The set points, in micrometres. Each alarm moves on to the next.
@@ -119,13 +123,14 @@ impl Control<'_> {
 }
 
 /// Reports now and then, and at each key, until `q` is pressed.
-fn idle(mailbox: &Mailbox) {
+fn idle(mailbox: &Mailbox, services: &mut Services) {
     let (mut next_report, mut keys_seen) = (FIRST_REPORT, 0);
     loop {
         interrupt::wait();
         let Some(telemetry) = Telemetry::read(&mailbox.telemetry) else {
             continue;
         };
+        services.serve(&telemetry);
         let (keys, quit) = (mailbox.keys.load(Relaxed), mailbox.quits.load(Relaxed) != 0);
         let elapsed = telemetry.periods + telemetry.missed;
         if elapsed >= next_report {
@@ -146,6 +151,7 @@ fn main(tree: Tree) {
     let rtc = Rtc::find(tree);
     let memory = SharedMemory::all(tree).find(|memory| !memory.read_only);
     let watchdog = watchdog::refresh_frame(tree);
+    let services = &mut Services::find(tree);
     let uart_line = console::interrupt_on_keys();
     println!(
         "control loop started at 1 kHz on a {}; any key reports, q powers off",
@@ -179,7 +185,7 @@ fn main(tree: Tree) {
         alarms: 0,
     };
     timer::set(control.schedule.due);
-    interrupt::with_handler(|| control.on_interrupt(), || idle(&mailbox));
+    interrupt::with_handler(|| control.on_interrupt(), || idle(&mailbox, services));
 }
 
 septum_guest::entry!(main);

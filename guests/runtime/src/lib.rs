@@ -22,6 +22,7 @@ pub mod timer;
 pub mod tree;
 pub mod ttc;
 pub mod uart;
+pub mod virtio;
 pub mod watchdog;
 
 pub use arch::public::*;

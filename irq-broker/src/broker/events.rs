@@ -5,7 +5,7 @@ use septum_protocols::doorbell::{self, Gate};
 use septum_protocols::id::Set;
 use septum_protocols::label::Fault;
 use septum_protocols::status::Refusal;
-use septum_protocols::vmm::{FromVmm, ToVmm};
+use septum_protocols::vmm::{FromVmm, Signals, ToVmm};
 
 use crate::arch::Architecture;
 use crate::controller::Controller;
@@ -54,7 +54,8 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
     }
 
     /// Gives it the pages of the gate that its table describes.
-    pub fn connect_gate(&mut self, to: &'a ToVmm, from: &'a FromVmm) {
+    pub fn connect_gate(&mut self, to: &'a ToVmm, from: &'a FromVmm, signals: &'a Signals) {
+        self.partition.signals = Some(signals);
         let channel = ChannelId::field(self.partition.table.config.gate.channel);
         self.partition.back_ends[BackEndId::GATE] = BackEnd::new(channel, to, from);
     }
@@ -82,6 +83,7 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
         if (channels - Set::of(ChannelId::VMM))
             .contains(partition.back_ends[BackEndId::GATE].channel)
         {
+            partition.hear_gate();
             self.take_requests(BackEndId::GATE);
         }
         if channels.contains(ChannelId::HEALTH) {

@@ -90,11 +90,13 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         trace!(STOPPED, stop.vcpu.index(), stop.cause);
         let partition = &mut self.partition;
         partition.halt();
-        if partition.table.config.gate.window.size != 0 {
+        if let Some(signals) = partition.signals {
             // It then has no queue, and so leaves the guest's RAM alone.
-            partition.back_ends[BackEndId::GATE].rewind();
+            let gate = &mut partition.back_ends[BackEndId::GATE];
+            gate.rewind();
             partition.machine.restart_gate();
-            partition.back_ends[BackEndId::GATE].drop_requests();
+            gate.drop_requests();
+            (signals.causes.iter()).for_each(|causes| causes.store(0, Release));
         }
         self.arch.after_halt(partition);
         partition.machine.quiesce();

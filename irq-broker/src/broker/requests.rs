@@ -95,7 +95,7 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         let irq = VirtIrq(number.try_into().map_err(|_| Refusal::NotOwned)?);
         let partition = &mut self.partition;
         let is_gates = irq.0 != 0 && partition.table.config.gate.lines.contains(&irq.0);
-        if is_gates != (from == BackEndId::GATE) {
+        if is_gates || from != BackEndId::VMM {
             return Err(Refusal::NotEmulated);
         }
         (partition.controller).set_level(&mut partition.machine, irq, high)

@@ -65,6 +65,11 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
                 watchdog::read(at.offset)
             }
             Target::BackEnd(id) => {
+                if id == BackEndId::GATE
+                    && let Some(loaded) = self.access_shared(at.offset, stored)
+                {
+                    return Some(loaded);
+                }
                 let GuestPhys(address) = at.address;
                 let exit = match stored {
                     Some(value) => Exit::Write { address, value },

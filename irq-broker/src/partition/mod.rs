@@ -7,6 +7,7 @@ mod back_end;
 mod doorbells;
 mod offers;
 mod settle;
+mod shared_devices;
 mod state;
 
 pub(crate) use self::back_end::{BackEnd, Question};

@@ -6,7 +6,7 @@ use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::attestation::Measured;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::status::{self, Cause, Status, Strays};
-use septum_protocols::vmm::{FromVmm, ToVmm};
+use septum_protocols::vmm::{FromVmm, Signals, ToVmm};
 
 use super::back_end::BackEnd;
 use super::offers::Offers;
@@ -97,6 +97,8 @@ pub struct Partition<'a, M, C: Controller<M>> {
     pub(super) resumptions: PerVcpu<Resumption>,
     pub(crate) offers: Offers<'a>,
     pub(crate) back_ends: [BackEnd<'a>; BackEndId::COUNT],
+    /// What it shares with its gate, if it has one.
+    pub(crate) signals: Option<&'a Signals>,
     pub(crate) windows: Windows<C::Frame>,
     pub(super) attestation: Attestation,
     pub(crate) doorbells: Doorbells<'a>,
@@ -122,6 +124,7 @@ impl<'a, M: Host, C: Controller<M>> Partition<'a, M, C> {
             offers: Offers::new(pages.to_vmm),
             // Unless a gate is connected in its place, the second is never asked or heard.
             back_ends: [(); 2].map(|()| BackEnd::new(ChannelId::VMM, pages.to_vmm, pages.from_vmm)),
+            signals: None,
             windows: Windows::new(table, C::frames(table), bell),
             attestation: Attestation::default(),
             doorbells: Doorbells::new(table),

@@ -19,6 +19,7 @@ use septum_irq_broker::partition::Pages;
 use septum_irq_broker::table::Table;
 use septum_protocols::id::Set;
 use septum_protocols::status::Strays;
+use septum_protocols::vmm::Signals;
 use septum_protocols::wiring::broker as wiring;
 use septum_protocols::{config, doorbell};
 use septum_runtime::memory::{self, PdAddress};
@@ -79,7 +80,8 @@ where
     }
     if table.config.gate.window.size != 0 {
         let [to, from] = [wiring::TO_GATE, wiring::FROM_GATE].map(PdAddress);
-        broker.connect_gate(memory::atomics(to), memory::atomics(from));
+        let signals = memory::atomics(PdAddress(wiring::FROM_GATE + Signals::OFFSET));
+        broker.connect_gate(memory::atomics(to), memory::atomics(from), signals);
     }
     broker.begin();
     loop {

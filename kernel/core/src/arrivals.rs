@@ -10,15 +10,15 @@ use crate::thread::{Errand, Report, Request, Thread};
 
 impl<A: Objects> Core<A> {
     /// Gives the core one of its own threads, once all threads have been introduced. A PD starts,
-    /// and a vCPU waits for its parent.
+    /// unless it is held, and a vCPU waits for its parent.
     pub fn adopt(&mut self, id: ThreadId, thread: &'static mut Thread<A::Registers>) {
         let filler = ThreadId::new(self.arch.info().filler.into());
-        let (waits, is_vcpu) = (thread.spec.flags & flag::WAITS != 0, thread.is_vcpu());
+        let flags = thread.spec.flags;
         (self.seats[id].thread, self.seats[id].state) = (Some(thread), State::Stopped);
-        if let Some(filler) = filler.filter(|_| waits) {
+        if let Some(filler) = filler.filter(|_| flags & flag::WAITS != 0) {
             // It is left as a fault would have left it, had the filler been its parent.
             self.send(id, filler, Request::Fault(Report::new(Fault::Vm, [0; 4])));
-        } else if !is_vcpu {
+        } else if flags & (flag::VCPU | flag::HELD) == 0 {
             self.make_ready(id);
         }
     }

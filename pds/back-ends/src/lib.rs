@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod disk;
+pub mod link;
 #[cfg(all(feature = "bare-metal", target_os = "none"))]
 pub mod pd;
 mod port;

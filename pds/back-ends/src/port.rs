@@ -9,10 +9,16 @@ use septum_protocols::virtio::{MAX_QUEUES, Memory, Part, Posts, Replies};
 pub trait Service<M> {
     /// All of a member's requests are void: its device has been reset, or this back end has started.
     fn forget(&mut self, member: usize);
-    /// A member may have posted something. `now` is in microseconds.
-    fn serve(&mut self, ports: &mut [Port<M>], member: usize, now: u64);
+    /// A member may have posted something.
+    fn serve(&mut self, ports: &mut [Port<M>], member: usize);
     /// Health has asked for a sign of life, as it does four times a second.
     fn tick(&mut self, _ports: &mut [Port<M>]) {}
+    /// A driver has notified it.
+    fn heard(&mut self, _ports: &mut [Port<M>]) {}
+    /// By link: whether the driver is to be notified.
+    fn take_news(&mut self) -> [bool; 2] {
+        [false; 2]
+    }
 }
 
 /// The window to one member's gate.

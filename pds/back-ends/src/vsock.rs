@@ -231,7 +231,7 @@ impl<M: Memory> Service<M> for Bus {
         }
     }
 
-    fn serve(&mut self, ports: &mut [Port<M>], member: usize, _: u64) {
+    fn serve(&mut self, ports: &mut [Port<M>], member: usize) {
         // This back end's last life took every connection with it.
         let (port, sender) = (&mut ports[member], &mut self.senders[member]);
         if port.is_reborn

@@ -1,6 +1,8 @@
-//! One device: its virtio-mmio registers, and its window to the back end.
+//! One device: its virtio-mmio registers, and its window to the back end. The broker answers for
+//! `QueueNotify`, `InterruptStatus` and `InterruptACK`.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use septum_protocols::virtio::{self, MAX_QUEUES, Memory, Posts, QUEUE_SIZE, Replies};
 
@@ -19,7 +21,7 @@ const NEEDS_RESET: u32 = 64;
 const USED: u32 = 1;
 const CHANGED: u32 = 2;
 
-/// The memory that a gate shares with a device's back end.
+/// The memory that a gate shares for a device: with its back end, and one word with the broker.
 #[derive(Clone, Copy)]
 pub struct Window<'a, M> {
     /// What the gate tells it.
@@ -28,12 +30,13 @@ pub struct Window<'a, M> {
     pub replies: &'a Replies,
     /// The slots of every queue.
     pub slots: M,
+    /// Its `InterruptStatus`, in which the broker clears bits.
+    pub causes: &'a AtomicU32,
 }
 
 #[derive(Default)]
 struct Registers {
     status: u32,
-    interrupts: u32,
     /// The two selectors of a half of the features, and that of a queue.
     offered_half: u32,
     accepted_half: u32,
@@ -46,6 +49,8 @@ pub struct Device<'a, M> {
     table: &'a virtio::Device,
     ram: Ram<'a, M>,
     window: Window<'a, M>,
+    /// Whether it has changed the level of its line. The caller clears this.
+    pub has_changed_line: bool,
     registers: Registers,
     queues: [Queue<M>; MAX_QUEUES],
     /// The back end's life, when the gate last looked.
@@ -61,6 +66,7 @@ impl<'a, M: Memory> Device<'a, M> {
             table,
             ram,
             window,
+            has_changed_line: false,
             registers: Registers::default(),
             queues: [Queue::UNUSED; MAX_QUEUES],
             life: window.replies.life.load(Acquire),
@@ -79,9 +85,8 @@ impl<'a, M: Memory> Device<'a, M> {
         self.has_news = true;
     }
 
-    /// Whether its line is high.
-    pub fn is_interrupting(&self) -> bool {
-        self.registers.interrupts != 0
+    fn interrupt(&mut self, cause: u32) {
+        self.has_changed_line |= self.window.causes.fetch_or(cause, AcqRel) == 0;
     }
 
     fn offered(&self) -> u64 {
@@ -99,13 +104,12 @@ impl<'a, M: Memory> Device<'a, M> {
         match offset {
             0x000 => u32::from_le_bytes(*b"virt").into(),
             0x004 => 2,
-            0x008 => self.table.class.into(),
+            0x008 => self.table.class,
             0x00c => u32::from_le_bytes(*b"SEPT").into(),
             0x010 if self.registers.offered_half == 0 => self.offered() & 0xffff_ffff,
             0x010 if self.registers.offered_half == 1 => self.offered() >> 32,
             0x034 => self.selected().map_or(0, |_| QUEUE_SIZE as u64),
             0x044 => self.selected().is_some_and(|it| it.is_ready()).into(),
-            0x060 => self.registers.interrupts.into(),
             0x070 => self.registers.status.into(),
             // It has no region of shared memory.
             0x0b0..0x0c0 => u64::MAX,
@@ -135,16 +139,16 @@ impl<'a, M: Memory> Device<'a, M> {
             }
             0x024 => registers.accepted_half = value,
             0x030 => registers.queue = value,
-            0x064 => registers.interrupts &= !value,
             0x070 => self.set_status(value),
             _ => _ = self.set_up_queue(offset, value),
         }
-        matches!(offset, 0x044 | 0x050 | 0x070)
+        matches!(offset, 0x044 | 0x070)
     }
 
     fn set_status(&mut self, value: u32) {
         let accepted = self.registers.accepted;
         if value == 0 {
+            self.has_changed_line |= self.window.causes.swap(0, AcqRel) != 0;
             self.registers = Registers::default();
             self.queues = [Queue::UNUSED; MAX_QUEUES];
             self.begin_epoch();
@@ -178,18 +182,14 @@ impl<'a, M: Memory> Device<'a, M> {
     /// The guest has broken the rules. Nothing more is copied until it resets the device.
     fn give_up(&mut self) {
         if self.registers.status & (DRIVER_OK | NEEDS_RESET) == DRIVER_OK {
-            self.registers.interrupts |= CHANGED;
+            self.interrupt(CHANGED);
         }
         self.registers.status |= NEEDS_RESET;
     }
 
     /// Moves what is waiting each way, and says whether the back end is to be notified.
     pub fn serve(&mut self) -> bool {
-        let Window {
-            posts,
-            replies,
-            slots,
-        } = self.window;
+        let Window { posts, replies, .. } = self.window;
         let life = replies.life.load(Acquire);
         if core::mem::replace(&mut self.life, life) != life {
             self.begin_epoch();
@@ -200,7 +200,7 @@ impl<'a, M: Memory> Device<'a, M> {
             let way = Way {
                 ram: self.ram,
                 shape: &self.table.queues[number],
-                slots,
+                slots: self.window.slots,
                 posts: &posts.rings[number],
                 replies: &replies.rings[number],
                 has_events: self.registers.accepted & EVENT_INDEX != 0,
@@ -210,7 +210,9 @@ impl<'a, M: Memory> Device<'a, M> {
                 self.give_up();
                 break;
             };
-            self.registers.interrupts |= USED * u32::from(interrupts);
+            if interrupts {
+                self.interrupt(USED);
+            }
             self.has_news |= way.posts.written.load(Relaxed) != before;
         }
         core::mem::take(&mut self.has_news)

@@ -4,15 +4,14 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
-use core::sync::atomic::Ordering::Acquire;
+use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use septum_gate::{Device, Ram, Window};
-use septum_protocols::PAGE;
 use septum_protocols::config::MAX_SHARED_DEVICES;
 use septum_protocols::virtio::{Gate, wiring};
-use septum_protocols::vmm::RequestKind::{self, Answer, Lower, Raise};
-use septum_protocols::vmm::{Exit, FromVmm, Request, ToVmm};
+use septum_protocols::vmm::{Exit, FromVmm, Request, RequestKind, Signals, ToVmm};
 use septum_protocols::wiring::{MAX_VCPUS, broker, vmm};
+use septum_protocols::{Bits, PAGE};
 use septum_runtime::memory::{self, PdAddress, Region};
 use septum_runtime::{Channel, ChannelSet, Handler, crash, protection_domain};
 
@@ -23,11 +22,13 @@ protection_domain!(main = main);
 struct Pd<'a> {
     table: &'static Gate,
     devices: &'a mut [Option<Device<'static, Region>>; MAX_SHARED_DEVICES],
-    /// The level of each line, as the broker has it.
-    levels: [bool; MAX_SHARED_DEVICES],
     /// The serial number of each vCPU's last exit.
     served: [u32; MAX_VCPUS],
-    has_requests: bool,
+    has_news: bool,
+}
+
+fn signals() -> &'static Signals {
+    memory::atomics(PdAddress(vmm::FROM_VMM + Signals::OFFSET))
 }
 
 fn device(table: &'static Gate, number: usize) -> Option<Device<'static, Region>> {
@@ -42,6 +43,7 @@ fn device(table: &'static Gate, number: usize) -> Option<Device<'static, Region>
         posts: all.atomics(wiring::POSTS)?,
         replies: all.atomics(wiring::REPLIES)?,
         slots: all.part(wiring::SLOTS, wiring::WINDOW_SIZE - wiring::SLOTS)?,
+        causes: signals().causes.get(number)?,
     };
     Some(Device::new(table.devices.get(number)?, ram, window))
 }
@@ -54,36 +56,23 @@ fn main() -> ! {
     let mut pd = Pd {
         table,
         devices,
-        levels: Default::default(),
         served: Default::default(),
-        has_requests: false,
+        has_news: false,
     };
     pd.notified(ChannelSet(u64::MAX));
     septum_runtime::run(&mut pd)
 }
 
 impl Pd<'_> {
-    /// The ring has room: between two answers to a vCPU, a line falls at most once.
-    fn request(&mut self, kind: RequestKind, vcpu: usize, serial: u32, value: u64) {
-        memory::atomics::<FromVmm>(PdAddress(vmm::FROM_VMM)).push(Request {
-            kind: kind.number(),
-            vcpu: vcpu as u8,
-            serial,
-            value,
-        });
-        self.has_requests = true;
-    }
-
     /// Moves a device's data, if there may be some, and brings its line up to date.
     fn tend(&mut self, number: usize, may_move: bool) -> Option<()> {
         let device = self.devices.get_mut(number)?.as_mut()?;
         if may_move && device.serve() {
             Channel::new(wiring::PEERS + number).notify();
         }
-        let is_high = device.is_interrupting();
-        if core::mem::replace(&mut self.levels[number], is_high) != is_high {
-            let kind = if is_high { Raise } else { Lower };
-            self.request(kind, 0, 0, self.table.devices[number].intid.into());
+        if core::mem::take(&mut device.has_changed_line) {
+            signals().changed.fetch_or(1 << number, AcqRel);
+            self.has_news = true;
         }
         Some(())
     }
@@ -112,22 +101,30 @@ impl Pd<'_> {
                 Some(Exit::Write { address, value }) => self.access(address, Some(value)),
                 _ => continue,
             };
-            self.request(Answer, vcpu, serial, loaded.unwrap_or(0));
+            // The ring has room for an answer to each vCPU.
+            memory::atomics::<FromVmm>(PdAddress(vmm::FROM_VMM)).push(Request {
+                kind: RequestKind::Answer.number(),
+                vcpu: vcpu as u8,
+                serial,
+                value: loaded.unwrap_or(0),
+            });
+            self.has_news = true;
         }
     }
 }
 
 impl Handler for Pd<'_> {
     fn notified(&mut self, channels: ChannelSet) {
-        for channel in channels {
-            match channel.index().checked_sub(wiring::PEERS) {
-                Some(number) => _ = self.tend(number, true),
-                None => self.answer_exits(),
-            }
+        if channels.contains(Channel::new(wiring::PARENT)) {
+            self.answer_exits();
+        }
+        let by_guest = u64::from(signals().notified.swap(0, AcqRel));
+        for number in Bits(by_guest | channels.0 >> wiring::PEERS) {
+            self.tend(number, true);
         }
     }
 
     fn take_deferred_notify(&mut self) -> Option<Channel> {
-        core::mem::take(&mut self.has_requests).then_some(Channel::new(wiring::PARENT))
+        core::mem::take(&mut self.has_news).then_some(Channel::new(wiring::PARENT))
     }
 }

@@ -91,7 +91,7 @@ fn a_back_end_gets_what_is_offered_and_changes_nothing_else() {
             rig.reply(post.slot, post.writable.min(SLOT_SIZE) + 1, true);
             rig.reply(rng.u16(1..), 0, true);
             assert!(
-                !rig.device.is_interrupting() && rig.index(USED) == 0,
+                !rig.is_interrupting() && rig.index(USED) == 0,
                 "seed {seed}"
             );
             let length = if post.readable == 0 {
@@ -112,7 +112,7 @@ fn a_back_end_gets_what_is_offered_and_changes_nothing_else() {
         }
         assert!(seen == offered && buffers.get() == expected, "seed {seed}");
         assert_eq!(rig.guest(USED + 4, 8).load(0), Some([head.into(), written]));
-        assert!(rig.index(USED) == 1 && rig.device.is_interrupting() && rig.take().is_none());
+        assert!(rig.index(USED) == 1 && rig.is_interrupting() && rig.take().is_none());
         served += 1;
     }
     assert!(served > 300 && refused > 300, "{served}, {refused}");
@@ -177,7 +177,7 @@ fn after_a_reset_no_reply_reaches_the_guest() {
     rig.listen();
     rig.slot(0, 8).set(&[7; 8]);
     rig.reply(0, 8, true);
-    assert!(rig.ram.get() == before && !rig.device.is_interrupting());
+    assert!(rig.ram.get() == before && !rig.is_interrupting());
 }
 
 /// The PD's link rules panics out. This shows that no sum overflows either, and that each call ends.
@@ -197,6 +197,7 @@ fn any_access_and_any_reply_is_survived() {
             }
         }
         rig.device.write(0x70, 0);
-        assert_eq!([0x44, 0x60, 0x70].map(|it| rig.device.read(it)), [0; 3]);
+        assert_eq!([0x44, 0x70].map(|it| rig.device.read(it)), [0; 2]);
+        assert!(!rig.is_interrupting());
     }
 }

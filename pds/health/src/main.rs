@@ -8,6 +8,7 @@
 mod report;
 mod alarm;
 mod back_end;
+mod dma;
 mod partition;
 mod place;
 mod table;
@@ -144,11 +145,15 @@ impl Health {
     /// Catches up with everything, and sets the alarm for the next time that something is due.
     fn review(&mut self) {
         let now = time::now();
-        if now >= self.next_poll {
+        let is_poll = now >= self.next_poll;
+        if is_poll {
             self.next_poll = now + time::ticks(POLL);
             self.each().for_each(Partition::poll);
-            let served = TABLE.get().back_ends.iter().take_while(|it| it.entry != 0);
-            for (number, (back_end, config)) in self.back_ends.iter_mut().zip(served).enumerate() {
+        }
+        let served = TABLE.get().back_ends.iter().take_while(|it| it.entry != 0);
+        for (number, (back_end, config)) in self.back_ends.iter_mut().zip(served).enumerate() {
+            back_end.review(number, config);
+            if is_poll {
                 back_end.poll(number, config);
             }
         }
@@ -166,7 +171,8 @@ impl Health {
             .chain(Bits(relays).filter_map(|relay| ring_relay(relay, now)))
             .min();
         report::log().reviews.fetch_add(1, Release);
-        if !self.finished && self.each().all(|partition| partition.is_over()) {
+        // A system of drivers alone never ends.
+        if !self.finished && TABLE.get().count != 0 && self.each().all(|it| it.is_over()) {
             self.finished = true;
             self.each().for_each(|partition| partition.report_counts());
             report::log().finished.store(1, Release);

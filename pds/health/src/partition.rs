@@ -5,17 +5,17 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use septum_health::{Backoff, Debt};
 use septum_protocols::config::Supervised;
 use septum_protocols::id::PartitionId;
-use septum_protocols::status::{Alarm, Cause, Flaw, Order, Refusal, Status, Stop, Strays, Trouble};
+use septum_protocols::status::{Alarm, Cause, Order, Refusal, Status, Stop, Strays};
 use septum_protocols::vmm::ToVmm;
 use septum_protocols::wiring::{MAX_VCPUS, STRIDE, health as wiring};
 use septum_runtime::memory::PdAddress;
 use septum_runtime::{Channel, memory, time};
 
+use crate::dma::{self, IOMMU};
 use crate::place::Place;
 
 /// A time that never comes.
 pub const NEVER: u64 = u64::MAX;
-const IOMMU: Channel = Channel::new(wiring::IOMMU);
 /// The microseconds between looks at devices that are still busy.
 const DRAIN_POLL: u64 = 10_000;
 
@@ -233,33 +233,13 @@ impl Partition {
             .min(if due <= now { NEVER } else { due })
     }
 
-    /// Takes what the `iommu` PD has to report.
-    #[inline(never)]
     fn hear_of_devices(&mut self) {
-        let dma = &self.status.dma;
-        let code = dma.trouble.load(Acquire) as usize;
-        let Some(&trouble) = Trouble::ALL.get(code.wrapping_sub(1)) else {
-            return;
-        };
-        let device = dma.device.each_ref().map(|byte| byte.load(Relaxed));
-        let (device, address) = (septum_protocols::name(&device), dma.address.load(Relaxed));
-        dma.trouble.store(0, Release);
-        let words = trouble.words();
-        if trouble.is_final() {
-            match (
-                trouble,
-                Flaw::ALL.get(address as usize).map(|it| it.words()),
-            ) {
-                (Trouble::NoIommu, Some(flaw)) => {
-                    report_fault!(self.name(), "cannot have {device}: {words}: {flaw}")
-                }
-                _ => report_fault!(self.name(), "cannot have {device}: {words}"),
+        match (dma::hear(self.name(), &self.status.dma), self.state) {
+            (Some(trouble), _) if trouble.is_final() => self.retire(),
+            (Some(_), State::Starting | State::Running) => {
+                self.state = State::Stopping(Reason::StrayDma)
             }
-            return self.retire();
-        }
-        report_fault!(self.name(), "{words} at {address:#x} by {device}");
-        if matches!(self.state, State::Starting | State::Running) {
-            self.state = State::Stopping(Reason::StrayDma);
+            _ => {}
         }
     }
 

@@ -22,6 +22,7 @@ const HEALTH: Channel = Channel::new(wiring::HEALTH);
 const IRQ: Channel = Channel::new(wiring::IRQ);
 
 static TABLE: memory::Table<Table> = memory::Table::config();
+static DRIVERS: memory::Table<u64> = memory::Table::at(PdAddress(wiring::DRIVERS));
 static PLACED: memory::Table<Placed> = memory::Table::at(PdAddress(wiring::PLACED));
 
 protection_domain!(main = main);
@@ -47,6 +48,7 @@ fn main() -> ! {
     };
     septum_runtime::run(&mut Pd(Warden::new(Parts {
         table,
+        drivers: *DRIVERS.get(),
         placed,
         reports: core::array::from_fn(report),
         bus: &mut Hardware,

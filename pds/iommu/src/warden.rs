@@ -8,6 +8,9 @@
 //!
 //! A device reaches memory only while it is open. It is opened again only once it is idle, so that
 //! no transfer which one guest has started can land in the memory of the next.
+//!
+//! A PD that owns devices counts as a partition here. It has no broker to ask for them, so they are
+//! opened whenever they are free.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -42,6 +45,8 @@ enum State {
 pub struct Parts<'a> {
     /// Its table.
     pub table: &'a Table,
+    /// The owners that are PDs, as bits.
+    pub drivers: u64,
     /// Where the linker has put things.
     pub placed: Placed,
     /// What it shares with health, for each partition that lists a device.
@@ -81,7 +86,7 @@ impl<'a> Warden<'a> {
                     .for_each(|partition| warden.report(partition, device, trouble, flaw)),
             }
         }
-        warden.publish();
+        warden.tend_drivers(0);
         warden
     }
 
@@ -155,7 +160,7 @@ impl<'a> Warden<'a> {
     pub fn tend(&mut self, now: u64) {
         self.collect_faults();
         for (index, device) in self.devices() {
-            for partition in Bits(device.users.into()) {
+            for partition in Bits(u64::from(device.users) & !self.parts.drivers) {
                 let report = self.parts.reports[partition];
                 if self.has(partition, index)
                     && report.is_some_and(|r| r.abandoned.load(Relaxed) != 0)
@@ -166,6 +171,19 @@ impl<'a> Warden<'a> {
                 }
             }
             self.drain(index, device, now);
+        }
+        self.tend_drivers(now);
+    }
+
+    fn tend_drivers(&mut self, now: u64) {
+        let drivers = self.parts.drivers;
+        let reports = self.parts.reports.into_iter().enumerate();
+        for (driver, report) in reports.filter(|(driver, _)| drivers >> driver & 1 != 0) {
+            if let Some(report) = report.filter(|it| it.abandoned.load(Acquire) != 0) {
+                self.close(driver, call::FIXED, now);
+                report.abandoned.store(0, Release);
+            }
+            self.open(driver, call::FIXED, now);
         }
         self.publish();
     }
@@ -265,12 +283,16 @@ impl<'a> Warden<'a> {
         }
     }
 
-    /// Tells health which partitions may start.
+    /// Tells health which partitions and drivers may start.
     fn publish(&mut self) {
         for (partition, report) in self.parts.reports.iter().enumerate() {
             let Some(report) = report else { continue };
             let mut fixed = self.named(partition, call::FIXED);
-            let ready = fixed.all(|(index, _)| self.states[index] == State::Free);
+            let awaited = match self.parts.drivers >> partition & 1 {
+                0 => State::Free,
+                _ => State::Open(partition),
+            };
+            let ready = fixed.all(|(index, _)| self.states[index] == awaited);
             self.has_news |= report.ready.swap(ready.into(), Release) == 0 && ready;
         }
     }

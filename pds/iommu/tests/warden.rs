@@ -79,6 +79,7 @@ fn with(table: &Table, board: Board, test: impl FnOnce(&mut Warden, &RefCell<Boa
     let (mut bus, mut driver) = (Model(&board), Model(&board));
     let mut warden = Warden::new(Parts {
         table,
+        drivers: 0,
         placed: Placed::default(),
         reports: std::array::from_fn(|partition| reports.get(partition)),
         bus: &mut bus,

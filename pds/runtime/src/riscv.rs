@@ -71,16 +71,23 @@ pub unsafe fn zero(address: u64, size: u64) {
 pub unsafe fn copy(from: u64, to: u64, size: u64) {
     const ROUND: u64 = 256;
     let head = (to.wrapping_neg() % 8).min(size);
-    let is_alike = (from ^ to).is_multiple_of(8);
-    let bulk = if is_alike {
-        (size - head) / ROUND * ROUND
-    } else {
-        0
-    };
-    // SAFETY: the three parts make up the range, and the rest is the caller's promise.
+    let (source, shift) = ((from + head) / 8 * 8, (from + head) % 8 * 8);
+    let bulk = u64::from(shift == 0) * ((size - head) / ROUND * ROUND);
+    let words = (size - head) / 8 * 8;
+    // SAFETY: the four parts make up the range, and the rest is the caller's promise. Each word that is
+    // read has a byte of the source in it, so it is in the source's pages.
     unsafe {
-        for at in (0..head).chain(head + bulk..size) {
+        for at in (0..head).chain(head + words..size) {
             ((to + at) as *mut u8).write_volatile(((from + at) as *const u8).read_volatile());
+        }
+        let word = |at: u64| ((source + at) as *const u64).read_volatile();
+        for at in (bulk..words).step_by(8) {
+            let rest = if shift == 0 {
+                0
+            } else {
+                word(at + 8) << (64 - shift)
+            };
+            ((to + head + at) as *mut u64).write_volatile(word(at) >> shift | rest);
         }
         if bulk != 0 {
             asm!("0:", ".set offset, 0", ".rept {round} / 8", "ld {word}, offset({from})",

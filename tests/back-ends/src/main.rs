@@ -5,12 +5,15 @@
 #![forbid(unsafe_code)]
 
 use septum_back_ends::disk::Disk;
-use septum_back_ends::pd::{Pd, table};
+use septum_back_ends::link::{Blocks, Request};
+use septum_back_ends::pd::{self, Pd, table};
 use septum_back_ends::{Port, Service};
-use septum_protocols::served::MEDIUM;
+use septum_protocols::driver::{CAPACITY, DATA_SIZE};
+use septum_protocols::served::link::CHANNELS;
 use septum_protocols::virtio::{Memory, wiring};
 use septum_protocols::wiring::broker::GUEST_RAM;
-use septum_runtime::memory::{PdAddress, Region, Register};
+use septum_runtime::Channel;
+use septum_runtime::memory::{Region, Register};
 
 /// What the guest keeps in the RAM that it does not offer.
 const SECRET: u64 = 0x5ec2_e75e_c2e7_5ec2;
@@ -23,8 +26,7 @@ struct Saboteur {
 }
 
 fn init() -> Pd<Saboteur> {
-    let medium = Region::new(PdAddress(MEDIUM), table().size).unwrap();
-    let disk = Disk::new(medium, &table().name);
+    let disk = Disk::new(pd::medium(), table().size, &table().name);
     Pd::new(Saboteur { disk, requests: 0 })
 }
 
@@ -33,9 +35,19 @@ fn init() -> Pd<Saboteur> {
 fn attack(port: &mut Port<Region>) {
     while let Some(post) = port.take(0) {
         let slot = port.slot(0, post.slot);
-        let words = (0..32).filter_map(|at| slot.load::<u64>(8 * at));
+        // A secret would stay in its slot, so all of the window is searched now and then.
+        let round = slot.load::<u64>(0).unwrap();
+        let size = port.member.queues[0].size;
+        let count = if round.is_multiple_of(1000) {
+            size / 8
+        } else {
+            32
+        };
+        let slots = (0..port.member.queues[0].count as u16).map(|it| port.slot(0, it));
+        let words = slots
+            .flat_map(|it| (0..count.into()).filter_map(move |at: u64| it.load::<u64>(8 * at)));
         let found = words.filter(|&word| word == SECRET).count() as u64;
-        slot.store(0, [found, slot.load(0).unwrap()]);
+        slot.store(0, [found, round]);
         for length in [post.writable + 1, port.member.queues[0].size + 1, u32::MAX] {
             port.reply(0, post.slot, length, true);
         }
@@ -49,21 +61,48 @@ fn attack(port: &mut Port<Region>) {
     port.has_news = true;
 }
 
+/// Asks its driver itself for what is past its range of 256 blocks, or would wrap round to before it. Only
+/// the last request is sound.
+fn trespass() {
+    let mut link = Blocks::from(pd::link(0, CAPACITY, DATA_SIZE));
+    (0..0x2000).for_each(|at| _ = link.data.store(at, b'!'));
+    let beyond = [
+        (256, 1),
+        (255, 2),
+        (u64::MAX, 1),
+        (u64::MAX - 255, 1),
+        (0, 33),
+    ];
+    for (block, count) in beyond.into_iter().chain([(255, 1)]) {
+        link.requests
+            .push(Request::new(Request::WRITE, block, count));
+        Channel::new(CHANNELS).notify();
+        while link.responses.pop().is_none() {
+            pd::beat();
+        }
+    }
+}
+
 impl Service<Region> for Saboteur {
     fn forget(&mut self, _: usize) {}
 
-    fn serve(&mut self, ports: &mut [Port<Region>], member: usize, now: u64) {
+    fn serve(&mut self, ports: &mut [Port<Region>], member: usize) {
         self.requests += u32::from(ports[member].peek(0).is_some());
         let is_due = self.requests == 20 && !ports[member].is_reborn;
         match septum_protocols::name(&table().name) {
             "hostile" => return attack(&mut ports[member]),
             "snoop" if is_due => _ = Register::at(GUEST_RAM).read(),
             "forger" if is_due => Register::at(wiring::WINDOWS + wiring::POSTS).write(0),
+            "trespasser" if ports[member].peek(0).is_some() => {
+                trespass();
+                let post = ports[member].take(0).unwrap();
+                return ports[member].reply(0, post.slot, 0, true);
+            }
             "spinner" if is_due => loop {
                 core::hint::spin_loop();
             },
             _ => {}
         }
-        self.disk.serve(ports, member, now);
+        self.disk.serve(ports, member);
     }
 }

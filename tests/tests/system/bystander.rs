@@ -38,18 +38,17 @@ pub fn boot_beside(platform: Platform, partition: &str) -> Session {
 pub fn alone_on_its_core(platform: Platform, system: &str) -> Project {
     let project = platform.project(system);
     // Neither kernel ever moves a thread, so the plan says all about who runs where.
-    let mut expand = platform.septum("expand", &project.path("system.xml"));
-    let plan = Session::start(&mut expand).finish(0);
-    let domains = plan
+    let mut map = platform.septum("map", &project.path("system.xml"));
+    let map = Session::start(&mut map).finish(0);
+    let core = platform.core(0).to_string();
+    let mut rows = map
         .lines()
-        .filter(|line| line.contains("<protection_domain "));
-    let on_its_core: Vec<_> = domains
-        .filter(|line| line.contains(&format!(r#" cpu="{}""#, platform.core(0))))
-        .collect();
-    assert!(
-        on_its_core.len() == 2 && on_its_core.iter().all(|line| line.contains("\"neighbour_")),
-        "{on_its_core:#?}"
-    );
+        .filter_map(|line| line.trim().strip_prefix(&core));
+    let row = rows
+        .find(|row| row.contains("neighbour_broker"))
+        .expect(&map);
+    let words = Vec::from_iter(row.split([' ', ',']).filter(|word| !word.is_empty()));
+    assert_eq!(words, ["neighbour", "neighbour_broker", "neighbour_vmm"]);
     project
 }
 

@@ -12,6 +12,7 @@ mod demo;
 mod differential;
 mod direct;
 mod dma;
+mod drivers;
 mod expand;
 mod figures;
 mod firmware;

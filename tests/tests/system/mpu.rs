@@ -89,6 +89,32 @@ fn each_master_gets_its_partitions_memory(platform: Platform) {
     assert!(last.values().all(|&value| value == 0), "all end blocked");
 }
 
+fn a_card_s_phy_is_on_its_bus_if_the_guest_has_that(platform: Platform) {
+    for (devices, phys, is_fixed) in [
+        ("eth0", 0, true),
+        ("eth1", 1, false),
+        ("eth0 eth1", 2, false),
+    ] {
+        let devices = String::from_iter(
+            devices
+                .split(' ')
+                .map(|it| format!("<device name='{it}'/>")),
+        );
+        let project =
+            platform.project(&crate::actor("a", 1, "").replace("</p", &(devices + "</p")));
+        let mut expand = platform.septum("expand", &project.path("system.xml"));
+        expand.arg("-o").arg(project.path("out"));
+        septum_tests::Session::start(&mut expand).finish(0);
+        let tree = String::from_utf8_lossy(&std::fs::read(project.path("out/a.dtb")).unwrap())
+            .into_owned();
+        assert_eq!(tree.matches("ethernet-phy@").count(), phys);
+        assert_eq!(
+            (tree.contains("fixed-link"), tree.contains("phy-handle")),
+            (is_fixed, !is_fixed)
+        );
+    }
+}
+
 /// QEMU's registers read as zero, so the board file moves them to on-chip RAM. There the write that
 /// clears GEM0's bit in `MPU_VIOLATION_SR` sets it, and the loader leaves its `STATUS`.
 fn a_violation_stops_the_owner(platform: Platform) {
@@ -119,3 +145,4 @@ fn a_violation_stops_the_owner(platform: Platform) {
     session.expect("[b] key k");
     assert!(!session.finish(1).contains("b: fault"));
 }
+on_platforms!([icicle]: a_card_s_phy_is_on_its_bus_if_the_guest_has_that);

@@ -2,7 +2,10 @@
 
 use septum_tests::{Platform, Session, on_platforms, repository};
 
-fn client(name: &str, cpu: u32, attributes: &str, scenarios: &str) -> String {
+use crate::bystander;
+use crate::figures::{Table, keeps_its_record, run};
+
+pub fn client(name: &str, cpu: u32, attributes: &str, scenarios: &str) -> String {
     format!(
         r#"<partition name="{name}" cpus="{cpu}" memory="8MiB" {attributes}>
              <kernel path="client.elf" cmdline="{scenarios}"/>
@@ -14,7 +17,8 @@ fn disk(name: &str, children: &str) -> String {
     format!("<disk name='{name}' size='1MiB'><member partition='a'/>{children}</disk>")
 }
 
-const SABOTEUR: &str = "<back_end path='saboteur.elf'/>";
+pub const SABOTEUR: &str = "<back_end path='saboteur.elf'/>";
+pub const FRAIL: &str = "<back_end path='frail.elf'/>";
 
 fn a_disk_keeps_what_is_written_and_survives_broken_chains(platform: Platform) {
     let choices: &[_] = match (platform.is_riscv(), platform.portable) {
@@ -95,10 +99,70 @@ fn frames_go_only_where_they_may(platform: Platform) {
     }
 }
 
-fn example(platform: Platform, name: &str) {
+fn a_flood_and_a_deaf_member_take_nothing_from_others(platform: Platform) {
+    let guests = [("a", 1, "flood"), ("b", 2, "count"), ("c", 3, "talk")];
+    let member =
+        |(name, number, _)| format!("<member partition='{name}' mac='02:00:00:00:00:0{number}'/>");
+    let body = (guests.map(|(name, cpu, role)| client(name, cpu, "", role))).concat()
+        + &format!(
+            "<network name='lan'>{}</network>",
+            guests.map(member).concat()
+        );
+    let mut session = platform.project(&body).boot(platform.virtual_time());
+    // The flood goes on, though half of it is for a member that reads nothing.
+    assert!(session.number_after("the flood got ") > 500);
+    session.see("count: ok");
+}
+
+fn sockets(back_end: &str) -> String {
+    client("a", 1, "", "stream")
+        + &client("b", 2, "critical='true'", "echo")
+        + &format!(
+            "<vsock name='bus'><member partition='a'/><member partition='b'/>{back_end}</vsock>"
+        )
+}
+
+fn two_bare_guests_stream_over_vsock(platform: Platform) {
+    let output = platform.boot(&sockets("")).finish(0);
+    assert!(output.contains("stream: ok") && output.contains("echo: ok"));
+}
+
+fn sockets_are_reset_when_their_back_end_crashes(platform: Platform) {
+    let output = platform.boot(&sockets(FRAIL)).finish(1);
+    assert_eq!(output.matches(": fault: ").count(), 2);
+    assert!(output.contains("stream: ok") && output.contains("echo: ok"));
+}
+
+fn a_critical_neighbour_is_undisturbed_at_full_load(platform: Platform) {
+    let loaded = client("victim", 1, "", "meet; disk; arp; stream; part")
+        + &client("b", 2, "", "echo")
+        + "<disk name='d' device='disk0' size='1MiB'><member partition='victim'/></disk>
+           <network name='lan' device='eth0'><member partition='victim'/></network>
+           <vsock name='bus'><member partition='victim' cid='3'/><member partition='b' cid='4'/></vsock>";
+    let output = bystander::boot_beside(platform, &loaded).finish(0);
+    assert!(output.contains("part: ok"));
+    bystander::assert_undisturbed(&output);
+}
+
+fn linux_pings_the_control_loop_and_keeps_its_telemetry(platform: Platform) {
+    assert!(run_example(platform, "vehicle").contains("kept: jitter"));
+}
+
+fn requests_keep_to_their_targets_in_a_larger_system(platform: Platform) {
+    let table = Table::measure(platform, "io", &["--column=bare", "--column=larger"]);
+    for figure in ["read_64kib", "udp"] {
+        let [_, larger] = table.row(figure);
+        keeps_its_record(run(platform, "io").at(figure, "checked"), larger as u64);
+    }
+}
+
+fn run_example(platform: Platform, name: &str) -> String {
     let [system, script] = ["xml", "script"].map(|it| repository(&format!("examples/{name}.{it}")));
-    let output = Session::start(platform.septum_run(&system).arg("--script").arg(script)).finish(0);
-    assert!(output.contains("file: OK"));
+    Session::start(platform.septum_run(&system).arg("--script").arg(script)).finish(0)
+}
+
+fn example(platform: Platform, name: &str) {
+    assert!(run_example(platform, name).contains("file: OK"));
 }
 
 fn linux_mounts_its_root_after_a_restart(platform: Platform) {
@@ -162,6 +226,12 @@ fn u_boot_reads_a_disk_in_one_request(platform: Platform) {
 on_platforms!(
     [gicv2, gicv3, sel4, riscv, icicle]: a_disk_keeps_what_is_written_and_survives_broken_chains,
 );
+on_platforms!([gicv2, gicv3, zcu102, sel4, riscv, icicle]: two_bare_guests_stream_over_vsock);
+on_platforms!([gicv3, riscv]: a_flood_and_a_deaf_member_take_nothing_from_others);
+on_platforms!([gicv2, riscv]: a_critical_neighbour_is_undisturbed_at_full_load);
+on_platforms!([gicv2, sel4]: sockets_are_reset_when_their_back_end_crashes);
+on_platforms!([gicv2]: requests_keep_to_their_targets_in_a_larger_system);
+on_platforms!([gicv2]: linux_pings_the_control_loop_and_keeps_its_telemetry);
 on_platforms!([gicv2, sel4, riscv]: a_read_only_member_reads_the_first_contents);
 on_platforms!([gicv3, riscv]: a_hostile_back_end_reaches_only_what_is_offered);
 on_platforms!([gicv2, sel4]: a_back_end_that_fails_is_restarted_under_its_client);

@@ -67,5 +67,14 @@ fn stops_and_restarts_are_recorded(platform: Platform) {
     assert!(file.contains(r#""name":"restart""#) && file.contains("0x30000000"));
 }
 
+fn a_shared_device_s_accesses_and_line_are_named(platform: Platform) {
+    let body = crate::shared_devices::client("a", 0, "", "wary")
+        + "<disk name='hostile' size='4KiB'><member partition='a'/><back_end path='saboteur.elf'/></disk>";
+    let (output, _) = trace(platform, &body, &["--count-instructions"]);
+    assert!(number_after(&output, "exits: access to a shared device") >= 40_000);
+    assert!(output.contains("(hostile): 10000 timed"), "{output}");
+}
+
+on_platforms!([gicv2]: a_shared_device_s_accesses_and_line_are_named);
 on_platforms!([gicv2, gicv3]: each_injection_is_timed);
 on_platforms!([gicv2, sel4]: stops_and_restarts_are_recorded);

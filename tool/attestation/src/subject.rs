@@ -76,7 +76,8 @@ impl Subject<'_> {
         }
         for pd in plan.system.all_pds() {
             let duty = plan.roles.of(&pd.name).map(|role| role.duty);
-            if let Some(Duty::Gate | Duty::Switch | Duty::Disk | Duty::Vsock) = duty {
+            if let Some(Duty::Gate | Duty::Switch | Duty::Disk | Duty::Vsock | Duty::Driver) = duty
+            {
                 layout.update(self.table(&pd.name)?);
             }
         }

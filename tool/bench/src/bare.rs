@@ -42,6 +42,16 @@ pub fn probe(board: &Board, install: &Install) -> Result<Figures> {
     boot(&Machine::bare(board), &image(board, bytes), arguments)
 }
 
+/// Runs Linux on one core and 256 MiB, with QEMU's own tree and these further `arguments`.
+pub fn linux(board: &Board, install: &Install, mut arguments: Vec<OsString>) -> Result<Figures> {
+    let bytes = files::read(&install.require("guests/linux/Image")?, board.memory.size)?;
+    arguments.extend(["-m", "256M", "-smp", "1"].map(OsString::from));
+    if board.kernel_is_firmware() {
+        arguments.extend(opensbi(install, 1)?);
+    }
+    boot(&Machine::bare(board), &image(board, bytes), arguments)
+}
+
 /// All harts share the clock, and OpenSBI's would spin on it, so there are no more than `harts`.
 fn opensbi(install: &Install, harts: usize) -> Result<Vec<OsString>> {
     let firmware = install.require("firmware/opensbi.bin")?;

@@ -13,6 +13,7 @@ mod firmware;
 mod group;
 mod interference;
 mod interrupts;
+mod io;
 mod linux;
 mod rig;
 mod scale;
@@ -61,6 +62,7 @@ const GROUPS: &[Group] = &[
     interference::INTERFERENCE,
     interference::BANDWIDTH,
     linux::LINUX,
+    io::IO,
     firmware::FIRMWARE,
     size::SIZE,
 ];

@@ -25,9 +25,15 @@ pub fn arguments(rig: &Rig) -> String {
 
 /// An initramfs with one program, in the `newc` format.
 pub fn initramfs(init: &[u8]) -> Vec<u8> {
+    archive("init", init)
+}
+
+/// The same, with another name for that.
+pub fn archive(name: &str, program: &[u8]) -> Vec<u8> {
     const PROGRAM: usize = 0o100_755;
     let mut archive = Vec::new();
-    for (name, mode, data) in [("init\0", PROGRAM, init), ("TRAILER!!!\0", 0, &[])] {
+    for (name, mode, data) in [(name, PROGRAM, program), ("TRAILER!!!", 0, &[])] {
+        let name = format!("{name}\0");
         let fields = [1, mode, 0, 0, 1, 0, data.len(), 0, 0, 0, 0, name.len(), 0];
         let fields = fields.map(|field| format!("{field:08x}")).concat();
         for part in [format!("070701{fields}{name}").as_bytes(), data] {

@@ -42,7 +42,7 @@ impl Table {
     }
 
     /// For each of these figures, adds a row of the millionths by which it exceeds bare QEMU's.
-    pub fn compare(&mut self, names: [&str; 3]) {
+    pub fn compare<const N: usize>(&mut self, names: [&str; N]) {
         for name in names {
             let Some(bare) = self.get(BARE, name) else {
                 continue;

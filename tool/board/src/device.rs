@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use septum_protocols::driver::Model;
 use serde::Deserialize;
 
 use crate::extent::Extent;
@@ -42,7 +43,52 @@ pub struct Device {
     /// What QEMU needs to model a device that does DMA.
     #[serde(default)]
     pub qemu: Vec<String>,
+    /// What `septum run` plugs into it.
+    pub qemu_backing: Option<Backing>,
+    /// A network card's PHY.
+    pub phy: Option<Phy>,
 }
+
+/// The network or the medium behind one of QEMU's devices.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Backing {
+    /// Which it is.
+    pub kind: BackingKind,
+    /// For a card or an SD slot that the machine has built in: its position among those. Any other
+    /// finds its backing under its own name.
+    pub unit: Option<u8>,
+}
+
+/// A kind of [`Backing`].
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum BackingKind {
+    /// A network that has nothing else on it.
+    Network,
+    /// A file.
+    Disk,
+}
+
+/// Where a network card's PHY is.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Phy {
+    /// On its MDIO bus, from 0 to 31.
+    pub address: u8,
+    /// The card whose bus that is, if it is another's.
+    pub bus: Option<String>,
+}
+
+/// The models that Septum has a driver for.
+pub const DRIVEN: [(&str, Model); 6] = [
+    ("pci1af4,1041", Model::VirtioNet),
+    ("pci1af4,1042", Model::VirtioBlock),
+    ("cdns,gem", Model::Gem),
+    ("cdns,macb", Model::Gem),
+    ("arasan,sdhci-8.9a", Model::Sdhci),
+    ("cdns,sd4hc", Model::Sd4hc),
+];
 
 /// A write to a 32-bit register in a device's first frame.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -74,6 +120,15 @@ pub enum Property {
 }
 
 impl Device {
+    /// What it is to Septum's driver, if that can drive it.
+    pub fn model(&self) -> Option<Model> {
+        let mut known = DRIVEN.iter();
+        let (_, model) = known.find(|(name, _)| self.compatible.iter().any(|it| it == name))?;
+        let is_on_pci = matches!(model, Model::VirtioNet | Model::VirtioBlock);
+        let is_whole = self.dma.is_some() && !self.irqs.is_empty();
+        (is_whole && self.pci.is_some() == is_on_pci).then_some(*model)
+    }
+
     /// Its number at the IOMMU.
     pub fn stream(&self) -> Option<u32> {
         self.dma?.stream

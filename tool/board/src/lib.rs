@@ -28,7 +28,7 @@ mod ways;
 pub use arch::Arch;
 pub use board::{Board, Cache, Cpus, IrqRange, KEPT_AT_THE_TOP, Microkit, Spare};
 pub use controller::{FIRST_SPI, InterruptController, gic_pages};
-pub use device::{Device, Property, RegisterWrite};
+pub use device::{Backing, BackingKind, DRIVEN, Device, Phy, Property, RegisterWrite};
 pub use file::BUILT_IN;
 pub use line::{Irq, Trigger};
 pub use loader::Loader;

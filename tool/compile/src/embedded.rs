@@ -30,7 +30,7 @@ pub fn lay_out(
 }
 
 pub fn image(model: &Model, layout: Layout) -> Image {
-    let log = (layout.regions.get(LOG)).filter(|_| !model.partitions.is_empty());
+    let log = (layout.regions.get(LOG)).filter(|_| model.has_health());
     Image {
         log: log.cloned(),
         kernel_faults: Some(layout.status),

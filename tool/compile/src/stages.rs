@@ -179,6 +179,7 @@ impl Job {
         };
         let setting = Setting {
             install,
+            search: self.search(),
             kernel,
             labels: *labels.as_ref().unwrap_or(&usual),
         };

@@ -13,10 +13,15 @@ use crate::tables::{MemoryType, Tables};
 pub struct IoSpaces {
     /// That PD.
     pub pd: String,
-    /// By partition: what its devices see. One that sees nothing gets no tables.
+    /// By owner: what its devices see. One that sees nothing gets no tables.
     pub spaces: Vec<Vec<Map>>,
     /// The bytes that the PD needs at [`wiring::MEMORY`].
     pub memory: u64,
+}
+
+impl IoSpaces {
+    /// In place of a map's address: its region's physical one. That region must be in one piece.
+    pub const PHYSICAL: u64 = u64::MAX;
 }
 
 impl Builder<'_> {
@@ -25,8 +30,12 @@ impl Builder<'_> {
     pub(crate) fn io_spaces(&mut self, io: &IoSpaces, own: Tables) -> Result<(), Full> {
         let mut placed = Placed::default();
         for (root, maps) in placed.roots.iter_mut().zip(&io.spaces) {
+            let mut maps = maps.clone();
+            for map in maps.iter_mut().filter(|it| it.vaddr == IoSpaces::PHYSICAL) {
+                map.vaddr = self.regions[&map.mr].start();
+            }
             if !maps.is_empty() {
-                *root = self.tables(maps, own.colors)?.root;
+                *root = self.tables(&maps, own.colors)?.root;
             }
         }
         if io.memory != 0 {

@@ -12,6 +12,7 @@ mod colors;
 mod filler;
 mod frames;
 mod free;
+mod held;
 mod identity;
 mod io;
 mod kernel;
@@ -40,6 +41,7 @@ pub use colors::{Coloring, Colors};
 pub use filler::Filler;
 pub use frames::Frames;
 pub use free::share_out;
+pub use held::Held;
 pub use io::IoSpaces;
 pub use machine::{Controller, Machine};
 pub use monitors::Monitor;
@@ -86,6 +88,8 @@ pub struct Additions {
     pub alarms: Vec<Alarm>,
     /// The virtual machines whose vCPUs are not of the usual kind.
     pub processors: Vec<Processors>,
+    /// Who starts whom.
+    pub held: Vec<Held>,
 }
 
 /// Reports what the embedded kernel cannot do on `machine`, without reading any file.
@@ -159,6 +163,9 @@ pub fn lay_out(
     processors::describe(&additions.processors, &mut threads);
     for alarm in &additions.alarms {
         alarm.grant(&mut threads);
+    }
+    for held in &additions.held {
+        held.grant(&mut threads);
     }
     for regulator in &additions.regulators {
         regulator.grant(&mut threads);

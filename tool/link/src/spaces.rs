@@ -71,7 +71,7 @@ pub(crate) fn build(
 pub(crate) struct Builder<'a> {
     additions: &'a Additions,
     machine: &'a Machine,
-    regions: &'a Placement,
+    pub regions: &'a Placement,
     pub memory: &'a mut Memory,
     /// That of the space in hand.
     pub reach: Vec<Range<u64>>,

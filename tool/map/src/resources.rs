@@ -66,7 +66,7 @@ pub struct Device {
     pub dma: Option<&'static str>,
 }
 
-/// A device, and each partition that lists it.
+/// A device, and each partition or PD that lists it.
 type Listed<'a> = (&'a septum_board::Device, Vec<(&'a str, &'a OwnedDevice)>);
 
 impl Memory {
@@ -153,6 +153,7 @@ impl Survey<'_> {
     /// The board's devices and the file's own, in the order of their addresses.
     pub(super) fn devices(&self, memory: &[Memory]) -> Vec<Device> {
         let model = &self.planned.model;
+        let drivers = Vec::from_iter(model.drivers.iter().map(septum_plan::driver_name));
         let mut all = BTreeMap::<&str, Listed>::new();
         for (name, device) in &model.board.devices {
             all.insert(name, (device, Vec::new()));
@@ -162,6 +163,13 @@ impl Survey<'_> {
                 let entry = all.entry(&owned.name.value);
                 let (_, owners) = entry.or_insert((&owned.device, Vec::new()));
                 owners.push((&partition.name.value, owned));
+            }
+        }
+        for (driver, name) in model.drivers.iter().zip(&drivers) {
+            for owned in &driver.devices {
+                let entry = all.entry(&owned.name.value);
+                let (_, owners) = entry.or_insert((&owned.device, Vec::new()));
+                owners.push((name, owned));
             }
         }
         let device = |(name, (device, listed)): (&str, Listed)| {

@@ -2,7 +2,7 @@
 
 use septum_compile::{Config, Kernel};
 use septum_microkit::Pd;
-use septum_model::{Knowledge, Partition, Ring, Who};
+use septum_model::{Backing, Knowledge, Partition, Ring, SharedDevice, Who};
 use septum_plan::{Duty, Level, Role, Serves};
 use septum_protocols::firmware::policy;
 use serde::{Serialize, Serializer};
@@ -70,7 +70,8 @@ impl Survey<'_> {
         for pd in &self.pds {
             match self.role(&pd.name) {
                 Some(role) if self.relies_on(index, role) => {
-                    _ = list.add(&pd.name, role.level, role.why)
+                    let is_unconfined = role.duty == Duty::Driver && role.serves == Serves::All;
+                    list.add(&pd.name, role.level, role.why).weakens = is_unconfined;
                 }
                 Some(_) => {}
                 None => self.plain_pd(partition, pd, &mut list),
@@ -79,6 +80,7 @@ impl Survey<'_> {
         self.unconfined(partition, &mut list);
         self.neighbours(index, &mut list);
         self.members(index, &mut list);
+        self.shared_devices(index, &mut list);
         self.ringers(partition, &mut list);
         list.0.sort_by_key(|trust| trust.level);
         list.0
@@ -108,6 +110,12 @@ impl Survey<'_> {
                 Level::Progress,
                 format!("runs on its core {core}"),
             );
+        }
+        let drivers = self.planned.model.drivers.iter();
+        let own = drivers.filter(|it| it.model.is_none() && it.name.value == pd.name);
+        for owned in (own.flat_map(|it| it.masters())).filter(|it| it.unprotected.is_some()) {
+            let why = format!("has {}, whose DMA is unprotected", owned.name.value);
+            list.add(&pd.name, Level::Everything, why).weakens = true;
         }
         if pd.smc {
             list.add(
@@ -209,6 +217,41 @@ impl Survey<'_> {
                     (false, false) => continue,
                 };
                 list.add(who, Level::Data, format!("{act} {}", shared.name.value));
+            }
+        }
+    }
+
+    /// Those who put data in its shared devices, beside Septum's PDs.
+    fn shared_devices(&self, index: usize, list: &mut List) {
+        let model = &self.planned.model;
+        for (_, device, _) in model.devices_of(index) {
+            let name = &device.name.value;
+            if let Some(Backing::Sddf(links)) = &device.backing {
+                for link in links {
+                    list.add(
+                        &link.pd.value,
+                        Level::Data,
+                        format!("carries the data of {name}"),
+                    );
+                }
+            }
+            // A disk's bytes can also be in another disk on the same medium.
+            let is_beside = |other: &&SharedDevice| {
+                let overlap = device.range().zip(other.range());
+                std::ptr::eq(*other, device)
+                    || device.driver().is_some_and(|it| other.driver() == Some(it))
+                        && overlap.is_some_and(|(a, b)| a.start < b.end && b.start < a.end)
+            };
+            let fellows =
+                (model.shared_devices.iter().filter(is_beside)).flat_map(|it| &it.members);
+            for fellow in fellows.filter(|it| it.partition.value != index) {
+                let act = match (device.range(), fellow.is_privileged) {
+                    (Some(_), true) => "reads and writes",
+                    (Some(_), false) => "reads",
+                    (None, _) => "can send to it over",
+                };
+                let who = &model.partitions[fellow.partition.value].name.value;
+                list.add(who, Level::Data, format!("{act} {name}"));
             }
         }
     }

@@ -23,7 +23,7 @@ pub use check::check;
 pub use contents::Contents;
 pub use folder::write_folder;
 pub use model::*;
-pub use parse::{Dialect, SYSTEM, parse};
+pub use parse::{Dialect, PD, SYSTEM, parse};
 pub use program::{check_programs, load_program};
 pub use sdk::{Sdk, SdkError, SdkImage, SdkKernel};
 pub use search::SearchPath;

@@ -11,9 +11,11 @@ mod model;
 mod rules;
 mod system;
 
+pub use elements::backing::{Backing, SddfLink};
 pub use elements::cache::color_count;
 pub use elements::delivery::Delivery;
 pub use elements::device::OwnedDevice;
+pub use elements::driver::Driver;
 pub use elements::firmware::Firmware;
 pub use elements::kernel::GuestKernel;
 pub use elements::names::{identifier, padded};

@@ -2,6 +2,7 @@
 
 use septum_board::{Board, Device};
 
+use crate::elements::driver::Driver;
 use crate::elements::partition::Partition;
 use crate::elements::shared_device::SharedDevice;
 use crate::elements::shared_memory::SharedMemory;
@@ -20,11 +21,18 @@ pub struct Model {
     pub shared: Vec<SharedMemory>,
     /// In the file's order.
     pub shared_devices: Vec<SharedDevice>,
+    /// The plain PDs that own devices, and then Septum's drivers.
+    pub drivers: Vec<Driver>,
     /// The plain Microkit elements.
     pub plain: septum_microkit::System,
 }
 
 impl Model {
+    /// Whether it has Septum's PDs, and is not only the plain elements.
+    pub fn has_health(&self) -> bool {
+        !self.partitions.is_empty() || self.confined().next().is_some()
+    }
+
     /// The UART on which the user sees the system: the console's, or else the board's first.
     pub fn shown_uart(&self) -> &Device {
         self.console.as_ref().unwrap_or(self.board.default_uart())

@@ -11,7 +11,7 @@ use septum_source::{Child, Diagnostics, Element, Field, Shape, blame, nearest, v
 
 use crate::elements::partition::{self, Partition};
 use crate::elements::shared_memory::{self, SharedMemory};
-use crate::elements::{console, names, shared_device};
+use crate::elements::{console, driver, names, shared_device};
 use crate::model::Model;
 use crate::rules;
 
@@ -32,11 +32,13 @@ pub static SYSTEM: Shape = Shape {
         Child::new("network", &shared_device::NETWORK),
         Child::new("disk", &shared_device::DISK),
         Child::new("vsock", &shared_device::VSOCK),
+        Child::new(PD, &driver::PD),
     ],
     extends: Some(&septum_microkit::SYSTEM),
     ..Shape::EMPTY
 };
 
+const PD: &str = "protection_domain";
 const VERSIONS: [(&str, ()); 1] = [("1", ())];
 /// Each is compared with every other, so their number is bounded before they are read.
 const MOST: [(&str, usize); 5] = [
@@ -58,7 +60,10 @@ pub fn read(
     report: &mut Diagnostics,
 ) -> Option<Model> {
     let elements = root.children(report);
-    let is_plain = (elements.iter()).all(|element| !SYSTEM.has_own_child(element.name()));
+    let is_plain = elements.iter().all(|&element| match element.name() {
+        PD => !driver::has_device(element),
+        name => !SYSTEM.has_own_child(name),
+    });
     let dialect = if is_plain {
         Dialect::Microkit
     } else {
@@ -104,12 +109,15 @@ pub fn read(
     let partitions: Vec<_> = all("partition")
         .map(|e| partition::read(e, &board, report))
         .collect();
+    let drivers = all(PD).filter_map(|it| driver::read(it, &board, &mut plain, report));
+    let mut drivers = Vec::from_iter(drivers);
     let shared = all("shared_memory")
         .filter_map(|e| shared_memory::read(e, &board, &partitions, &plain, report));
     let shared: Vec<_> = shared.collect();
     let devices = (elements.iter()).filter(|it| shared_device::ELEMENTS.contains(&it.name()));
+    let rest = (&board, &plain, &partitions[..]);
     let shared_devices = (devices.enumerate())
-        .filter_map(|(number, &it)| shared_device::read(it, number, &partitions, report))
+        .filter_map(|(number, &it)| shared_device::read(it, number, rest, &mut drivers, report))
         .collect();
     check_names(&partitions, &shared, report);
     let (console, console_span) = match partitions.is_empty() {
@@ -130,6 +138,7 @@ pub fn read(
         partitions,
         shared,
         shared_devices,
+        drivers,
         plain,
     };
     rules::check(&model, root, console_span, report);

@@ -32,6 +32,7 @@ fn contents(
     let Class::Disk {
         size,
         path: Some(path),
+        ..
     } = &device.class
     else {
         return None;

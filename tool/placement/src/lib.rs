@@ -43,6 +43,8 @@ pub struct Placement {
     pub guests: Vec<Guest>,
     /// The physical address of each shared memory, if the file or a guest needs it fixed.
     pub shared: Vec<Option<Spanned<u64>>>,
+    /// For each driver of Septum's whose device uses physical addresses: that of its memory.
+    pub drivers: Vec<Option<Spanned<u64>>>,
     /// One for each shared device.
     pub back_ends: Vec<BackEnd>,
     /// Where Septum's own memory must not go: what the board reserves, and its hazardous RAM.
@@ -62,6 +64,7 @@ pub fn place(model: &Model, finder: &Finder, report: &mut Diagnostics) -> Option
             .collect(),
         guests: guests.into_iter().collect::<Option<_>>()?,
         shared: addresses.shared,
+        drivers: addresses.drivers,
         reserved,
     })
 }

@@ -1,6 +1,7 @@
 //! Where RAM is for the guests whose addresses are physical: all on RISC-V, and any with unprotected
 //! DMA. That must be settled for the whole system before any one guest is laid out.
 
+use septum_board::dma::Kind;
 use septum_board::extent::{Extent, LARGE_PAGE, PAGE};
 use septum_board::{Board, KEPT_AT_THE_TOP};
 use septum_host::Size;
@@ -20,6 +21,8 @@ pub struct Addresses {
     pub ram: Vec<Option<Spanned<u64>>>,
     /// The physical address of each shared memory.
     pub shared: Vec<Option<Spanned<u64>>>,
+    /// That of the memory of each of Septum's drivers, if nothing translates its device's addresses.
+    pub drivers: Vec<Option<Spanned<u64>>>,
 }
 
 /// Memory that may go anywhere: its size, its name in a message, and where its address belongs.
@@ -33,6 +36,7 @@ pub fn settle(model: &Model, finder: &Finder, report: &mut Diagnostics) -> Addre
     let mut addresses = Addresses {
         shared: model.shared.iter().map(agreed).collect(),
         ram: model.partitions.iter().map(|it| it.ram_base).collect(),
+        drivers: vec![None; model.drivers.len()],
     };
 
     let (mut floating, mut first_flat) = (Vec::<Floating>::new(), None);
@@ -72,6 +76,14 @@ pub fn settle(model: &Model, finder: &Finder, report: &mut Diagnostics) -> Addre
         if base.is_none() && (!board.translates_guests() || guests.next().is_some()) {
             let name = format!("shared memory `{}`", shared.name.value);
             floating.push((shared.size, name, base));
+        }
+    }
+    let translates = (board.iommu.as_ref()).is_some_and(|iommu| iommu.kind != Kind::Mpu);
+    for (at, (driver, base)) in model.drivers.iter().zip(&mut addresses.drivers).enumerate() {
+        if driver.model.is_some() && (!translates || driver.devices[0].unprotected.is_some()) {
+            let (value, span) = (model.driver_memory(at).1, driver.name.span);
+            let name = format!("the driver of `{}`", driver.name.value);
+            floating.push((Spanned { value, span }, name, base));
         }
     }
 

@@ -1,4 +1,4 @@
-//! The `iommu` PD, which exists only if a partition has a device that does DMA.
+//! The `iommu` PD, which exists only if a partition or a driver has a device that does DMA.
 
 use septum_board::dma::{Iommu, Kind};
 use septum_board::extent::{Extent, LARGE_PAGE};
@@ -11,6 +11,7 @@ use septum_protocols::config::QuiesceWrite;
 use septum_protocols::iommu::{self, Headers, Mpus, NONE, Table, kind, wiring};
 use septum_protocols::wiring::{STRIDE, broker, health};
 use septum_source::Diagnostics;
+use zerocopy::IntoBytes;
 
 use crate::broker::Broker;
 use crate::devices;
@@ -29,7 +30,7 @@ impl<'a> Draft<'a> {
 
     /// Reports the devices whose DMA cannot be confined after all.
     pub fn check_dma(&self, report: &mut Diagnostics) {
-        let masters = self.model.partitions.iter().flat_map(|p| p.masters());
+        let masters = self.model.listed_masters().map(|(_, owned)| owned);
         for owned in masters.filter(|owned| self.setting.is_sel4() && owned.unprotected.is_none()) {
             let name = &owned.name;
             let message = format!("`{}` does DMA, and on seL4 no IOMMU covers it", name.value);
@@ -102,7 +103,22 @@ impl<'a> Draft<'a> {
         }
         let brokers = health.children[..self.guests.len()].iter_mut().enumerate();
         let spaces = brokers.map(|(index, broker)| self.serve(&mut pd, index, broker));
-        let spaces = spaces.collect();
+        let mut spaces = Vec::from_iter(spaces);
+        let mut drivers = 0u64;
+        for owner in std::mem::take(&mut self.owners) {
+            let offset = spaces.len() as u64 * STRIDE;
+            let shared = |region, address| Map::new(region, address + offset, Perms::RW);
+            pd.maps.push(shared(owner.status, wiring::STATUS));
+            // It copies the header of every function that is its owner's for good.
+            let headers = (owner.headers).or_else(|| {
+                let name = format!("septum-pci{}", spaces.len());
+                (self.model.pci()).map(|_| self.region_for::<Headers>(name, span))
+            });
+            pd.maps
+                .extend(headers.map(|it| shared(it, wiring::HEADERS)));
+            drivers |= 1 << spaces.len();
+            spaces.push(owner.maps);
+        }
 
         let mut next = wiring::DEVICES;
         let entry = |owned| self.entry(owned, &mut pd, &mut next);
@@ -136,7 +152,10 @@ impl<'a> Draft<'a> {
             devices: table(&entries),
             mpus,
         };
-        self.configure(&mut pd, &config);
+        self.configure(
+            &mut pd,
+            &[config.as_bytes(), drivers.as_bytes()].concat()[..],
+        );
         health.children.push(pd);
         io
     }
@@ -170,11 +189,9 @@ impl<'a> Draft<'a> {
     fn entry(&self, owned: &OwnedDevice, pd: &mut Pd, next: &mut u64) -> iommu::Device {
         let (name, device) = (&owned.name.value, &owned.device);
         let (mut users, mut unprotected) = (0, 0);
-        for (index, partition) in self.model.partitions.iter().enumerate() {
-            for listed in partition.masters().filter(|m| m.name.value == *name) {
-                users |= 1 << index;
-                unprotected |= u8::from(listed.unprotected.is_some()) << index;
-            }
+        for (index, listed) in (self.model.listed_masters()).filter(|it| it.1.name.value == *name) {
+            users |= 1 << index;
+            unprotected |= u8::from(listed.unprotected.is_some()) << index;
         }
         let (busy, first) = (device.dma.and_then(|dma| dma.busy), device.regs[0]);
         let mut base = 0;
@@ -182,7 +199,7 @@ impl<'a> Draft<'a> {
             let mut fixed = (self.system.regions.iter())
                 .filter_map(|region| Some((region, Extent::new(region.phys_addr?, region.size))));
             let found = fixed.find(|(_, pages)| pages.contains(first));
-            let (region, pages) = found.expect("its broker maps it");
+            let (region, pages) = found.expect("its owner maps it");
             pd.maps.push(device_map(&region.name, *next, Perms::RW));
             base = *next + (first.base - pages.base);
             *next += pages.size.next_multiple_of(LARGE_PAGE);

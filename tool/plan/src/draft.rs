@@ -1,7 +1,7 @@
 //! An expansion in progress, and the few ways in which a feature adds to it.
 
 use septum_board::extent::{Extent, PAGE};
-use septum_link::{Candidate, Ringer};
+use septum_link::{Candidate, Held, Ringer};
 use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
 use septum_model::Model;
 use septum_placement::{Guest, Placement};
@@ -25,6 +25,9 @@ pub struct Draft<'a> {
     pub candidates: Vec<Candidate>,
     pub ringers: Vec<Ringer>,
     pub monitors: Vec<septum_link::Monitor>,
+    pub held: Vec<Held>,
+    /// The drivers, for the `iommu` PD.
+    pub owners: Vec<Owner>,
 }
 
 impl Draft<'_> {
@@ -85,7 +88,7 @@ impl Draft<'_> {
     }
 
     /// Gives a PD its table.
-    pub fn configure(&mut self, pd: &mut Pd, table: &(impl IntoBytes + Immutable)) {
+    pub fn configure(&mut self, pd: &mut Pd, table: &(impl IntoBytes + Immutable + ?Sized)) {
         let region = self.region(
             Region::filled(config_region(&pd.name), table.as_bytes()),
             pd.span,
@@ -123,14 +126,30 @@ impl Draft<'_> {
             2 + usize::from(self.model.measure) + monitors.unwrap_or(0)
         });
         let gates = self.guests.iter().filter(|it| !it.view.virtio.is_empty());
-        let shared = shared + gates.count() + self.model.shared_devices.len();
+        let shared = shared + gates.count() + self.served_pds();
         self.model.plain.all_pds().len() + own.sum::<usize>() + shared
+    }
+
+    /// The number of back ends, and of Septum's drivers.
+    pub fn served_pds(&self) -> usize {
+        let drivers = self.model.drivers.iter().filter(|it| it.model.is_some());
+        self.model.shared_devices.len() + drivers.count()
     }
 
     /// Whether a partition's emulated UART is connected to the console.
     pub fn has_terminal(&self, index: usize) -> bool {
         self.model.console.is_some() && self.guests[index].view.uart.is_some()
     }
+}
+
+/// A driver, as the `iommu` PD knows it.
+pub struct Owner {
+    /// The region through which that reports to health.
+    pub status: String,
+    /// That with a copy of its device's PCI header, if it wants one.
+    pub headers: Option<String>,
+    /// What its devices see.
+    pub maps: Vec<Map>,
 }
 
 pub fn end(pd: &str, id: usize) -> End {

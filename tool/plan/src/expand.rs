@@ -38,6 +38,8 @@ pub fn expand(
         candidates: Vec::new(),
         ringers: Vec::new(),
         monitors: Vec::new(),
+        held: Vec::new(),
+        owners: Vec::new(),
     };
     let mut brokers = Vec::from_iter((0..model.partitions.len()).map(|it| draft.partition(it)));
     let relays = draft.shared_memory(&mut brokers);
@@ -49,6 +51,7 @@ pub fn expand(
         draft.check_ttc(report);
         draft.check_eemi(report);
         draft.check_dma(report);
+        draft.check_drivers(report);
         draft.check_kernel(report);
         draft.check_firmware(report);
         draft.check_plic(report);
@@ -60,7 +63,7 @@ pub fn expand(
     })?;
 
     let (mut io, mut filler) = (None, None);
-    if !brokers.is_empty() {
+    if model.has_health() {
         let brokers = Vec::from_iter(brokers.into_iter().map(|broker| draft.finish(broker)));
         let filler_pd;
         (filler_pd, filler) = draft.filler(relays.len()).unzip();
@@ -81,6 +84,7 @@ pub fn expand(
         candidates: draft.candidates,
         ringers: draft.ringers,
         monitors: draft.monitors,
+        held: draft.held,
         io,
         filler,
     };

@@ -5,6 +5,7 @@ use septum_microkit::{MAX_PDS, Pd};
 use septum_protocols::wiring::{self, health};
 
 use crate::draft::Draft;
+use crate::regions::{back_end_name, driver_name};
 use crate::role::{Duty, Level, Role, Serves};
 use crate::sharing::shared_core;
 
@@ -23,8 +24,13 @@ impl Draft<'_> {
             Vec::from_iter(heads.into_iter().flatten().map(String::from))
         };
         // The user's PDs wait together or not at all, so that they still start in their order.
+        // Health starts those that are drivers.
+        let is_driver = |name: &String| self.model.confined().any(|it| driver_name(it) == *name);
         let plain = self.model.plain.pds.iter().map(|pd| pd.name.clone());
-        let mut groups: Vec<_> = others.map(own_pds).chain([plain.collect()]).collect();
+        let plain = plain.filter(|name| !is_driver(name));
+        let back_ends = (self.model.shared_devices.iter()).map(|it| vec![back_end_name(it)]);
+        let groups = others.map(own_pds).chain([plain.collect()]);
+        let mut groups = Vec::from_iter(groups.chain(back_ends));
         groups.retain(|group| !group.is_empty());
 
         let is_spare = |core: &usize| {

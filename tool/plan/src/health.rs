@@ -64,7 +64,8 @@ impl Draft<'_> {
             pd.maps.push(Map::new(region, health::SYMBOLS, Perms::R));
         }
         let devices = 0..self.model.shared_devices.len();
-        let served = Vec::from_iter(devices.map(|number| self.back_end(number, &mut pd)));
+        let mut served = Vec::from_iter(devices.map(|number| self.back_end(number, &mut pd)));
+        served.extend(self.drivers(&mut pd));
         let config = config::Health {
             back_ends: table(&served),
             kernel: self.kernel(has_extensions),
@@ -81,6 +82,7 @@ impl Draft<'_> {
             .console
             .as_ref()
             .map(|uart| self.console(&pd, uart, &partitions));
+        let others = std::mem::take(&mut pd.children);
         for (index, wired) in partitions.into_iter().enumerate() {
             let (broker, offset) = (wired.broker, index as u64 * STRIDE);
             pd.maps.extend([
@@ -96,7 +98,7 @@ impl Draft<'_> {
             );
             pd.children.push(broker);
         }
-        pd.children.extend(console.into_iter().chain(filler));
+        (pd.children).extend(others.into_iter().chain(console).chain(filler));
         pd
     }
 

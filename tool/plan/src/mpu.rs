@@ -1,9 +1,10 @@
 //! The entries of the Icicle's MPUs. They do not translate, but on RISC-V nothing needs them to.
 
 use septum_board::dma::Iommu;
-use septum_board::extent::PAGE;
+use septum_board::extent::{Extent, PAGE};
 use septum_iommu::mpu;
 use septum_microkit::{Pd, Perms};
+use septum_model::Driver;
 use septum_placement::View;
 use septum_protocols::iommu::{Mpus, wiring};
 use septum_source::Diagnostics;
@@ -21,32 +22,61 @@ fn cover(mut base: u64, end: u64, writable: bool) -> Vec<u64> {
     entries
 }
 
-/// The entries for each of a guest's memories, by its name in a message.
-fn entries(view: &View) -> Vec<(String, Vec<u64>)> {
+/// A memory's name in a message, its place, and whether a device may write it.
+type Memory = (String, Extent, bool);
+
+fn memories(view: &View) -> Vec<Memory> {
     let shared = (view.shared.iter()).map(|s| (format!("`{}`", s.name), s.place, s.writable));
-    let all = (view.all_ram().map(|bank| ("its RAM".into(), bank, true))).chain(shared);
-    all.map(|(name, place, writable)| {
+    let ram = view.all_ram().map(|bank| ("its RAM".into(), bank, true));
+    ram.chain(shared).collect()
+}
+
+/// The entries for each memory, by its name in a message.
+fn entries(memories: Vec<Memory>) -> Vec<(String, Vec<u64>)> {
+    let each = memories.into_iter().map(|(name, place, writable)| {
         let entries = cover(place.base, place.end(), writable);
         (format!("{name} at {place}"), entries)
-    })
-    .collect()
+    });
+    each.collect()
 }
 
 impl Draft<'_> {
-    /// Reports the devices whose MPU cannot hold their partition's memory.
+    fn driver_memories(&self, at: usize, driver: &Driver) -> Vec<Memory> {
+        if let Some(base) = self.placement.drivers[at] {
+            let place = Extent::new(base.value, self.model.driver_memory(at).1);
+            return vec![("its memory".into(), place, true)];
+        }
+        let regions = self.reached_by(driver).into_iter();
+        let placed = regions.filter_map(|(region, perms)| {
+            let place = Extent::new(region.phys_addr?, region.size);
+            Some((format!("`{}`", region.name), place, perms.write))
+        });
+        placed.collect()
+    }
+
+    /// The name and the memories of each owner, in the order of the `iommu` PD's numbers.
+    fn owners(&self) -> impl Iterator<Item = (&str, Vec<Memory>)> {
+        let guests = self.model.partitions.iter().zip(self.guests);
+        let guests = guests.map(|(it, guest)| (it.name.value.as_str(), memories(&guest.view)));
+        let own = |(at, it): (usize, &'_ Driver)| self.driver_memories(at, it);
+        guests.chain((self.confined()).map(move |it| (it.1.name.value.as_str(), own(it))))
+    }
+
+    /// Reports the devices whose MPU cannot hold their owner's memory.
     pub fn check_mpus(&self, iommu: &Iommu, report: &mut Diagnostics) {
-        for (partition, guest) in self.model.partitions.iter().zip(self.guests) {
-            let memories = entries(&guest.view);
+        for (number, (owner, memories)) in self.owners().enumerate() {
+            let memories = entries(memories);
             let needed: usize = memories.iter().map(|(_, entries)| entries.len()).sum();
-            for owned in partition.masters().filter(|m| m.unprotected.is_none()) {
+            let listed = self.model.listed_masters();
+            for (_, owned) in listed.filter(|it| it.0 == number && it.1.unprotected.is_none()) {
                 let stream = owned.device.stream();
                 let has = stream.and_then(|stream| iommu.entries.get(stream as usize));
                 let Some(has) = has.filter(|&&has| usize::from(has) < needed) else {
                     continue;
                 };
                 let message = format!(
-                    "the MPU of `{}` has {has} entries, and the memory of `{}` needs {needed}",
-                    owned.name.value, partition.name.value
+                    "the MPU of `{}` has {has} entries, and the memory of `{owner}` needs {needed}",
+                    owned.name.value
                 );
                 let error = report.error(owned.name.span, message);
                 for (name, entries) in &memories {
@@ -69,8 +99,8 @@ impl Draft<'_> {
             counts: table(&iommu.entries),
             ..Mpus::default()
         };
-        for (row, guest) in mpus.entries.iter_mut().zip(self.guests) {
-            let all = entries(&guest.view).into_iter().flat_map(|(_, each)| each);
+        for (row, (_, memories)) in mpus.entries.iter_mut().zip(self.owners()) {
+            let all = entries(memories).into_iter().flat_map(|(_, each)| each);
             row.iter_mut().zip(all).for_each(|(to, entry)| *to = entry);
         }
         mpus

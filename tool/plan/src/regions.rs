@@ -1,7 +1,7 @@
 //! The names of the regions that more than one part of a plan refers to.
 
 use septum_board::extent::Extent;
-use septum_model::{Partition, SharedMemory};
+use septum_model::{Driver, Partition, SharedDevice, SharedMemory};
 use septum_placement::View;
 
 /// The name of the region that holds health's log.
@@ -20,6 +20,24 @@ pub fn gate_region(shared: &SharedMemory, from: usize, to: usize) -> String {
 /// The name of the region that holds the table of a broker's or a relay's doorbells.
 pub fn doorbell_region(pd: &str) -> String {
     format!("septum-doorbells_{pd}")
+}
+
+/// The name of the PD that is a shared device's back end.
+pub fn back_end_name(device: &SharedDevice) -> String {
+    format!("septum-served_{}", device.name.value)
+}
+
+/// The name of a driver's PD.
+pub fn driver_name(driver: &Driver) -> String {
+    match driver.model {
+        Some(_) => format!("septum-driver_{}", driver.name.value),
+        None => driver.name.value.clone(),
+    }
+}
+
+/// The name of the region that holds the data of a driver's link. After the last come its rings.
+pub fn driver_data(driver: &Driver, link: usize) -> String {
+    format!("septum-dma{link}_{}", driver.name.value)
 }
 
 /// The name of the first bank of a guest's RAM.

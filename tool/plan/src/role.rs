@@ -46,6 +46,8 @@ pub enum Duty {
     Disk,
     /// Is that of a `<vsock>`.
     Vsock,
+    /// Drives the card or the medium behind shared devices.
+    Driver,
 }
 
 impl Duty {
@@ -66,6 +68,7 @@ impl Duty {
             Self::Switch => "switch",
             Self::Disk => "disk",
             Self::Vsock => "vsock",
+            Self::Driver => "driver",
         }
     }
 }

@@ -1,12 +1,15 @@
 //! What an expansion depends on, apart from the system.
 
 use septum_install::Install;
+use septum_microkit::SearchPath;
 use septum_protocols::sel4::Labels;
 
 /// The kernel that a plan is for, and where its programs are.
 pub struct Setting<'a> {
     /// Where Septum's PDs are.
     pub install: &'a Install,
+    /// Where the user's are.
+    pub search: &'a SearchPath,
     /// What the PDs run on.
     pub kernel: Kernel,
     /// The numbers of its calls.

@@ -8,18 +8,15 @@ use septum_protocols::served::{self, Member};
 use septum_protocols::virtio::{self, Posts, Replies, wiring};
 use septum_protocols::vmm::{FromVmm, ToVmm};
 use septum_protocols::wiring::{STRIDE, broker, health, vmm};
+use septum_source::Span;
 
 use crate::draft::{Draft, end, entry_point, table, window};
-use crate::regions::ram_regions;
+use crate::regions::{back_end_name, ram_regions};
 use crate::role::{Duty, Level, Role, Serves};
 use crate::sharing::shared_core;
 
 const GATE_STACK: u64 = 0x3_0000;
 const BACK_END_STACK: u64 = 0x4_0000;
-
-fn back_end_name(device: &SharedDevice) -> String {
-    format!("septum-served_{}", device.name.value)
-}
 
 /// The three regions of the window between a device and one of its members, each with its offset there.
 fn window_regions(device: &SharedDevice, member: usize) -> [(String, u64); 3] {
@@ -72,7 +69,7 @@ impl Draft<'_> {
         ]);
         parent.maps.extend([
             Map::new(to, broker::TO_GATE, Perms::RW),
-            Map::new(from, broker::FROM_GATE, Perms::R),
+            Map::new(from, broker::FROM_GATE, Perms::RW),
         ]);
         self.connect(
             [end(&parent.name, channel), end(&pd.name, wiring::PARENT)],
@@ -94,12 +91,8 @@ impl Draft<'_> {
             );
             let back_end = end(&back_end_name(device), wiring::PEERS + member);
             self.connect([end(&pd.name, wiring::PEERS + at), back_end], span);
-            let intid = view.virtio[at].line.irq;
-            devices.push(crate::virtio::device(
-                &device.class,
-                &device.members[member],
-                intid,
-            ));
+            let client = &device.members[member];
+            devices.push(crate::virtio::device(&device.class, client));
         }
         let registers = view.virtio[0].registers.base;
         let own = virtio::Gate {
@@ -115,7 +108,7 @@ impl Draft<'_> {
             },
             channel: channel as u64,
             entry: entry_point(&pd.program.path),
-            lines: own.devices.map(|device| device.intid),
+            lines: table(&Vec::from_iter(view.virtio.iter().map(|it| it.line.irq))),
         };
         parent.children.push(pd);
         gate
@@ -140,18 +133,7 @@ impl Draft<'_> {
             level: Level::Data,
             why,
         };
-        let mut pd = Pd {
-            id: (health::BACK_ENDS + number) as u64,
-            stack_size: BACK_END_STACK,
-            schedule: self.back_end_schedule(),
-            ..self.pd(
-                back_end_name(device),
-                role,
-                0,
-                shared_core(self.model),
-                span,
-            )
-        };
+        let mut pd = self.served_pd(back_end_name(device), role, span);
         if let Some(own) = &files.program {
             (pd.program.path, pd.program.span) = (own.value.clone(), Some(own.span));
         }
@@ -163,21 +145,26 @@ impl Draft<'_> {
                 [Perms::R, Perms::RW, Perms::RW],
             );
         }
-        let mut disk_size = 0;
-        if let Class::Disk { size, .. } = device.class {
+        if let (Class::Disk { size, .. }, None) = (&device.class, &device.backing) {
             let contents = files.contents.clone();
             let medium = Region {
                 prefill: contents.map(|(path, length)| Prefill::File { path, length }),
                 ..Region::new(format!("septum-disk_{name}"), size.value)
             };
             let medium = self.region(medium, Some(size.span));
-            let is_written = device.members.iter().any(|it| it.is_privileged);
-            pd.maps.push(Map::new(
-                medium,
-                served::MEDIUM,
-                if is_written { Perms::RW } else { Perms::R },
-            ));
-            disk_size = size.value;
+            let perms = match device.is_written() {
+                true => Perms::RW,
+                false => Perms::R,
+            };
+            pd.maps.push(Map::new(medium, served::MEDIUM, perms));
+        }
+        let mut size = device.range().map_or(0, |range| range.end - range.start);
+        if let Class::Network = device.class {
+            // A card is one more station.
+            size =
+                (device.members.len() as u64 + 1).pow(2) * served::BACKLOG as u64 * served::FRAME;
+            let store = self.region(Region::new(format!("septum-frames_{name}"), size), span);
+            pd.maps.push(Map::new(store, served::MEDIUM, Perms::RW));
         }
         let members = device.members.iter().map(|client| Member {
             queues: crate::virtio::queues(&device.class),
@@ -190,13 +177,34 @@ impl Draft<'_> {
         });
         let own = served::Table {
             count: device.members.len() as u64,
-            size: disk_size,
+            size,
+            links: self.links(device, &mut pd),
             name: padded(name),
             members: table(&Vec::from_iter(members)),
         };
         self.configure(&mut pd, &own);
+        Served {
+            name: padded(name),
+            entry: self.watch(pd, number, name, parent),
+            owner: 0,
+            is_plain: 0,
+        }
+    }
 
-        let pulse = self.region_for::<u64>(format!("septum-pulse_{name}"), span);
+    /// A back end or a driver, with nothing connected.
+    pub fn served_pd(&mut self, name: String, role: Role, span: Option<Span>) -> Pd {
+        Pd {
+            stack_size: BACK_END_STACK,
+            schedule: self.back_end_schedule(),
+            ..self.pd(name, role, 0, shared_core(self.model), span)
+        }
+    }
+
+    /// Makes one of those the child of health, `parent`, which takes its pulse. Gives its entry point.
+    pub fn watch(&mut self, mut pd: Pd, number: usize, name: &str, parent: &mut Pd) -> u64 {
+        let span = pd.span;
+        pd.id = (health::BACK_ENDS + number) as u64;
+        let pulse = self.region_for::<u64>(format!("septum-pulse{number}_{name}"), span);
         pd.maps.push(Map::new(&pulse, served::PULSE, Perms::RW));
         parent.maps.push(Map::new(
             pulse,
@@ -213,9 +221,6 @@ impl Draft<'_> {
         );
         let entry = entry_point(&pd.program.path);
         parent.children.push(pd);
-        Served {
-            name: padded(name),
-            entry,
-        }
+        entry
     }
 }

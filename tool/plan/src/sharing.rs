@@ -159,8 +159,7 @@ impl Draft<'_> {
     fn device_schedule(&self, priority: u8) -> Schedule {
         let has_gate = |&index: &usize| !self.guests[index].view.virtio.is_empty();
         let gates = (0..self.guests.len()).filter(has_gate);
-        let count =
-            gates.filter(|&it| self.gate_keeps_away(it)).count() + self.model.shared_devices.len();
+        let count = gates.filter(|&it| self.gate_keeps_away(it)).count() + self.served_pds();
         let share = match self.host() {
             None => self.half(),
             Some(_) => (QUARTER.0 / count as u64, QUARTER.1),

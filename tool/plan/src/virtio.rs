@@ -36,7 +36,7 @@ pub fn size(class: &Class) -> u64 {
 }
 
 /// The device that a member sees.
-pub fn device(class: &Class, client: &Client, intid: u32) -> Device {
+pub fn device(class: &Class, client: &Client) -> Device {
     const MAC: u64 = 1 << 5;
     const SEGMENTS_AND_FLUSH: u64 = 1 << 2 | 1 << 9;
     const READ_ONLY: u64 = 1 << 5;
@@ -54,7 +54,6 @@ pub fn device(class: &Class, client: &Client, intid: u32) -> Device {
     configuration[..16].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
     Device {
         class: number,
-        intid,
         features,
         configuration,
         queues: queues(class),

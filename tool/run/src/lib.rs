@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod backing;
 mod display;
 mod gdb;
 mod input;

@@ -11,6 +11,7 @@ use septum_board::{Board, Device, Qemu};
 use septum_compile::Image;
 use septum_model::Model;
 
+use crate::backing::{self, Socket};
 use crate::turns::{is_short_of_cores, take_turns, tick};
 
 /// A board, set up for one run.
@@ -19,6 +20,8 @@ pub struct Machine<'a> {
     pub board: &'a Board,
     /// The arguments that add devices.
     pub plugged_in: Vec<&'a str>,
+    /// The network cards and disks among those, and among its own.
+    pub sockets: Vec<Socket<'a>>,
     /// The serial port that is shown.
     pub console_port: usize,
     /// Whether the image starts as Septum's kernels do, and not as a guest on bare QEMU.
@@ -33,6 +36,7 @@ impl<'a> Machine<'a> {
         Self {
             board,
             plugged_in: Vec::new(),
+            sockets: Vec::new(),
             console_port: 0,
             hypervisor: false,
             powers_off: board.can_power_off(),
@@ -48,6 +52,7 @@ impl<'a> Machine<'a> {
         let is_before = |uart: &&Device| uart.uart().is_some() && uart.regs[0].base < shown;
         Self {
             plugged_in: iommu.chain(devices).map(String::as_str).collect(),
+            sockets: backing::sockets(model),
             console_port: model.board.devices.values().filter(is_before).count(),
             hypervisor: true,
             ..Self::bare(&model.board)

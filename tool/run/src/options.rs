@@ -7,6 +7,8 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
+use crate::backing;
+
 /// The options of a run.
 #[derive(Args, Default)]
 pub struct RunArgs {
@@ -37,6 +39,12 @@ pub struct RunArgs {
     /// Show the UART's bytes as they are, for a full-screen program in a guest that you trust
     #[arg(long)]
     pub raw: bool,
+    /// Back a disk of the board's with a file, which the run may change; may be repeated
+    #[arg(long, value_name = "DEVICE=FILE", value_parser = backing::disk)]
+    pub disk: Vec<backing::Disk>,
+    /// Pass TCP from a port of the loopback interface to a guest on the network card; may be repeated
+    #[arg(long, value_name = "PORT:[ADDRESS:]PORT", value_parser = backing::forward)]
+    pub forward: Vec<backing::Forward>,
     /// One more argument for QEMU; may be repeated
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     pub qemu_arg: Vec<OsString>,

@@ -15,6 +15,7 @@ use septum_host::cleanup::{Held, Scratch, lock};
 use septum_host::{cleanup, outlet};
 
 use super::qmp::Qmp;
+use crate::backing;
 use crate::machine::Machine;
 use crate::options::RunArgs;
 use crate::tether::tethered;
@@ -48,7 +49,8 @@ impl Drop for Life {
 impl Process {
     fn spawn(command: &mut Command) -> std::io::Result<Self> {
         /// What QEMU says of options that are meant.
-        const NOISE: [&str; 3] = [
+        const NOISE: [&str; 4] = [
+            "is not connected to host network",
             "nic cadence_gem.",
             "icount sleep disabled and no active timers",
             "septum-metronome has no peer",
@@ -126,6 +128,11 @@ impl Qemu {
         command.args(["-chardev", "socket,id=uart,fd=1", "-serial", "chardev:uart"]);
         command
             .args(&qemu.args)
+            .args(backing::arguments(
+                &machine.sockets,
+                options,
+                scratch.path(),
+            )?)
             .args(&machine.plugged_in)
             .args(&options.qemu_arg);
         let process = Process::spawn(&mut command).context("cannot start QEMU")?;

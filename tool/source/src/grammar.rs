@@ -34,9 +34,11 @@ impl Shape {
         self.children.iter().any(|child| child.name == name)
     }
 
-    /// Its own children, and then those of the shape that it extends.
+    /// Its own children, and then the others of the shape that it extends.
     pub fn all_children(&'static self) -> impl Iterator<Item = &'static Child> {
-        std::iter::successors(Some(self), |shape| shape.extends).flat_map(|shape| shape.children)
+        let bases = std::iter::successors(self.extends, |shape| shape.extends);
+        let inherited = bases.flat_map(|shape| shape.children);
+        (self.children.iter()).chain(inherited.filter(|child| !self.has_own_child(child.name)))
     }
 }
 

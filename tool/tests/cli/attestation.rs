@@ -25,6 +25,7 @@ fn system() -> String {
         "",
         "<initrd path='rd'/><vmm path='pd.elf'/><device name='rtc0'/>",
     ) + &partition("b", "1", "", "")
+        + "<disk name='d' device='disk0' offset='4K' size='4K'><member partition='b'/></disk>"
 }
 
 /// A project, and the report that its partition `a` would get after `change`.
@@ -112,6 +113,12 @@ fn each_difference_is_named_alone() {
             "partition configuration",
         ),
         ("cpus='1'", "cpus='2'", "system configuration"),
+        ("offset='4K'", "offset='8K'", "system configuration"),
+        (
+            "partition='b'",
+            "partition='b' perms='r'",
+            "system configuration",
+        ),
         (
             "cpus='0'",
             "cpus='0' on_fault='restart'",

@@ -1,5 +1,6 @@
 //! `<network>`, `<disk>` and `<vsock>`.
 
+use septum_protocols::served::Table;
 use septum_protocols::virtio::Gate;
 
 use crate::{Project, partition};
@@ -66,6 +67,127 @@ fn each_mistake_is_named_and_its_correction_passes() {
         .fails_with(&["and the disk only 8 KiB"]);
     project.write("first", [1; 0x2000]);
     project.check(&disk).passes();
+}
+
+#[test]
+fn a_card_or_a_range_has_one_owner() {
+    let project = Project::new();
+    let disk = |name: &str, attributes: &str, member: &str| {
+        format!(
+            "<disk name='{name}' size='8K' {attributes}><member partition='a' {member}/></disk>"
+        )
+    };
+    let network = |name: &str, attributes: &str| {
+        format!("<network name='{name}' {attributes}><member partition='a'/></network>")
+    };
+    let (first, card) = (
+        disk("d", "device='disk0'", ""),
+        network("n", "device='eth0'"),
+    );
+    let second = |attributes, member| first.clone() + &disk("e", attributes, member);
+    for (wrong, right, why) in [
+        (
+            second("device='disk0' offset='4K'", ""),
+            second("device='disk0' offset='8K'", ""),
+            "`d` and `e` overlap on `disk0`, from 0x1000",
+        ),
+        (
+            second("device='disk0' dma='unprotected'", "perms='r'"),
+            second("device='disk0'", "perms='r'"),
+            "must agree on `dma`",
+        ),
+        (second("offset='8K'", ""), second("", ""), "needs `device`"),
+        (
+            disk("d", "device='disk0' offset='512'", ""),
+            first.clone(),
+            "a multiple of 0x1000",
+        ),
+        (
+            disk("d", "device='disk0' path='g.bin'", ""),
+            first.clone(),
+            "only for a disk in RAM",
+        ),
+        (
+            disk("d", "device='eth0'", ""),
+            first.clone(),
+            "no disk `eth0` that Septum can drive",
+        ),
+        (
+            card.clone() + &network("m", "device='eth0'"),
+            card.clone() + &network("m", ""),
+            "already belongs to a <network>",
+        ),
+        (
+            card.clone() + &partition("b", "2", "", "<device name='eth0'/>"),
+            card.clone() + &partition("b", "2", "", "<device name='disk0'/>"),
+            "already belongs to partition `b`",
+        ),
+    ] {
+        let system = |devices: &str| partition("a", "1", "", "") + devices;
+        project.check(&system(&wrong)).fails_with(&[why]);
+        project.check(&system(&right)).passes();
+    }
+}
+
+#[test]
+fn a_pd_s_device_needs_memory_and_draws_no_warning() {
+    let project = Project::new();
+    let system = |region: &str, device: &str| {
+        partition("a", "1", "", "<device name='edu1'/>")
+            + &format!(
+                "<memory_region name='ring' size='4K' {region}/>
+                 <protection_domain name='p' cpu='2'>
+                   <program_image path='pd.elf'/><map mr='ring' vaddr='0x2000_0000' perms='rw'/>{device}
+                 </protection_domain>"
+            )
+    };
+    let (fixed, edu) = ("phys_addr='0x7000_0000'", "<device name='edu0'/>");
+    let child = format!(
+        "<protection_domain name='q' id='1' cpu='2'><program_image path='pd.elf'/>{edu}</protection_domain>"
+    );
+    for (wrong, why) in [
+        (system("", edu), "can reach no memory"),
+        (system(fixed, &child), "cannot be a child"),
+        (
+            system(fixed, "<device name='edu1'/>"),
+            "already belongs to partition `a`",
+        ),
+    ] {
+        project.check(&wrong).fails_with(&[why]);
+    }
+    let passed = project.check(&system(fixed, edu)).passes();
+    assert!(!passed.err.contains("warning"), "{}", passed.err);
+}
+
+#[test]
+fn a_back_end_takes_the_place_of_a_client_of_sddf() {
+    let project = Project::new();
+    let system = |data: &str, id: u32| {
+        let regions = [
+            ("req", "8K"),
+            ("resp", "4K"),
+            ("info", "4K"),
+            ("data", data),
+        ];
+        let region = |(name, size)| format!("<memory_region name='{name}' size='{size}'/>");
+        partition("a", "1", "", "")
+            + &regions.map(region).concat()
+            + &format!(
+                "<protection_domain name='virt' cpu='0'>
+                   <program_image path='pd.elf'/><irq irq='49' id='0'/>
+                 </protection_domain>
+                 <disk name='d' size='8K' offset='12K'><member partition='a'/>
+                   <sddf pd='virt' id='{id}' buffers='128' requests='req' responses='resp' data='data' info='info'/>
+                 </disk>"
+            )
+    };
+    project
+        .check(&system("64K", 1))
+        .fails_with(&["it must have 0x20000 to"]);
+    project.check(&system("128K", 0)).fails_with(&["id 0"]);
+    project.expand(&system("128K", 1));
+    let table: Table = project.table("septum-served_d");
+    assert_eq!((table.links[0].capacity, table.links[0].first), (128, 3));
 }
 
 #[test]

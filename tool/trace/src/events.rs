@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use septum_board::{Arch, Board};
-use septum_model::Model;
+use septum_compile::Planned;
 use septum_protocols::extension::SGI_FAULT;
 use septum_protocols::riscv;
 use septum_protocols::sel4::fault;
@@ -44,7 +44,7 @@ pub struct Trace {
     pub lost: u64,
 }
 
-pub fn read(model: &Model, writers: &[Writer], rings: &[u8]) -> Trace {
+pub fn read(planned: &Planned, writers: &[Writer], rings: &[u8]) -> Trace {
     let (mut records, mut lost, mut frequency) = (Vec::new(), 0, 1);
     for (writer, ring) in writers.iter().zip(rings.chunks_exact(RING_SIZE as usize)) {
         let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|n| ring[8 * at + n]));
@@ -56,7 +56,7 @@ pub fn read(model: &Model, writers: &[Writer], rings: &[u8]) -> Trace {
     // Within one tick, the kernel's record comes before the broker's.
     records.sort_by_key(|&(time, writer, _)| (time, writer.vcpu.is_none()));
 
-    let board = &model.board;
+    let (model, board) = (&planned.model, &planned.model.board);
     let (mut events, mut pending) = (Vec::new(), HashMap::new());
     let mut has_started = vec![false; model.partitions.len()];
     for (ticks, Writer { partition, vcpu }, word) in records {
@@ -107,14 +107,15 @@ pub fn read(model: &Model, writers: &[Writer], rings: &[u8]) -> Trace {
             kind::EXIT => {
                 let (label, value) = (detail >> 40, detail & ((1 << 40) - 1));
                 let is_vcpu = vcpu < model.partitions[partition].cpus.value.len();
-                What::Exit(
-                    if is_vcpu {
-                        exit(board.arch, label, value)
-                    } else {
-                        "crash of a PD"
-                    },
-                    value,
-                )
+                let mut shared = planned.placement.guests[partition].view.virtio.iter();
+                let kind = match exit(board.arch, label, value) {
+                    _ if !is_vcpu => "crash of a PD",
+                    "access" if shared.any(|it| it.registers.range().contains(&value)) => {
+                        "access to a shared device"
+                    }
+                    kind => kind,
+                };
+                What::Exit(kind, value)
             }
             kind::STARTED => {
                 pending.retain(|key, _| key.0 != partition);
@@ -161,11 +162,14 @@ fn exit(arch: Arch, label: u64, syndrome: u64) -> &'static str {
 }
 
 /// A line's number, and what drives it if that is the timer or a device.
-pub fn line_name(model: &Model, partition: usize, line: u64) -> String {
-    let mut devices = model.partitions[partition].devices.iter();
-    match devices.find(|it| it.irqs().any(|(it, _)| line == u64::from(it.irq))) {
-        Some(device) => format!("line {line} ({})", device.name.value),
-        None if is_timer(&model.board, line) => format!("line {line} (timer)"),
+pub fn line_name(planned: &Planned, partition: usize, line: u64) -> String {
+    let mut devices = planned.model.partitions[partition].devices.iter();
+    let owned = devices.find(|it| it.irqs().any(|(it, _)| line == u64::from(it.irq)));
+    let mut shared = planned.placement.guests[partition].view.virtio.iter();
+    let shared = shared.find(|it| line == u64::from(it.line.irq));
+    match owned.map(|it| &it.name.value).or(shared.map(|it| &it.name)) {
+        Some(name) => format!("line {line} ({name})"),
+        None if is_timer(&planned.model.board, line) => format!("line {line} (timer)"),
         None => format!("line {line}"),
     }
 }

@@ -41,14 +41,14 @@ pub fn trace(system: &SystemArgs, mut options: RunArgs, output: &Path) -> Result
     let dump = scratch.path().join("rings");
     options.save = Some((rings.range(), dump.clone()));
     let code = septum_run::boot(&job, (&planned, &image), system, &options)?;
-    let trace = events::read(model, &writers(model), &files::read(&dump, rings.size)?);
+    let trace = events::read(&planned, &writers(model), &files::read(&dump, rings.size)?);
     let unit = if options.count_instructions {
         "instructions"
     } else {
         "ns"
     };
-    files::replace(output, perfetto::render(model, &trace)?)?;
-    let text = summary::render(model, &trace, unit);
+    files::replace(output, perfetto::render(&planned, &trace)?)?;
+    let text = summary::render(&planned, &trace, unit);
     writeln!(
         &outlet::OUT,
         "{text}\n{}: open it in Perfetto",

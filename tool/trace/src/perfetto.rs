@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use septum_model::Model;
+use septum_compile::Planned;
 use serde::Serialize;
 
 use super::events::{Event, Trace, What, line_name};
@@ -64,19 +64,19 @@ impl Track {
         }
     }
 
-    fn name(self, model: &Model, partition: usize) -> String {
+    fn name(self, planned: &Planned, partition: usize) -> String {
         match self {
             Self::Broker => "broker".into(),
             Self::Vcpu(vcpu) => format!("vCPU {vcpu}"),
-            Self::Line(line) => line_name(model, partition, line),
+            Self::Line(line) => line_name(planned, partition, line),
             Self::PrivateLine { line, vcpu } => {
-                format!("{}, vCPU {vcpu}", line_name(model, partition, line))
+                format!("{}, vCPU {vcpu}", line_name(planned, partition, line))
             }
         }
     }
 }
 
-pub fn render(model: &Model, trace: &Trace) -> Result<String> {
+pub fn render(planned: &Planned, trace: &Trace) -> Result<String> {
     let naming = |what, name, pid, tid| Entry {
         ph: "M",
         name: what,
@@ -87,7 +87,7 @@ pub fn render(model: &Model, trace: &Trace) -> Result<String> {
     };
     let mut entries = Vec::new();
     let mut add = |entry: Entry| serde_json::to_string(&entry).map(|text| entries.push(text));
-    for (pid, partition) in (1..).zip(&model.partitions) {
+    for (pid, partition) in (1..).zip(&planned.model.partitions) {
         add(naming(
             "process_name",
             partition.name.value.clone(),
@@ -97,13 +97,13 @@ pub fn render(model: &Model, trace: &Trace) -> Result<String> {
     }
     let mut named = HashSet::new();
     for event in &trace.events {
-        let (track, entry) = describe(model, event);
+        let (track, entry) = describe(planned, event);
         let pid = event.partition as u64 + 1;
         let tid = Some(pid * THREADS + track.thread());
         if named.insert(tid) {
             add(naming(
                 "thread_name",
-                track.name(model, event.partition),
+                track.name(planned, event.partition),
                 pid,
                 tid,
             ))?;
@@ -116,7 +116,7 @@ pub fn render(model: &Model, trace: &Trace) -> Result<String> {
     ))
 }
 
-fn describe(model: &Model, event: &Event) -> (Track, Entry<'static>) {
+fn describe(planned: &Planned, event: &Event) -> (Track, Entry<'static>) {
     let microseconds = |nanoseconds: u64| Some(nanoseconds as f64 / 1000.0);
     let instant = |category, name| Entry {
         ph: "i",
@@ -127,7 +127,7 @@ fn describe(model: &Model, event: &Event) -> (Track, Entry<'static>) {
         ..Entry::default()
     };
     let vcpu = event.vcpu as u64 % 256;
-    let track = |line| match model.board.is_private_line(line) {
+    let track = |line| match planned.model.board.is_private_line(line) {
         true => Track::PrivateLine { line, vcpu },
         false => Track::Line(line),
     };

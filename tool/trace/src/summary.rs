@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use septum_model::Model;
+use septum_compile::Planned;
 
 use super::events::{Trace, What, line_name};
 
 const LONGEST_BAR: usize = 40;
 
-pub fn render(model: &Model, trace: &Trace, unit: &str) -> String {
+pub fn render(planned: &Planned, trace: &Trace, unit: &str) -> String {
     let mut text = String::new();
-    for (index, partition) in model.partitions.iter().enumerate() {
+    for (index, partition) in planned.model.partitions.iter().enumerate() {
         let mut counts = BTreeMap::<String, u64>::new();
         let mut latencies = BTreeMap::<u64, Vec<u64>>::new();
         for event in trace.events.iter().filter(|event| event.partition == index) {
@@ -38,7 +38,7 @@ pub fn render(model: &Model, trace: &Trace, unit: &str) -> String {
         }
         for (line, mut all) in latencies.into_iter().filter(|(_, all)| !all.is_empty()) {
             all.sort_unstable();
-            let (name, count) = (line_name(model, index, line), all.len());
+            let (name, count) = (line_name(planned, index, line), all.len());
             let (least, median, worst) = (all[0], all[count / 2], all[count - 1]);
             text += &format!(
                 "  {name}: {count} timed, least {least}, median {median}, worst {worst} {unit}\n"

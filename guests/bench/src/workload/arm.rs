@@ -21,23 +21,12 @@ extern "C" fn start(address: *const c_char) -> ! {
     run(booted, address.map(|address| Device(map(address).cast())))
 }
 
-/// # Safety
-/// As for [`crate::call`].
-pub unsafe fn call(number: usize, x: [usize; 6]) -> isize {
-    let result;
-    // SAFETY: the caller's promise.
-    unsafe {
-        asm!("svc #0", in("x8") number, inout("x0") x[0] => result,
-            in("x1") x[1], in("x2") x[2], in("x3") x[3], in("x4") x[4], in("x5") x[5]);
-    }
-    result
-}
-
 /// The counter, and its frequency.
 pub fn clock() -> (u64, u64) {
-    let (now, frequency);
-    // SAFETY: Linux lets programs read both.
-    unsafe { asm!("mrs {}, cntvct_el0", "mrs {}, cntfrq_el0", out(reg) now, out(reg) frequency) };
+    let now = crate::linux::ticks();
+    let frequency;
+    // SAFETY: Linux lets programs read it.
+    unsafe { asm!("mrs {}, cntfrq_el0", out(reg) frequency) };
     (now, frequency)
 }
 

@@ -8,45 +8,22 @@
 #[cfg_attr(target_arch = "aarch64", path = "arm.rs")]
 #[cfg_attr(target_arch = "riscv64", path = "riscv.rs")]
 mod arch;
+#[path = "../linux.rs"]
+mod linux;
 
 use core::ffi::{CStr, c_char};
-use core::fmt::{self, Write};
+use core::fmt::Write;
 use core::hint::black_box;
 
 use arch::{Device, STRIDE, clock};
+use linux::{Console, call, finish, sleep};
 
 const MKNODAT: usize = 33;
 const OPENAT: usize = 56;
-const WRITE: usize = 64;
-const NANOSLEEP: usize = 101;
 const MMAP: usize = 222;
 
 /// The computation is so many steps, each of which is much shorter than a millisecond.
 const STEPS: usize = 20_000;
-/// # Safety
-/// The arguments must be valid for the call, and it may write no memory.
-unsafe fn call(number: usize, x: [usize; 6]) -> usize {
-    // SAFETY: the caller's promise.
-    let result = unsafe { arch::call(number, x) };
-    assert!(!(-4095..0).contains(&result), "call {number}: {result}");
-    result as usize
-}
-
-struct Console;
-
-impl Write for Console {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        // SAFETY: the kernel reads only the text.
-        unsafe { call(WRITE, [1, text.as_ptr() as usize, text.len(), 0, 0, 0]) };
-        Ok(())
-    }
-}
-
-fn sleep(seconds: u64) {
-    let time = [seconds, 0];
-    // SAFETY: the kernel reads only the time.
-    unsafe { call(NANOSLEEP, [time.as_ptr() as usize, 0, 0, 0, 0, 0]) };
-}
 
 /// Maps the device's register at a physical address, and the rest of its page.
 fn map(address: usize) -> *mut u8 {
@@ -105,13 +82,6 @@ fn run((booted, frequency): (u64, u64), device: Option<Device>) -> ! {
         let _ = writeln!(Console, "probe interrupts_per_second {rate}");
     }
     finish()
-}
-
-fn finish() -> ! {
-    let _ = writeln!(Console, "probe done");
-    loop {
-        sleep(3600);
-    }
 }
 
 #[panic_handler]

@@ -1,7 +1,7 @@
 //! On RISC-V the first argument is the timebase in hertz. The second, which may be left out, is the
 //! address of the console's `IER`.
 
-use core::arch::{asm, naked_asm};
+use core::arch::naked_asm;
 use core::ffi::c_char;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -31,24 +31,9 @@ extern "C" fn start(timebase: *const c_char, address: *const c_char) -> ! {
     run(booted, address.map(|address| Device(map(address))))
 }
 
-/// # Safety
-/// As for [`crate::call`].
-pub unsafe fn call(number: usize, x: [usize; 6]) -> isize {
-    let result;
-    // SAFETY: the caller's promise.
-    unsafe {
-        asm!("ecall", in("a7") number, inout("a0") x[0] => result,
-            in("a1") x[1], in("a2") x[2], in("a3") x[3], in("a4") x[4], in("a5") x[5]);
-    }
-    result
-}
-
 /// Nanoseconds, and their frequency.
 pub fn clock() -> (u64, u64) {
-    let now: u64;
-    // SAFETY: Linux lets programs read it.
-    unsafe { asm!("rdtime {}", out(reg) now) };
-    (now * TICK.load(Relaxed), GIGAHERTZ)
+    (crate::linux::ticks() * TICK.load(Relaxed), GIGAHERTZ)
 }
 
 /// A 16550's `IER`. That is register 1, so its offset is also the distance to the next, `IIR`.

@@ -75,6 +75,19 @@ pub fn publish() {
     unsafe { asm!("dsb st", options(nostack)) };
 }
 
+/// A gate has the guest's RAM cached, and the guest has not. This puts what either has written there
+/// where the other finds it, and in order with what follows.
+pub fn exchange(address: usize, size: usize) {
+    // SAFETY: barriers and cache maintenance change no data.
+    unsafe {
+        asm!("dsb sy", options(nostack));
+        for line in (address & !63..address + size).step_by(64) {
+            asm!("dc civac, {}", in(reg) line, options(nostack));
+        }
+        asm!("dsb sy", options(nostack));
+    }
+}
+
 pub fn line(node: Node) -> Option<u32> {
     let is_private = node.cell("interrupts", 0)? == 1;
     Some(node.cell("interrupts", 1)? + if is_private { 16 } else { 32 })

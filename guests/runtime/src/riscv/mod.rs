@@ -63,6 +63,12 @@ pub fn publish() {
     unsafe { asm!("fence w, o", options(nostack)) };
 }
 
+/// The caches are coherent, so it is enough to order the guest's accesses for its gate.
+pub fn exchange(_address: usize, _size: usize) {
+    // SAFETY: a fence changes no data.
+    unsafe { asm!("fence", options(nostack)) };
+}
+
 pub fn line(node: Node) -> Option<u32> {
     node.cell("interrupts", 0)
 }

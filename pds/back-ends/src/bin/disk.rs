@@ -4,14 +4,24 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
-use septum_back_ends::disk::Disk;
-use septum_back_ends::pd::{Pd, table};
-use septum_protocols::served::MEDIUM;
-use septum_runtime::memory::{PdAddress, Region};
+use septum_back_ends::disk::{Disk, LinkedDisk};
+use septum_back_ends::pd::{Pd, link, medium, table};
+use septum_protocols::driver::DATA_SIZE;
+use septum_protocols::served::Table;
+use septum_runtime::run;
 
-septum_runtime::protection_domain!(init);
+septum_runtime::protection_domain!(main = main);
 
-fn init() -> Pd<Disk<Region>> {
-    let medium = Region::new(PdAddress(MEDIUM), table().size).expect("the disk is too large");
-    Pd::new(Disk::new(medium, &table().name))
+fn main() -> ! {
+    let &Table {
+        size,
+        ref name,
+        links: [own, _],
+        ..
+    } = table();
+    if own.capacity != 0 {
+        let link = link(0, own.capacity, DATA_SIZE).into();
+        run(&mut Pd::new(LinkedDisk::new(link, own.first, size, name)))
+    }
+    run(&mut Pd::new(Disk::new(medium(), size, name)))
 }

@@ -1,6 +1,7 @@
 //! A gate with one device, on memory that the test can see whole.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use septum_gate::{Device, Ram, Window};
@@ -86,6 +87,7 @@ impl Rig {
             posts: zeroed::<Posts>(),
             replies: zeroed::<Replies>(),
             slots: Bytes::new(u64::from(SLOT_SIZE) * u64::from(SLOT_COUNT)),
+            causes: zeroed::<AtomicU32>(),
         };
         let mut device = Device::new(
             table,
@@ -113,6 +115,10 @@ impl Rig {
         };
         rig.listen();
         rig
+    }
+
+    pub fn is_interrupting(&self) -> bool {
+        self.window.causes.load(Relaxed) != 0
     }
 
     /// The back end begins the gate's epoch.

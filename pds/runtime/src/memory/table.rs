@@ -2,6 +2,7 @@
 
 use core::cell::{Cell, UnsafeCell};
 use core::mem::MaybeUninit;
+use core::sync::atomic::{Ordering::Release, compiler_fence};
 
 use septum_protocols::address::PdAddress;
 use septum_protocols::wiring::CONFIG;
@@ -36,9 +37,12 @@ impl<T: FromBytes> Table<T> {
 
     /// The copy.
     pub fn get(&self) -> &T {
-        if !self.is_copied.replace(true) {
-            // SAFETY: this is the first call, so there is no other reference.
+        if !self.is_copied.get() {
+            // SAFETY: no call has returned yet, so there is no other reference.
             self.region.read_into(unsafe { &mut *self.copy.get() });
+            // A PD that is restarted keeps its statics, and may have been stopped half way.
+            compiler_fence(Release);
+            self.is_copied.set(true);
         }
         // SAFETY: the region is as large as a `T`, so it has been filled. Every bit pattern is one.
         unsafe { (*self.copy.get()).assume_init_ref() }

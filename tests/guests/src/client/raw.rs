@@ -120,6 +120,14 @@ pub fn wary(registers: Mmio, controller: Controller, line: u32) {
     controller.disable(line);
 }
 
+/// Makes one request, and waits for it.
+pub fn knock(registers: Mmio) {
+    let mut queue = Queue::new(registers);
+    queue.offer(&[[queue.buffer(0), 16, 0, 0]]);
+    let is_served = || (queue.completed() == 1).then_some(());
+    septum_guest::timer::poll(PATIENCE, is_served).expect("it is not served");
+}
+
 /// Each broken chain ends the device's work until a reset, after which a sound one is served.
 pub fn unruly(registers: Mmio) {
     let own = Queue::new(registers).buffer(0);

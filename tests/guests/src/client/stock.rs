@@ -104,11 +104,15 @@ pub fn disk(registers: Mmio, controller: Controller) {
         );
     }
     let last = disk.capacity() as usize - 1;
+    buffer.fill(b'z');
     disk.write_blocks(last, &buffer[..512]).unwrap();
     disk.flush().unwrap();
     assert!(disk.write_blocks(last, &buffer[..1024]).is_err());
     assert!(disk.read_blocks(last + 1, &mut buffer[..512]).is_err());
     assert!(disk.read_blocks(usize::MAX, &mut buffer[..512]).is_err());
+    // No later write has touched the first sectors, though some were to the same block.
+    disk.read_blocks(0, &mut buffer[..7 * 512]).unwrap();
+    assert!((0..7 * 512).all(|at| buffer[at] == pattern(0, at)));
 }
 
 pub fn read_only(registers: Mmio) {

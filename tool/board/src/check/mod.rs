@@ -159,6 +159,16 @@ fn devices(board: &Board, map: &[(&str, Extent)]) -> Result<()> {
         {
             bail!("`{name}` needs `{other}`, which `devices` lacks");
         }
+        if let Some(phy) = &device.phy {
+            ensure!(
+                phy.address < 32,
+                "`phy.address` of `{name}` must be 0 to 31"
+            );
+            ensure!(
+                (phy.bus.iter()).all(|bus| bus != name && board.devices.contains_key(bus)),
+                "`phy.bus` of `{name}` must be another of the `devices`"
+            );
+        }
         if let Some(clock) = device
             .clocks
             .iter()

@@ -42,7 +42,8 @@ static REGION: Shape = Shape {
     ..Shape::EMPTY
 };
 
-static PD: Shape = Shape {
+/// A `<protection_domain>`.
+pub static PD: Shape = Shape {
     name: "Pd",
     about: "A plain Microkit protection domain.",
     attributes: &[

@@ -8,7 +8,7 @@ mod reader;
 mod region;
 
 pub use dialect::Dialect;
-pub use grammar::SYSTEM;
+pub use grammar::{PD, SYSTEM};
 use reader::Reader;
 use septum_source::{Diagnostics, Element};
 

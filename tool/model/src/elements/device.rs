@@ -1,5 +1,6 @@
 //! `<device>`.
 
+use septum_board::eemi::Needs;
 use septum_board::extent::Extent;
 use septum_board::{Board, Device, Irq, Trigger};
 use septum_source::kind::{FLAG, Kind, NUMBER, SIZE, TEXT};
@@ -29,7 +30,7 @@ pub static DEVICE: Shape = Shape {
     ..Shape::EMPTY
 };
 
-static LINE: Shape = Shape {
+pub static LINE: Shape = Shape {
     name: "Line",
     attributes: &[
         Field::required("irq", NUMBER).about("The GIC's INTID, or the PLIC's source."),
@@ -59,6 +60,19 @@ pub struct OwnedDevice {
 }
 
 impl OwnedDevice {
+    /// One of the board's.
+    pub(crate) fn known(name: Spanned<String>, device: &Device, unprotected: Option<Span>) -> Self {
+        Self {
+            device: device.clone(),
+            delivery: Delivery::Checked,
+            attachable: None,
+            unprotected,
+            regs_span: name.span,
+            irq_spans: vec![name.span; device.irqs.len()],
+            name,
+        }
+    }
+
     /// Its lines.
     pub fn irqs(&self) -> impl Iterator<Item = (Irq, Span)> {
         self.device
@@ -86,6 +100,21 @@ pub fn read(
     let attachable = attachable.filter(|flag| flag.value).map(|flag| flag.span);
     let dma = dma::Stated::read(element, board, report);
     let needs = eemi::read(element, board, report);
+    Some(OwnedDevice {
+        delivery,
+        attachable,
+        ..hardware(element, board, dma, needs, report)?
+    })
+}
+
+/// What any `<device>` says, whoever owns it.
+pub fn hardware(
+    element: Element,
+    board: &Board,
+    dma: dma::Stated,
+    needs: Option<Needs>,
+    report: &mut Diagnostics,
+) -> Option<OwnedDevice> {
     let irq_elements = element.children(report);
     let (irqs, irq_spans) = irq_elements
         .iter()
@@ -106,15 +135,7 @@ pub fn read(
                 .find_map(|name| Some(element.attribute(name)?.span)),
         ));
     match (board.devices.get(&name.value), described) {
-        (Some(device), None) => Some(OwnedDevice {
-            device: device.clone(),
-            delivery,
-            attachable,
-            unprotected: dma.unprotected,
-            regs_span: name.span,
-            irq_spans: vec![name.span; device.irqs.len()],
-            name,
-        }),
+        (Some(device), None) => Some(OwnedDevice::known(name, device, dma.unprotected)),
         (Some(_), Some(span)) => {
             report
                 .error(
@@ -158,13 +179,9 @@ pub fn read(
                 ..Device::default()
             };
             Some(OwnedDevice {
-                name,
-                device,
-                delivery,
-                attachable,
-                unprotected: dma.unprotected,
                 regs_span: base.span,
                 irq_spans,
+                ..OwnedDevice::known(name, &device, dma.unprotected)
             })
         }
     }

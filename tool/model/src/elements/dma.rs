@@ -24,6 +24,13 @@ pub struct Stated {
 
 impl Stated {
     pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Self {
+        let mode = Self::read_mode(element, report);
+        let stream = element.get("stream_id", |text| stream(text, board), report);
+        Self { stream, ..mode }
+    }
+
+    /// The same, for an element that has only `dma`.
+    pub fn read_mode(element: Element, report: &mut Diagnostics) -> Self {
         // `false` is the same as saying nothing, so an error does not offer it.
         let dma =
             |text: &str| value::choice(&MODES)(text).or_else(|_| value::choice(&MODES[..2])(text));
@@ -31,7 +38,7 @@ impl Stated {
         Self {
             unprotected: (dma.filter(|dma| dma.value == Some(false))).map(|dma| dma.span),
             protected: dma.is_some_and(|dma| dma.value == Some(true)),
-            stream: element.get("stream_id", |text| stream(text, board), report),
+            stream: None,
         }
     }
 

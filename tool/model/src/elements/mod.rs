@@ -1,6 +1,7 @@
 //! Septum's elements. Each file has one element's shape, its type and its reader, and knows
 //! nothing of the system round it but what it is passed.
 
+pub mod backing;
 pub mod bandwidth;
 mod banks;
 pub mod cache;
@@ -8,6 +9,7 @@ pub mod console;
 pub mod delivery;
 pub mod device;
 pub mod dma;
+pub mod driver;
 pub mod eemi;
 pub mod firmware;
 pub mod kernel;

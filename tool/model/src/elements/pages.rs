@@ -15,8 +15,12 @@ pub fn page_address(text: &str) -> Result<u64, String> {
     paged(value::number)(text)
 }
 
+pub fn page_offset(text: &str) -> Result<u64, String> {
+    paged(value::size)(text)
+}
+
 pub fn page_size(text: &str) -> Result<u64, String> {
-    match paged(value::size)(text)? {
+    match page_offset(text)? {
         0 => Err("it may not be zero".into()),
         size => Ok(size),
     }

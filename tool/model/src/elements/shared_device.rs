@@ -1,21 +1,33 @@
 //! `<network>`, `<disk>` and `<vsock>`.
 
+use std::ops::Range;
 use std::time::Duration;
 
+use septum_board::Board;
+use septum_microkit::System;
 use septum_source::kind::{FLAG, Kind, NUMBER, RATE, SIZE, TEXT};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, Spanned, value};
 
+use super::backing::{self, Backing, SDDF_BLOCKS, SDDF_FRAMES};
+use super::dma::DMA;
+use super::driver::Driver;
 use super::names::{self, NAME};
-use super::pages::page_size;
+use super::pages::{page_offset, page_size};
 use super::partition::{FILE, Partition, path};
 use super::shared_memory::{PERMS, WRITABLE, look_up};
 
 pub static NETWORK: Shape = Shape {
     name: "Network",
     about: "An Ethernet switch, with a virtio card in each member.",
-    attributes: &[Field::required("name", NAME)],
+    attributes: &[
+        Field::required("name", NAME),
+        Field::optional("device", NAME).about("The board's card, which joins it to the world."),
+        Field::optional("dma", DMA).about("Whether an IOMMU confines that."),
+    ],
     children: &[
         Child::new("member", &STATION),
+        Child::new("sddf_rx", &SDDF_FRAMES),
+        Child::new("sddf_tx", &SDDF_FRAMES),
         Child::new("back_end", &FILE),
     ],
     ..Shape::EMPTY
@@ -23,13 +35,20 @@ pub static NETWORK: Shape = Shape {
 
 pub static DISK: Shape = Shape {
     name: "Disk",
-    about: "A virtio disk in RAM, which survives a restart.",
+    about: "A virtio disk, in RAM or on a medium. It survives its members' restarts.",
     attributes: &[
         Field::required("name", NAME),
         Field::required("size", SIZE),
         Field::optional("path", TEXT).about("The file with its first contents."),
+        Field::optional("device", NAME).about("The board's disk, of which it is a range."),
+        Field::optional("offset", SIZE).about("Where that range starts."),
+        Field::optional("dma", DMA).about("Whether an IOMMU confines that disk."),
     ],
-    children: &[Child::new("member", &USER), Child::new("back_end", &FILE)],
+    children: &[
+        Child::new("member", &USER),
+        Child::new("sddf", &SDDF_BLOCKS),
+        Child::new("back_end", &FILE),
+    ],
     ..Shape::EMPTY
 };
 
@@ -84,6 +103,8 @@ pub struct SharedDevice {
     pub class: Class,
     /// In the file's order.
     pub members: Vec<Client>,
+    /// Its card or its medium.
+    pub backing: Option<Backing>,
     /// The user's own back end.
     pub back_end: Option<Spanned<String>>,
 }
@@ -98,6 +119,8 @@ pub enum Class {
         size: Spanned<u64>,
         /// The file with its first contents.
         path: Option<Spanned<String>>,
+        /// Where it starts on its medium; whole pages.
+        offset: u64,
     },
     /// A `<vsock>`.
     Vsock,
@@ -115,6 +138,29 @@ pub struct Client {
     pub rate: Option<(u64, Duration)>,
 }
 
+impl SharedDevice {
+    /// The position among the model's drivers of that of its card or its medium.
+    pub fn driver(&self) -> Option<usize> {
+        match &self.backing {
+            Some(Backing::Driver(driver)) => Some(driver.value),
+            _ => None,
+        }
+    }
+
+    /// The bytes that it takes of its medium, if it is a disk.
+    pub fn range(&self) -> Option<Range<u64>> {
+        match self.class {
+            Class::Disk { size, offset, .. } => Some(offset..offset + size.value),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a disk that a member may write.
+    pub fn is_written(&self) -> bool {
+        self.range().is_some() && self.members.iter().any(|it| it.is_privileged)
+    }
+}
+
 impl Class {
     /// The name of its element.
     pub fn word(&self) -> &'static str {
@@ -129,11 +175,12 @@ impl Class {
 /// The names of the three elements.
 pub const ELEMENTS: [&str; 3] = ["network", "disk", "vsock"];
 
-/// Reads the shared device that is `number` in the file.
+/// Reads the shared device that is `number` in the file. It may add to the `drivers`.
 pub fn read(
     element: Element,
     number: usize,
-    partitions: &[Partition],
+    (board, plain, partitions): (&Board, &System, &[Partition]),
+    drivers: &mut Vec<Driver>,
     report: &mut Diagnostics,
 ) -> Option<SharedDevice> {
     element.check_attributes(report);
@@ -145,12 +192,27 @@ pub fn read(
         "vsock" => Class::Vsock,
         _ => Class::Disk {
             path: element.get("path", value::non_empty, report),
+            offset: (element.get("offset", page_offset, report)).map_or(0, |it| it.value),
             size: size.flatten().unwrap_or(Spanned {
                 value: 0,
                 span: element.span(),
             }),
         },
     };
+    if let Class::Disk { .. } = class {
+        let has_medium =
+            element.attribute("device").is_some() || children.iter().any(|it| it.name() == "sddf");
+        let (attribute, message) = match has_medium {
+            true => ("path", "`path` is only for a disk in RAM"),
+            false => ("offset", "`offset` needs `device`"),
+        };
+        if let Some(misplaced) = element.attribute(attribute) {
+            report.error(misplaced.span, message);
+        }
+    }
+    let backing = (element.name() != "vsock")
+        .then(|| backing::read(element, (board, plain), drivers, report))
+        .flatten();
     let listed = Vec::from_iter(children.into_iter().filter(|it| it.name() == "member"));
     if listed.is_empty() {
         report
@@ -180,6 +242,7 @@ pub fn read(
         name: name.filter(|_| size.is_none_or(|size| size.is_some()))?,
         class,
         members,
+        backing,
     })
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use septum_board::extent::Extent;
 use septum_source::{Diagnostics, Span};
 
+use crate::elements::device::OwnedDevice;
 use crate::model::Model;
 
 /// Who holds something, and through what.
@@ -22,6 +23,7 @@ pub fn check(model: &Model, console: Option<Span>, report: &mut Diagnostics) {
     let claims = &mut Claims::default();
     septums_own(model, console, claims, report);
     devices(model, claims, report);
+    drivers(model, claims, report);
     shared_memories(model, claims, report);
     plain_elements(model, claims, report);
 }
@@ -155,6 +157,41 @@ fn devices(model: &Model, claims: &mut Claims, report: &mut Diagnostics) {
     }
 }
 
+/// A plain PD's registers and lines are among the plain elements.
+fn drivers(model: &Model, claims: &mut Claims, report: &mut Diagnostics) {
+    let mut owners = BTreeMap::new();
+    for partition in &model.partitions {
+        let owner = format!("partition `{}`", partition.name.value);
+        let names = partition.devices.iter().map(|owned| &owned.name);
+        owners.extend(names.map(|name| (&name.value, (owner.clone(), name.span))));
+    }
+    for driver in &model.drivers {
+        let owner = match driver.model {
+            Some(model) if model.is_card() => "a <network>".into(),
+            Some(_) => "a <disk>".into(),
+            None => format!("PD `{}`", driver.name.value),
+        };
+        for owned @ OwnedDevice { name, .. } in &driver.devices {
+            if let Some((first, span)) = owners.insert(&name.value, (owner.clone(), name.span)) {
+                let message = format!("device `{}` already belongs to {first}", name.value);
+                (report.error(name.span, message))
+                    .also(span, "it is given here")
+                    .help("a device has one owner");
+            } else if driver.model.is_some() {
+                let claim = Claim {
+                    owner: format!("the driver of `{}`", name.value),
+                    what: format!("`{}`", name.value),
+                    span: Some(name.span),
+                };
+                if (owned.device.regs.iter()).all(|&regs| claims.memory(regs, &claim, report)) {
+                    (owned.irqs())
+                        .for_each(|(line, _)| claims.line(line.irq.into(), &claim, report));
+                }
+            }
+        }
+    }
+}
+
 fn shared_memories(model: &Model, claims: &mut Claims, report: &mut Diagnostics) {
     for shared in &model.shared {
         let Some(address) = shared.phys_addr else {
@@ -178,7 +215,7 @@ fn shared_memories(model: &Model, claims: &mut Claims, report: &mut Diagnostics)
 }
 
 fn plain_elements(model: &Model, claims: &Claims, report: &mut Diagnostics) {
-    if model.partitions.is_empty() {
+    if !model.has_health() {
         return;
     }
     // Microkit's own rules compare plain elements with each other.

@@ -80,7 +80,8 @@ impl Model {
 
     /// The lines of the partitions' devices, and of plain PDs.
     fn driven_lines(&self) -> Vec<(u32, Option<Span>)> {
-        let devices = self.partitions.iter().flat_map(|p| &p.devices);
+        let driven = self.drivers.iter().flat_map(|driver| &driver.devices);
+        let devices = (self.partitions.iter().flat_map(|p| &p.devices)).chain(driven);
         let devices = devices.flat_map(|owned| owned.irqs());
         let plain = self.plain.all_pds().into_iter().flat_map(|pd| &pd.irqs);
         (devices.map(|(line, span)| (line.irq, Some(span))))

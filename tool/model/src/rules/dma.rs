@@ -4,17 +4,31 @@ use septum_board::dma::{Iommu, Master, Pci};
 use septum_board::extent::Extent;
 use septum_board::{Board, Device};
 use septum_protocols::iommu::MAX_DEVICES;
+use septum_protocols::wiring::MAX_PARTITIONS;
 use septum_source::Diagnostics;
 
 use crate::elements::device::OwnedDevice;
-use crate::elements::partition::Partition;
+use crate::elements::driver::Driver;
 use crate::model::Model;
 
 impl Model {
+    /// The drivers that have a device that does DMA. The `iommu` PD numbers them after the partitions.
+    pub fn confined(&self) -> impl Iterator<Item = &Driver> {
+        (self.drivers.iter()).filter(|driver| driver.masters().next().is_some())
+    }
+
+    /// Each listing of a device that does DMA, with the `iommu` PD's number for its owner.
+    pub fn listed_masters(&self) -> impl Iterator<Item = (usize, &OwnedDevice)> {
+        let partitions = self.partitions.iter().map(|it| &it.devices);
+        let owners = partitions.chain(self.confined().map(|it| &it.devices));
+        let all = (owners.enumerate()).flat_map(|(at, all)| all.iter().map(move |it| (at, it)));
+        all.filter(|(_, owned)| owned.device.dma.is_some())
+    }
+
     /// Each device that does DMA, once, in the order of the `iommu` PD's table.
     pub fn masters(&self) -> Vec<&OwnedDevice> {
         let mut masters: Vec<&OwnedDevice> = Vec::new();
-        for owned in self.partitions.iter().flat_map(Partition::masters) {
+        for (_, owned) in self.listed_masters() {
             if masters.iter().all(|m| m.name.value != owned.name.value) {
                 masters.push(owned);
             }
@@ -23,8 +37,7 @@ impl Model {
     }
 
     fn uses(&self, test: impl Fn(&Device) -> bool) -> bool {
-        let mut all = self.partitions.iter().flat_map(Partition::masters);
-        all.any(|owned| test(&owned.device))
+        (self.listed_masters()).any(|(_, owned)| test(&owned.device))
     }
 
     /// The board's IOMMU, if a device in use is behind it.
@@ -39,8 +52,17 @@ impl Model {
 }
 
 pub fn check(model: &Model, report: &mut Diagnostics) {
-    for owned in model.partitions.iter().flat_map(|p| &p.devices) {
+    let driven = model.drivers.iter().flat_map(|driver| &driver.devices);
+    for owned in (model.partitions.iter().flat_map(|p| &p.devices)).chain(driven) {
         check_device(&model.board, owned, report);
+    }
+    if let Some(extra) =
+        (model.confined()).nth(MAX_PARTITIONS.saturating_sub(model.partitions.len()))
+    {
+        let message = format!(
+            "a system has at most {MAX_PARTITIONS} partitions and drivers of devices that do DMA"
+        );
+        report.error(extra.name.span, message);
     }
     for shared in &model.shared {
         let Some(at) = shared.phys_addr else { continue };

@@ -22,7 +22,7 @@ use crate::model::Model;
 /// Applies them all to the model that was read from `root`. `console` is the place that names the
 /// console's UART.
 pub fn check(model: &Model, root: Element, console: Option<Span>, report: &mut Diagnostics) {
-    if !model.partitions.is_empty() {
+    if model.has_health() {
         plain::beside_partitions(root, model, report);
     }
     for partition in &model.partitions {

@@ -5,7 +5,7 @@ use septum_source::{Diagnostics, Element};
 
 use crate::model::Model;
 
-/// What a plain PD must keep to in a system that has partitions.
+/// What a plain PD must keep to in a system that has Septum's PDs.
 pub fn beside_partitions(root: Element, model: &Model, report: &mut Diagnostics) {
     let mut waiting = vec![root];
     while let Some(parent) = waiting.pop() {
@@ -13,7 +13,7 @@ pub fn beside_partitions(root: Element, model: &Model, report: &mut Diagnostics)
             .elements()
             .filter(|child| child.name() == "protection_domain")
         {
-            if pd.attribute("cpu").is_none() {
+            if pd.attribute("cpu").is_none() && !model.partitions.is_empty() {
                 report
                     .error(
                         pd.span(),
@@ -39,7 +39,7 @@ pub fn beside_partitions(root: Element, model: &Model, report: &mut Diagnostics)
                         format!("priority {priority} is reserved for Septum's PDs"),
                     )
                     .help(format!(
-                        "beside partitions, the highest is {MAX_USER_PRIORITY}"
+                        "beside partitions or a <device> that does DMA, the highest is {MAX_USER_PRIORITY}"
                     ));
             }
         }

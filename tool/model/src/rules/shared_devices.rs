@@ -1,6 +1,9 @@
 //! The limits on shared devices.
 
+use std::ops::Range;
+
 use septum_protocols::config::{MAX_BACK_ENDS, MAX_SHARED_DEVICES};
+use septum_protocols::driver::{DATA_SIZE, RINGS_SIZE};
 use septum_source::Diagnostics;
 
 use crate::elements::names;
@@ -8,6 +11,21 @@ use crate::elements::shared_device::{Class, SharedDevice};
 use crate::model::Model;
 
 impl Model {
+    /// The shared devices that the driver at a position serves, in the order of its links.
+    pub fn clients_of(&self, driver: usize) -> impl Iterator<Item = &SharedDevice> {
+        (self.shared_devices.iter()).filter(move |it| it.driver() == Some(driver))
+    }
+
+    /// The number of links of one of Septum's drivers, and the size of all that its device reaches.
+    /// That is a power of two, so that it needs one entry of an MPU.
+    pub fn driver_memory(&self, driver: usize) -> (u64, u64) {
+        let links = match self.drivers[driver].model {
+            Some(model) if model.is_card() => 2,
+            _ => self.clients_of(driver).count() as u64,
+        };
+        (links, (links * DATA_SIZE + RINGS_SIZE).next_power_of_two())
+    }
+
     /// The shared devices of partition `index`, in the file's order. Each comes with its own number, and
     /// the partition's place among its members.
     pub fn devices_of(&self, index: usize) -> impl Iterator<Item = (usize, &SharedDevice, usize)> {
@@ -23,12 +41,42 @@ impl Model {
     }
 }
 
+/// No byte of a medium is in two disks that can be written.
+fn check_ranges(model: &Model, report: &mut Diagnostics) {
+    let mut written = Vec::<(&SharedDevice, usize, Range<u64>)>::new();
+    for disk in model.shared_devices.iter().filter(|it| it.is_written()) {
+        let Some((driver, range)) = disk.driver().zip(disk.range()) else {
+            continue;
+        };
+        let overlaps = |(_, other, its): &&(_, usize, Range<u64>)| {
+            *other == driver && its.start < range.end && range.start < its.end
+        };
+        if let Some((first, _, its)) = written.iter().find(overlaps) {
+            let message = format!(
+                "the writable disks `{}` and `{}` overlap on `{}`, from {:#x}",
+                first.name.value,
+                disk.name.value,
+                model.drivers[driver].name.value,
+                range.start.max(its.start)
+            );
+            (report.error(disk.name.span, message))
+                .also(first.name.span, "the other is here")
+                .help("change an `offset`, or give one's members perms=\"r\"");
+        }
+        written.push((disk, driver, range));
+    }
+}
+
 pub fn check(model: &Model, report: &mut Diagnostics) {
+    check_ranges(model, report);
     let all = &model.shared_devices;
     names::unique("shared device", all.iter().map(|it| &it.name), report);
-    if let Some(extra) = all.get(MAX_BACK_ENDS) {
-        let message = format!("a system has at most {MAX_BACK_ENDS} networks, disks and vsocks");
-        report.error(extra.name.span, message);
+    let mut served = (all.iter().map(|it| &it.name)).chain(model.confined().map(|it| &it.name));
+    if let Some(extra) = served.nth(MAX_BACK_ENDS) {
+        let message = format!(
+            "a system has at most {MAX_BACK_ENDS} networks, disks and vsocks, with their drivers"
+        );
+        report.error(extra.span, message);
     }
     for (index, partition) in model.partitions.iter().enumerate() {
         let span =

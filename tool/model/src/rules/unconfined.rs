@@ -8,6 +8,7 @@ use septum_board::extent::Extent;
 use septum_microkit::Pd;
 use septum_source::{Diagnostics, Span};
 
+use crate::elements::device::OwnedDevice;
 use crate::elements::shared_memory::Who;
 use crate::model::Model;
 
@@ -64,11 +65,23 @@ impl Model {
         };
         let regions = self.plain.regions_by_name();
         for Pd { name, maps, vm, .. } in self.plain.all_pds() {
+            let drivers = self.drivers.iter().filter(|it| it.model.is_none());
+            let own = (drivers.filter(|it| it.name.value == *name)).flat_map(|it| &it.devices);
+            // As in a partition, a device that says nothing of DMA may still be one that does it.
+            let (masters, others): (Vec<_>, Vec<_>) = own.partition(|it| it.device.dma.is_some());
+            let pages = |all: Vec<&OwnedDevice>| {
+                let regs = all.iter().flat_map(|it| &it.device.regs);
+                Vec::from_iter(regs.map(|regs| regs.pages()))
+            };
+            let (confined, described) = (pages(masters), pages(others));
             for map in maps.iter().chain(vm.iter().flat_map(|vm| &vm.maps)) {
                 if let Some(region) = regions.get(map.mr.as_str())
                     && let Some(base) = region.phys_addr
                 {
-                    add(name, true, Extent::new(base, region.size), map.span, false);
+                    let place = Some(Extent::new(base, region.size)).filter(|it| it.is_valid());
+                    for part in place.iter().flat_map(|place| place.less(&confined)) {
+                        add(name, true, part, map.span, part.less(&described).is_empty());
+                    }
                 }
             }
         }
@@ -162,9 +175,7 @@ pub fn warn(model: &Model, report: &mut Diagnostics) {
             report
                 .warning(each.span, format!("{kind} `{holder}` maps {what}"))
                 .help(format!("every partition must trust `{holder}`"))
-                .help(
-                    "DMA is confined only where a partition has the board's <device> by its name",
-                );
+                .help("DMA is confined only where the owner has the board's <device> by its name");
         } else if each.knowledge == Knowledge::Nothing {
             let message =
                 format!("{kind} `{holder}` maps {what}; nothing confines any DMA of theirs");

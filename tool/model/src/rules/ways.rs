@@ -121,7 +121,8 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
             .partitions
             .iter()
             .filter(|p| p.name.span != partition.name.span);
-        let rival = others.flat_map(Partition::masters).next();
+        let driven = model.drivers.iter().flat_map(|driver| driver.masters());
+        let rival = others.flat_map(Partition::masters).chain(driven).next();
         if let Some((ours, theirs)) = partition.masters().next().zip(rival) {
             let message = format!("`{}` can evict the lines of `{name}`", theirs.name.value);
             report

@@ -7,7 +7,7 @@ use septum_model::Partition;
 
 use super::eemi;
 use crate::nodes;
-use crate::nodes::writer::{Build, CONTROLLER, Cells, EMPTY, clock, strings};
+use crate::nodes::writer::{Build, CONTROLLER, Cells, EMPTY, Phandles, clock, strings};
 use crate::space::Space;
 
 /// Takes their pages and lines, which have been checked against each other already.
@@ -40,8 +40,9 @@ pub fn describe_all<'a>(
 
     let phandle = |name: &str| Some(clock_phandles().find(|((known, _), _)| *known == name)?.1);
 
+    let devices = Vec::from_iter(devices);
     let mut other_uarts = 0;
-    for (name, device) in devices {
+    for &(name, device) in &devices {
         let node = root.at(&device.node, &device.regs, cells)?;
         describe(node, board, device);
         let clocks: Vec<u32> = device
@@ -76,6 +77,34 @@ pub fn describe_all<'a>(
         if needs.is_some() {
             eemi::firmware(root, board, phandle);
         }
+    }
+    describe_phys(root, &devices, cells)
+}
+
+/// Puts each card's PHY on its bus. A card whose PHY is on a bus that the guest lacks has a fixed link.
+fn describe_phys(
+    root: &mut DeviceTreeNode,
+    devices: &[(&String, &Device)],
+    cells: Cells,
+) -> Result<()> {
+    let mut phandles = Phandles::after(root);
+    for &(name, card) in devices {
+        let Some(phy) = &card.phy else { continue };
+        let bus = phy.bus.as_ref().unwrap_or(name);
+        let Some((_, host)) = devices.iter().find(|(other, _)| *other == bus) else {
+            (root.at(&card.node, &card.regs, cells)?.open("fixed-link"))
+                .set("speed", 1000u32)
+                .set("full-duplex", EMPTY);
+            continue;
+        };
+        let phandle = phandles.take();
+        (root.at(&host.node, &host.regs, cells)?)
+            .set("#address-cells", 1u32)
+            .set("#size-cells", 0u32)
+            .open(&format!("ethernet-phy@{:x}", phy.address))
+            .set("reg", u32::from(phy.address))
+            .set("phandle", phandle);
+        (root.at(&card.node, &card.regs, cells)?).set("phy-handle", phandle);
     }
     Ok(())
 }
