@@ -16,7 +16,7 @@ pub use sources::source_folders;
 /// The folder of the libraries and scripts that `septum new` copies.
 const CRATES: &str = "crates";
 /// The PDs that both architectures have.
-const PDS: [&str; 13] = [
+const PDS: [&str; 14] = [
     "irq-broker",
     "vmm",
     "health",
@@ -27,6 +27,7 @@ const PDS: [&str; 13] = [
     "filler",
     "relay",
     "gate",
+    "driver",
     "disk",
     "switch",
     "vsock",

@@ -197,10 +197,11 @@ impl<'a> Element<'a> {
 
     /// Like [`children`](Self::children), but leaves text to the caller.
     pub fn known_children(self, report: &mut Diagnostics) -> Vec<Self> {
-        let names = Vec::from_iter(self.shape.all_children().map(|child| child.name));
+        let all = || self.shape.all_children();
         let (known, unknown): (Vec<_>, Vec<_>) = self
             .elements()
-            .partition(|child| names.contains(&child.name()));
+            .partition(|child| all().any(|it| it.name == child.name()));
+        let names = Vec::from_iter(all().filter(|it| it.shape.is_some()).map(|it| it.name));
         for child in unknown {
             let help = match names[..] {
                 [] => format!("<{}> takes no elements", self.name()),

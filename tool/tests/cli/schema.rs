@@ -7,9 +7,6 @@ use septum_source::{Diagnostics, Element, Source};
 
 use crate::{Project, ROOT, partition};
 
-/// Plain Microkit's elements for x86, which the parser knows only to refuse them.
-const X86: [&str; 2] = ["io_address_space", "ioport"];
-
 fn text<'a>(element: Element<'a>, attribute: &str) -> &'a str {
     element.attribute(attribute).map_or("", |found| found.text)
 }
@@ -23,10 +20,7 @@ fn choices(errors: &str, kind: &str, tag: &str) -> BTreeSet<String> {
     let helps = errors.split(&title).skip(1);
     let helps = helps.filter_map(|rest| rest.split_once("help: ")?.1.lines().next());
     let names = helps.flat_map(|help| help.split('`').skip(1).step_by(2));
-    names
-        .filter(|name| !X86.contains(name))
-        .map(Into::into)
-        .collect()
+    names.map(Into::into).collect()
 }
 
 /// Each element of the schema is given an unknown attribute and child, to hear the known ones.
@@ -50,7 +44,7 @@ fn the_schema_and_the_parser_know_the_same_names() {
         // Some names are known only in a child PD, in a PD's map, or in a member that is a PD.
         let probe = match tag {
             "member" => "<member zzzzzzzz=''/><member pd='p' zzzzzzzz=''/>".into(),
-            "protection_domain" => format!("<{tag}><{tag} zzzzzzzz=''><zzzzzzzz/></{tag}></{tag}>"),
+            "protection_domain" => format!("<{tag}><zzzzzzzz/><{tag} zzzzzzzz=''/></{tag}>"),
             "end" => "<end zzzzzzzz=''/><end/>".into(),
             _ => format!("<{tag} zzzzzzzz=''><zzzzzzzz/></{tag}>"),
         };
