@@ -2,7 +2,7 @@
 
 # The architecture that a target for one part builds for: aarch64 or riscv64.
 ARCH := aarch64
-PARTS := tool lib kernel pds guests linux opensbi firmware examples crates yardsticks traced test-guests
+PARTS := tool lib kernel pds guests linux opensbi firmware examples payloads crates yardsticks traced test-guests
 SEPTUM := target/release/septum
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix guests/linux/root/,init drivers rc)
 
@@ -68,6 +68,7 @@ system-tests: build
 soak: export FUZZ_SEEDS ?= 0..2000
 soak: build
 	cargo test --workspace --exclude septum-tests --test fuzz
+	cargo test -p septum-tests --test system -- --ignored a_thousand_updates
 	scripts/compare-checkouts
 
 setup:

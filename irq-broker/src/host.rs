@@ -3,6 +3,7 @@
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::attestation::{Evidence, Measured};
 use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::operation::{REGISTERS, Registers};
 use septum_protocols::syndrome::Access;
 
 use crate::ids::ChannelId;
@@ -51,6 +52,10 @@ impl Resumption {
 pub trait Vcpus {
     /// The program counter of one that is stopped.
     fn pc(&mut self, vcpu: VcpuId) -> GuestVirt;
+    /// All its registers.
+    fn registers(&mut self, _: VcpuId) -> Registers {
+        [0; REGISTERS]
+    }
     /// Lets one that is stopped go on.
     fn resume(&mut self, vcpu: VcpuId, how: Resumption);
     /// Starts one that is off, as from power-on, with `argument` in x0 or a1.
@@ -65,14 +70,18 @@ pub trait Vcpus {
 
 /// The guest's memory and devices, and the other PDs.
 pub trait Host: Vcpus {
-    /// Zeroes the guest's RAM, and loads its images.
-    fn load(&mut self);
+    /// Zeroes the guest's RAM, and loads the images in a slot. Returns where they start, and their tree.
+    fn load(&mut self, slot: u8) -> (GuestPhys, u64);
+    /// Copies the RAM and the registers of a guest that has stopped at a fault of this vCPU.
+    fn dump(&mut self, _vcpu: u32) {}
     /// Puts the guest's devices to rest.
     fn quiesce(&mut self);
     /// Starts the VMM again from its entry.
     fn restart_vmm(&mut self);
     /// The same for the gate.
     fn restart_gate(&mut self) {}
+    /// The same for the monitor of a vCPU's firmware.
+    fn restart_monitor(&mut self, _: VcpuId) {}
     /// Crashes, because the gate has. Only a bug in Septum can make it.
     fn give_up(&mut self) {}
     /// Notifies channels now.
@@ -85,8 +94,8 @@ pub trait Host: Vcpus {
     }
     /// The counter.
     fn now(&self) -> u64;
-    /// Hashes the images in the stopped guest's RAM, and the broker's table.
-    fn measure(&mut self) -> Measured;
+    /// Hashes the images from a slot in the stopped guest's RAM, and the broker's table.
+    fn measure(&mut self, slot: u8) -> Measured;
     /// Leaves evidence for the attestation PD.
     fn submit(&mut self, serial: u64, evidence: &Evidence);
     /// Copies the report to the guest's buffer, if the one for `serial` is ready.

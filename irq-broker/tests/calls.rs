@@ -118,14 +118,16 @@ impl Vcpus for Log {
 }
 
 impl Host for Log {
-    fn load(&mut self) {}
+    fn load(&mut self, _: u8) -> (GuestPhys, u64) {
+        (GuestPhys(0), 0)
+    }
     fn quiesce(&mut self) {}
     fn restart_vmm(&mut self) {}
     fn notify_soon(&mut self, channel: ChannelId) {
         self.vmm_notified |= channel == ChannelId::VMM;
     }
     fn notify(&mut self, _: Set<ChannelId>) {}
-    fn measure(&mut self) -> Measured {
+    fn measure(&mut self, _: u8) -> Measured {
         Measured::default()
     }
     fn submit(&mut self, serial: u64, _: &Evidence) {
@@ -172,6 +174,7 @@ impl Rig {
             from_vmm: zeroed(),
             status: zeroed(),
             strays: zeroed(),
+            operation: zeroed(),
         };
         let mut rig = Self(Broker::new(Log::default(), gic, table, pages), pages);
         rig.0.begin();

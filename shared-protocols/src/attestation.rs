@@ -107,7 +107,7 @@ pub struct Registration {
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Table {
-    /// The secret Ed25519 key.
+    /// The secret Ed25519 key, or zeros if that is to be derived from the board's secret.
     pub key: [u8; 32],
     /// What it puts in each report.
     pub declared: Declared,

@@ -244,6 +244,10 @@ pub struct Broker {
     pub entry_status: u64,
     /// Its gate. All is zero if it has no shared device.
     pub gate: Gate,
+    /// The first instruction of its firmware monitors.
+    pub monitor_entry: u64,
+    /// Whether its vCPUs' registers may be an enclave's, and so are shown to nobody.
+    pub hides_registers: u64,
 }
 
 /// The part of a broker's table that describes its gate.
@@ -312,6 +316,14 @@ pub struct Supervised {
     pub first_symbol: u32,
     /// The number of its symbols.
     pub symbols: u32,
+    /// Health's channel to its steward, or 0.
+    pub steward: u16,
+    /// `dump="true"`.
+    pub dumps: u16,
+    /// Whether its guest runs on RISC-V.
+    pub is_riscv: u16,
+    /// Whether its guest takes interrupts that its broker does not see.
+    pub is_direct: u16,
 }
 
 /// A function in a guest's ELF file. Each guest's are sorted by `start`.

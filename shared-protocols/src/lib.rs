@@ -6,12 +6,15 @@
 
 pub mod address;
 pub mod atomics;
+#[cfg(not(feature = "lean"))]
 pub mod attestation;
 pub mod boot;
 pub mod cache;
+#[cfg(not(feature = "lean"))]
 pub mod calls;
 pub mod config;
 pub mod console;
+#[cfg(not(feature = "lean"))]
 pub mod doorbell;
 #[cfg(any(feature = "served", not(target_os = "none")))]
 pub mod driver;
@@ -25,9 +28,13 @@ pub mod id;
 #[cfg(feature = "all")]
 pub mod iommu;
 pub mod irq;
+pub mod journal;
 pub mod label;
+#[cfg(not(feature = "lean"))]
+#[deprecated = "health writes a `journal`"]
 pub mod log;
 mod numbered;
+pub mod operation;
 pub mod psci;
 #[cfg(any(feature = "all", target_arch = "riscv64", not(target_os = "none")))]
 pub mod riscv;

@@ -1,4 +1,4 @@
-//! Health's log: reports for the console, and the outcome of a run for `septum run`.
+//! A log of text, for programs that were written against it.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};

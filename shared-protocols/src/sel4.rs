@@ -118,6 +118,8 @@ pub mod context {
 pub mod vcpu_register {
     pub const SCTLR: u64 = 0;
     pub const CPACR: u64 = 1;
+    pub const TTBR0: u64 = 2;
+    pub const TTBR1: u64 = 3;
     pub const TCR: u64 = 4;
     pub const ESR: u64 = 11;
     pub const FAR: u64 = 12;

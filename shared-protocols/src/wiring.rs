@@ -5,6 +5,7 @@
 //!         ├─ iommu                             with a device that does DMA: see `crate::iommu`
 //!         ├─ septum-filler                     with a critical partition, on the embedded kernel
 //!         ├─ septum-relayN                     for a plain PD's doorbell: see `crate::doorbell`
+//!         ├─ septum-steward_NAME               for a partition that is managed or can be updated
 //!         ├─ septum-served_NAME                the back end of a shared device
 //!         ├─ septum-driver_NAME                the driver of a card or a medium behind one
 //!         └─ NAME_broker ─┬─ NAME_vmm          a PD is the parent of those to its right
@@ -42,7 +43,8 @@ pub mod health {
     pub const STACK_SIZE: u64 = 0x4000;
     /// Its channel to the broker of partition `n` is `BROKERS + n`. That broker is its child `n`.
     pub const BROKERS: usize = 0;
-    /// Its channel to relay `n` is `RELAYS + n`. That relay is its child of the same number.
+    /// Its channel to relay `n` is `RELAYS + n`. That relay is its child of the same number. The
+    /// stewards are numbered as further relays.
     pub const RELAYS: usize = 8;
     /// The most relays.
     pub const MAX_RELAYS: usize = CONSOLE - RELAYS;
@@ -62,7 +64,7 @@ pub mod health {
     pub const TIMER_LINE: u32 = 30;
     /// The registers of the TTC that it has instead, if its table says so.
     pub const TTC: u64 = 0x1800_0000;
-    /// The [`crate::log::Log`], writable.
+    /// The [`crate::journal::Journal`], writable.
     pub const LOG: u64 = 0x2000_0000;
     /// Partition `n`'s [`crate::status::Status`], writable, is at `STATUS + n * STRIDE`.
     pub const STATUS: u64 = 0x3000_0000;
@@ -70,7 +72,7 @@ pub mod health {
     pub const TO_VMM: u64 = STATUS + crate::PAGE;
     /// Relay `n`'s [`crate::status::Alarm`], writable, is at `ALARMS + n * STRIDE`.
     pub const ALARMS: u64 = 0x3800_0000;
-    /// All guests' [`crate::config::Symbol`]s, read-only. Unmapped if there are none.
+    /// Where the console and the stewards have all guests' [`crate::config::Symbol`]s, if there are any.
     pub const SYMBOLS: u64 = 0x4000_0000;
 }
 
@@ -86,12 +88,14 @@ pub mod console {
     pub const HEALTH: usize = 32;
     /// The channel of the UART's interrupt.
     pub const UART_IRQ: usize = 33;
-    /// The [`crate::log::Log`], read-only.
+    /// The [`crate::journal::Journal`], read-only.
     pub const LOG: u64 = 0x2000_0000;
     /// Partition `n`'s [`crate::console::Terminal`], writable, is at `TERMINALS + n * STRIDE`.
     pub const TERMINALS: u64 = 0x3000_0000;
     /// The UART's registers.
-    pub const UART: u64 = 0x4000_0000;
+    pub const UART: u64 = 0x3f00_0000;
+    /// Health's table, read-only.
+    pub const SUBJECTS: u64 = 0x2100_0000;
 }
 
 /// A partition's broker, on its first core. It alone may use the kernel's extensions.
@@ -140,6 +144,12 @@ pub mod broker {
     pub const LAUNCH_LOOK: u64 = 128;
     /// The prefilled region with the guest's pristine images, read-only.
     pub const IMAGES: u64 = 0x8_0000_0000;
+    /// [Slot](crate::operation) `n` is `n` times this far above those.
+    pub const SLOT_STRIDE: u64 = 0x2_0000_0000;
+    /// With `dump="true"`: the [`crate::operation::Notes`], writable.
+    pub const NOTES: u64 = 0x1010_6000;
+    /// And the copy of the guest's RAM.
+    pub const DUMP: u64 = 0x20_0000_0000;
     /// The guest's RAM, writable. The broker zeroes it, so the kernel need not.
     pub const GUEST_RAM: u64 = 0x10_0000_0000;
 }
@@ -156,6 +166,8 @@ pub mod attest {
     pub const TO_ATTEST: u64 = 0x1030_0000;
     /// The [`crate::attestation::FromAttest`], here and in the broker, which reads it.
     pub const FROM_ATTEST: u64 = 0x1030_1000;
+    /// The board's secret, if it has one: read-only and uncached.
+    pub const SECRET: u64 = 0x1030_2000;
 }
 
 /// A partition's VMM, on its broker's core.

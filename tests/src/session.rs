@@ -117,17 +117,21 @@ impl Session {
         self.output[start..end].to_owned()
     }
 
-    /// Like [`line_after`](Self::line_after), for a line that ends in a full stop. It passes over
-    /// one that a neighbour's output cut short, since the console shows that again whole.
+    /// Waits for a sentence of a partition's that starts with `text`, and returns its rest, without
+    /// the full stop. Neighbours' lines may have cut it into pieces.
     #[track_caller]
-    pub fn sentence_after(&mut self, text: &str) -> String {
-        let mut end = 0;
+    pub fn sentence_after(&mut self, partition: &str, text: &str) -> String {
+        let (prefix, since) = (format!("[{partition}] "), Instant::now());
         loop {
-            let start = self.find(end, text) + text.len();
-            end = self.find(start, "\n");
-            if let Some(sentence) = self.output[start..end].trim_end().strip_suffix('.') {
+            let lines = self.output.lines();
+            let all = String::from_iter(lines.filter_map(|line| line.strip_prefix(&prefix)));
+            if let Some((sentence, _)) = all.split_once(text).and_then(|it| it.1.split_once('.')) {
                 return sentence.to_owned();
             }
+            assert!(
+                self.read(since, text),
+                "the program ended without printing {text:?}"
+            );
         }
     }
 
@@ -165,7 +169,6 @@ impl Session {
     /// Runs `command` at Linux's prompt, and returns all that is printed up to the next prompt.
     #[track_caller]
     pub fn shell(&mut self, command: &str) -> String {
-        // The console draws the old prompt again after another partition's line.
         self.send(&format!("{command}; echo o''ver.\n"));
         self.expect("\n");
         let output = self.expect("over.");

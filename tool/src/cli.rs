@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 use clap_complete::Shell;
 use septum_benchmark::BenchArgs;
-use septum_compile::SystemArgs;
+use septum_compile::{PackArgs, SystemArgs};
 use septum_map::MapArgs;
 use septum_run::RunArgs;
 
@@ -27,6 +27,25 @@ pub enum Command {
         system: SystemArgs,
         /// Where to write the image
         #[arg(short, long, value_name = "IMAGE")]
+        output: PathBuf,
+        /// Write a FIT for U-Boot, signed with this RSA key
+        #[arg(long, value_name = "KEY")]
+        fit: Option<PathBuf>,
+    },
+    /// Sign a partition's new images, for a manager to install while the system runs
+    Pack {
+        #[command(flatten)]
+        system: SystemArgs,
+        #[command(flatten)]
+        options: PackArgs,
+        /// Where to write the payload
+        #[arg(short, long, value_name = "PAYLOAD")]
+        output: PathBuf,
+    },
+    /// Make an Ed25519 key, and its public half with the extension .pub
+    Keygen {
+        /// Where to write the private half
+        #[arg(value_name = "FILE")]
         output: PathBuf,
     },
     /// Build a system and boot it in QEMU
@@ -65,11 +84,8 @@ pub enum Command {
     Verify {
         #[command(flatten)]
         system: SystemArgs,
-        /// The report: its bytes, or their hexadecimal digits
-        report: PathBuf,
-        /// The nonce that the guest was given, as 64 hexadecimal digits
-        #[arg(long, value_name = "HEX", value_parser = nonce)]
-        nonce: [u8; 32],
+        #[command(flatten)]
+        options: VerifyArgs,
     },
     /// List the boards, or describe one
     #[command(args_conflicts_with_subcommands = true)]
@@ -116,6 +132,21 @@ pub enum BoardAction {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+}
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    /// The report: its bytes, or their hexadecimal digits
+    pub report: PathBuf,
+    /// The nonce that the guest was given, as 64 hexadecimal digits
+    #[arg(long, value_name = "HEX", value_parser = nonce)]
+    pub nonce: [u8; 32],
+    /// The payload that the guest should have come from, if it has been updated
+    #[arg(long, value_name = "FILE")]
+    pub payload: Option<PathBuf>,
+    /// The device's secret, if the board file has `secret`
+    #[arg(long, value_name = "FILE", conflicts_with = "key")]
+    pub secret: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -3,39 +3,95 @@
 use std::io::{Write, stdout};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
 use clap_complete::Shell;
+use septum_attestation::Signer;
 use septum_board::{Arch, BUILT_IN, Board};
-use septum_compile::{Job, Purpose, SystemArgs};
+use septum_compile::{Job, PackArgs, Purpose, SystemArgs, loader};
 use septum_host::{Size, files};
 use septum_install::Install;
 
-use crate::cli::Command;
+use crate::cli::{Command, VerifyArgs};
 
 pub fn check(args: &SystemArgs) -> Result<()> {
     Job::open(args)?.check()?;
     Ok(writeln!(stdout(), "{}: ok", args.file.display())?)
 }
 
-pub fn build(args: &SystemArgs, output: &Path) -> Result<()> {
+pub fn build(args: &SystemArgs, output: &Path, fit: Option<&Path>) -> Result<()> {
     files::keep_apart(output, &args.file)?;
     let (planned, image) = Job::open(args)?.build()?;
-    let (bytes, how) = septum_compile::loader::file(image, &planned.model.board);
+    let board = &planned.model.board;
+    let (bytes, how) = match fit {
+        Some(key) => (
+            loader::fit::signed(image, board, key)?.into(),
+            "a signed FIT, for U-Boot's `bootm`".into(),
+        ),
+        None => loader::file(image, board),
+    };
     files::replace_with(output, |file| bytes.write_to(file))?;
     eprintln!("{}: {}, {how}", output.display(), Size(bytes.len() as u64));
     Ok(())
 }
 
-pub fn verify(args: &SystemArgs, path: &Path, nonce: [u8; 32]) -> Result<()> {
+pub fn pack(args: &SystemArgs, options: &PackArgs, output: &Path) -> Result<()> {
+    files::keep_apart(output, &args.file)?;
+    let bytes = Job::open(args)?.pack(options)?;
+    files::replace(output, &bytes)?;
+    let (
+        size,
+        PackArgs {
+            version, partition, ..
+        },
+    ) = (Size(bytes.len() as u64), options);
+    eprintln!(
+        "{}: {size}, version {version} of `{partition}`",
+        output.display()
+    );
+    Ok(())
+}
+
+pub fn keygen(output: &Path) -> Result<()> {
+    let public = output.with_extension("pub");
+    ensure!(
+        public != output,
+        "the public half goes in {}; give the key another extension",
+        public.display()
+    );
+    ensure!(!public.exists(), "{} exists already", public.display());
+    let is_made = septum_attestation::make_key(output)
+        .with_context(|| format!("cannot make {}", output.display()))?;
+    ensure!(is_made, "{} exists already", output.display());
+    eprintln!(
+        "{}: the private key, to keep secret; {}: its public half",
+        output.display(),
+        public.display()
+    );
+    Ok(())
+}
+
+pub fn verify(args: &SystemArgs, options: &VerifyArgs) -> Result<()> {
+    let path = &options.report;
     let report = septum_attestation::read_report(path)?;
+    let unpack = |path: &Path| {
+        septum_update::unpack(&files::read(path, 8 << 30)?)
+            .with_context(|| format!("{}", path.display()))
+    };
+    let updated = options.payload.as_deref().map(unpack).transpose()?;
+    let secret = options
+        .secret
+        .as_deref()
+        .map(septum_attestation::read_secret)
+        .transpose()?;
     let job = Job::open(args)?;
     let planned = job.reporting(|report| job.plan(Purpose::Image, report))?;
     septum_attestation::verify(
         (path, report),
         (&args.file, &job.subject(&planned)),
-        job.key(),
-        nonce,
+        &secret.map_or(Signer::Image(job.key()), Signer::Device),
+        options.nonce,
+        updated,
     )
 }
 

@@ -47,16 +47,22 @@ fn execute(command: Command, names_kernel: bool) -> Result<u8> {
     let result = match command {
         Command::New(options) => new::new(&options),
         Command::Check { system } => commands::check(&system),
-        Command::Build { system, output } => commands::build(&system, &output),
+        Command::Build {
+            system,
+            output,
+            fit,
+        } => commands::build(&system, &output, fit.as_deref()),
+        Command::Pack {
+            system,
+            options,
+            output,
+        } => commands::pack(&system, &options, &output),
+        Command::Keygen { output } => commands::keygen(&output),
         Command::Expand { system, output } => {
             expand::expand(&system, output.as_deref(), names_kernel)
         }
         Command::Map { system, options } => septum_map::map(&system, &options),
-        Command::Verify {
-            system,
-            report,
-            nonce,
-        } => commands::verify(&system, &report, nonce),
+        Command::Verify { system, options } => commands::verify(&system, &options),
         Command::Boards {
             action: Some(cli::BoardAction::Import { tree, output }),
             ..

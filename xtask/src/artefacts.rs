@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use Call::{Alone, BackEnds, Product, Tests};
-use Source::{Board, Crates, FreeRtos, Host, Initrd, OpenSbi, Stock, TrustedLines};
+use Source::{Board, Crates, FreeRtos, Host, Initrd, OpenSbi, Payload, Stock, TrustedLines};
 use Tag::{Demo, Trusted};
 
 /// A row of the table: the make target that installs it, its architectures, its path under
@@ -16,13 +16,13 @@ const TABLE: &[Row] = &[
     ("tool",        HOST,  "release/septum",               Host("septum", "septum"), &[Demo]),
     ("crates",      HOST,  "lib/septum/crates",            Crates, &[]),
 
-    ("kernel",      ARM,   "LIB/kernel-gicv2.elf",         board(Alone, "kernel", "kernel", &[]), &[Trusted, Demo]),
-    ("kernel",      ARM,   "LIB/kernel-gicv3.elf",         board(Alone, "kernel", "kernel", &["gicv3"]), &[Trusted]),
-    ("kernel",      RISCV, "LIB/kernel-plic.elf",          board(Alone, "kernel", "kernel", &[]), &[Trusted]),
+    ("kernel",      ARM,   "LIB/kernel-gicv2.elf",         board(Alone, "kernel", "kernel", &["lean"]), &[Trusted, Demo]),
+    ("kernel",      ARM,   "LIB/kernel-gicv3.elf",         board(Alone, "kernel", "kernel", &["lean", "gicv3"]), &[Trusted]),
+    ("kernel",      RISCV, "LIB/kernel-plic.elf",          board(Alone, "kernel", "kernel", &["lean"]), &[Trusted]),
 
     ("pds",         BOTH,  "LIB/irq-broker.elf",           board(Alone, "irq-broker", "irq-broker", &[]), &[Trusted, Demo]),
     ("pds",         ARM,   "LIB/portable/irq-broker.elf",  board(Alone, "irq-broker", "irq-broker", &["portable"]), &[Trusted]),
-    ("pds",         BOTH,  "LIB/health.elf",               board(Alone, "health", "health", &[]), &[Trusted, Demo]),
+    ("pds",         BOTH,  "LIB/health.elf",               board(Alone, "health", "health", &["lean"]), &[Trusted, Demo]),
     ("pds",         BOTH,  "LIB/vmm.elf",                  board(Product, "vmm", "vmm", &[]), &[Demo]),
     ("pds",         BOTH,  "LIB/console.elf",              board(Product, "console", "console", &[]), &[Trusted, Demo]),
     ("pds",         BOTH,  "LIB/attest.elf",               board(Product, "attest", "attest", &[]), &[Trusted]),
@@ -31,6 +31,7 @@ const TABLE: &[Row] = &[
     ("pds",         BOTH,  "LIB/filler.elf",               board(Product, "filler", "filler", &[]), &[Trusted, Demo]),
     ("pds",         BOTH,  "LIB/relay.elf",                board(Product, "relay", "relay", &[]), &[Trusted]),
     ("pds",         BOTH,  "LIB/gate.elf",                 board(Alone, "gate", "gate", &[]), &[Trusted]),
+    ("pds",         BOTH,  "LIB/steward.elf",              board(Alone, "steward", "steward", &[]), &[Trusted]),
     ("pds",         BOTH,  "LIB/disk.elf",                 board(BackEnds, "back-ends", "disk", &[]), &[]),
     ("pds",         BOTH,  "LIB/switch.elf",               board(BackEnds, "back-ends", "switch", &[]), &[]),
     ("pds",         BOTH,  "LIB/vsock.elf",                board(BackEnds, "back-ends", "vsock", &[]), &[]),
@@ -50,15 +51,20 @@ const TABLE: &[Row] = &[
     ("guests",      RISCV, "LIB/guests/probe-plic.bin",    board(Product, "probe", "probe-plic", &["plic"]), &[]),
 
     ("linux",       BOTH,  "LIB/guests/linux/Image",       Stock("Image"), &[Demo]),
+    ("linux",       BOTH,  "LIB/guests/linux/septum-ctl",  board(Product, "linux", "septum-ctl", &[]), &[Demo]),
     ("linux",       BOTH,  "LIB/guests/linux/initrd.cpio", Initrd(program(Product, "linux", "septum-shm", &[])), &[Demo]),
     ("linux",       BOTH,  "LIB/guests/u-boot.bin",        Stock("u-boot.bin"), &[]),
 
     ("examples",    BOTH,  "LIB/examples/hello.elf",       board(Product, "hello", "hello", &[]), &[]),
     ("examples",    BOTH,  "LIB/examples/user-pd.elf",     board(Product, "user-pd", "user-pd", &[]), &[]),
     ("examples",    ARM,   "examples/user-pd.elf",         board(Product, "user-pd", "user-pd", &[]), &[]),
+    ("examples",    ARM,   "examples/faulty.elf",          board(Product, "faulty", "faulty", &[]), &[]),
     ("examples",    RISCV, "examples/enclave.elf",         board(Product, "enclave-example", "enclave", &[]), &[]),
     ("examples",    ARM,   "examples/freertos-aarch64.elf", FreeRtos, &[]),
     ("examples",    RISCV, "examples/freertos-riscv64.elf", FreeRtos, &[]),
+
+    ("payloads",    HOST,  "examples/update-2.payload",    Payload("2", "builtin:control-loop"), &[]),
+    ("payloads",    HOST,  "examples/update-3.payload",    Payload("3", "target/examples/faulty.elf"), &[]),
 
     ("yardsticks",  BOTH,  "LIB/trusted.txt",              TrustedLines, &[]),
     ("yardsticks",  ARM,   "LIB/cache-model.so",           Host("septum-cache-model", "libseptum_cache_model.so"), &[]),
@@ -79,6 +85,9 @@ const TABLE: &[Row] = &[
     ("test-guests", BOTH,  "TESTS/saboteur.elf",           board(BackEnds, "test-back-ends", "saboteur", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/frail.elf",              board(BackEnds, "test-back-ends", "frail", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/frail-driver.elf",       board(BackEnds, "test-back-ends", "frail-driver", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/manager.elf",            board(Tests, "test-guests", "manager", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/patient.elf",            board(Tests, "test-guests", "patient", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/minder.elf",             board(Tests, "test-puppet", "minder", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/phoenix.elf",            board(Tests, "test-guests", "phoenix", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/rival.elf",              board(Tests, "test-guests", "rival", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/puppet.elf",             board(Tests, "test-puppet", "puppet", &[]), &[]),
@@ -151,8 +160,10 @@ pub enum Source {
     FreeRtos,
     /// The OpenSBI that comes with QEMU.
     OpenSbi,
-    /// Linux's initrd: Debian's files, and this program.
+    /// Linux's initrd: Debian's files, this program, and the other of its package.
     Initrd(Program),
+    /// An update for `examples/update.xml`: its version, and its kernel.
+    Payload(&'static str, &'static str),
     /// The count of lines in the artefacts that are tagged [`Trusted`].
     TrustedLines,
     /// The folder that `septum new` copies into a project.
@@ -265,7 +276,11 @@ pub fn select(name: &str, arch: Arch) -> Vec<Artefact> {
         let suits = artefact.arch.is_none_or(|own| own == arch);
         match name {
             "all" => true,
-            "lib" => suits && !["tool", "test-guests"].contains(&artefact.part),
+            "lib" => suits && !["tool", "payloads", "test-guests"].contains(&artefact.part),
+            "payloads" => {
+                let is_input = ["tool", "guests", "examples"].contains(&artefact.part);
+                artefact.part == name || is_input && artefact.arch != Some(Arch::Riscv)
+            }
             // These take no notice of `ARCH`.
             "firmware" | "opensbi" | "test-guests" => artefact.part == name,
             _ => suits && artefact.part == name,

@@ -14,6 +14,7 @@ const CRATES: &[&str] = &[
     "LICENSE",
     "Cargo.lock",
     "shared-protocols",
+    "management",
     "guests/runtime",
     "pds/runtime",
     "scripts/cargo-board",
@@ -36,7 +37,36 @@ pub fn install(wanted: &[Artefact]) -> Result {
             pack_initrd(&initrd, &program)?;
         }
         finish(copied).and(finish(in_c)).and(finish(host))
-    })
+    })?;
+    pack_payloads(wanted)
+}
+
+/// Each checkout signs with a key of its own.
+fn pack_payloads(wanted: &[Artefact]) -> Result {
+    const KEY: &str = "target/examples/update.key";
+    let septum = || {
+        let mut command = Command::new("target/release/septum");
+        command.env("SEPTUM_HOME", "target/lib/septum");
+        command
+    };
+    for artefact in wanted {
+        if let Source::Payload(version, kernel) = artefact.source {
+            if !Path::new(KEY).exists() {
+                process::output(septum().args(["keygen", KEY]))?;
+            }
+            let mut pack = septum();
+            pack.args([
+                "pack",
+                "examples/update.xml",
+                "--partition=control",
+                "--key",
+                KEY,
+            ]);
+            pack.args(["--version", version, "--image", kernel, "-o"]);
+            process::output(pack.arg(&artefact.path))?;
+        }
+    }
+    Ok(())
 }
 
 fn finish(job: ScopedJoinHandle<Result>) -> Result {
@@ -148,6 +178,7 @@ fn pack_initrd(artefact: &Artefact, program: &Path) -> Result {
         "pack-initrd",
         "--",
     ]);
-    process::output(pack.args([&stock(arch)?, program, &packed]))?;
+    let programs = program.parent().ok_or("a program is in a folder")?;
+    process::output(pack.args([&stock(arch)?, programs, &packed]))?;
     files::install(&packed, &artefact.path)
 }

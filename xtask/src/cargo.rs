@@ -142,7 +142,7 @@ mod tests {
             batches.into_iter().find(has_hello).unwrap()
         };
         let (part, whole) = (with_hello("examples"), with_hello("lib"));
-        assert_eq!(options(&part, "--bin="), ["hello", "user-pd"]);
+        assert_eq!(options(&part, "--bin="), ["hello", "user-pd", "faulty"]);
         assert_eq!(options(&part, "--package="), options(&whole, "--package="));
     }
 

@@ -11,6 +11,7 @@ use core::time::Duration;
 
 use septum_control_loop::schedule::Schedule;
 use septum_control_loop::servo::Servo;
+use septum_guest::management::Update;
 use septum_guest::mmio::Mmio;
 use septum_guest::rtc::Rtc;
 use septum_guest::shared::{Doorbell, SharedMemory};
@@ -27,6 +28,7 @@ const SET_POINTS: [i64; 4] = [10_000, -25_000, 40_000, 0];
 
 // Intervals, in periods.
 const FEED_EVERY: u64 = 10;
+const CONFIRM_AFTER: u64 = 50;
 const RING_EVERY: u64 = 500;
 const FIRST_REPORT: u64 = 1000;
 const REPORT_EVERY: u64 = 60_000;
@@ -123,7 +125,7 @@ impl Control<'_> {
 }
 
 /// Reports now and then, and at each key, until `q` is pressed.
-fn idle(mailbox: &Mailbox, services: &mut Services) {
+fn idle(mailbox: &Mailbox, services: &mut Services, mut update: Option<Update>) {
     let (mut next_report, mut keys_seen) = (FIRST_REPORT, 0);
     loop {
         interrupt::wait();
@@ -131,6 +133,10 @@ fn idle(mailbox: &Mailbox, services: &mut Services) {
             continue;
         };
         services.serve(&telemetry);
+        if let Some(update) = update.take_if(|_| telemetry.periods >= CONFIRM_AFTER) {
+            update.confirm();
+            println!("version {} works", update.version);
+        }
         let (keys, quit) = (mailbox.keys.load(Relaxed), mailbox.quits.load(Relaxed) != 0);
         let elapsed = telemetry.periods + telemetry.missed;
         if elapsed >= next_report {
@@ -152,6 +158,7 @@ fn main(tree: Tree) {
     let memory = SharedMemory::all(tree).find(|memory| !memory.read_only);
     let watchdog = watchdog::refresh_frame(tree);
     let services = &mut Services::find(tree);
+    let update = Update::find(tree);
     let uart_line = console::interrupt_on_keys();
     println!(
         "control loop started at 1 kHz on a {}; any key reports, q powers off",
@@ -185,7 +192,10 @@ fn main(tree: Tree) {
         alarms: 0,
     };
     timer::set(control.schedule.due);
-    interrupt::with_handler(|| control.on_interrupt(), || idle(&mailbox, services));
+    interrupt::with_handler(
+        || control.on_interrupt(),
+        || idle(&mailbox, services, update),
+    );
 }
 
 septum_guest::entry!(main);

@@ -15,11 +15,20 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
 }
 
-fn pack(stock: &Path, shm: &Path) -> io::Result<Vec<u8>> {
+fn pack(stock: &Path, programs: &Path) -> io::Result<Vec<u8>> {
     let folders = ["bin", "dev", "etc", "lib", "mnt", "proc", "sys", "tmp"];
     let files = [
         ("bin/busybox", PROGRAM, read(&stock.join("busybox"))?),
-        ("bin/septum-shm", PROGRAM, read(shm)?),
+        (
+            "bin/septum-ctl",
+            PROGRAM,
+            read(&programs.join("septum-ctl"))?,
+        ),
+        (
+            "bin/septum-shm",
+            PROGRAM,
+            read(&programs.join("septum-shm"))?,
+        ),
         (
             "etc/inittab",
             DATA,
@@ -59,11 +68,11 @@ fn pack(stock: &Path, shm: &Path) -> io::Result<Vec<u8>> {
 
 fn main() -> ExitCode {
     let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(Into::into).collect();
-    let [stock, shm, output] = &arguments[..] else {
-        eprintln!("usage: pack-initrd STOCK_GUESTS_FOLDER SEPTUM_SHM OUTPUT");
+    let [stock, programs, output] = &arguments[..] else {
+        eprintln!("usage: pack-initrd STOCK_GUESTS_FOLDER PROGRAMS_FOLDER OUTPUT");
         return ExitCode::from(2);
     };
-    match pack(stock, shm).and_then(|archive| std::fs::write(output, archive)) {
+    match pack(stock, programs).and_then(|archive| std::fs::write(output, archive)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("pack-initrd: {error}");

@@ -15,6 +15,7 @@
 mod arch;
 pub mod calls;
 pub mod console;
+pub mod management;
 pub mod mmio;
 pub mod shared;
 pub mod start;

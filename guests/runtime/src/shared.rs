@@ -36,19 +36,24 @@ impl SharedMemory {
         nodes.filter_map(move |node| Self::new(tree, node))
     }
 
-    fn new(tree: Tree, node: Node) -> Option<Self> {
-        let (address, size) = node.range(0)?;
+    pub(crate) fn new(tree: Tree, node: Node) -> Option<Self> {
         Some(Self {
             name: node.text("label")?,
-            // SAFETY: these are whole pages outside the guest's RAM, mapped for its lifetime, and
-            // atomics allow for the other members' stores.
-            words: unsafe { core::slice::from_raw_parts(address as *const AtomicU64, size / 8) },
+            words: words(node)?,
             read_only: node.property("read-only").is_some(),
             doorbell: node
                 .cell("doorbell", 0)
                 .and_then(|phandle| Doorbell::new(tree, phandle)),
         })
     }
+}
+
+/// The memory of a node that describes some which is shared.
+pub(crate) fn words(node: Node) -> Option<&'static [AtomicU64]> {
+    let (address, size) = node.range(0)?;
+    // SAFETY: these are whole pages outside the guest's RAM, mapped for its lifetime, and atomics
+    // allow for the other members' stores.
+    Some(unsafe { core::slice::from_raw_parts(address as *const AtomicU64, size / 8) })
 }
 
 impl Doorbell {

@@ -53,7 +53,7 @@ pub trait Architecture<M>: Default {
     ) -> Result<Verdict, Refusal>;
 
     /// A child has faulted that is neither a vCPU nor the VMM.
-    fn helper_crashed(_child: usize) -> Result<(), Stop> {
+    fn helper_crashed(&mut self, _child: usize) -> Result<(), Stop> {
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use septum_protocols::address::PdAddress;
 use septum_protocols::doorbell::{self, Gate};
 use septum_protocols::id::Set;
 use septum_protocols::label::Fault;
+use septum_protocols::operation::Operation;
 use septum_protocols::status::Refusal;
 use septum_protocols::vmm::{FromVmm, Signals, ToVmm};
 
@@ -23,6 +24,7 @@ pub struct Broker<'a, M, A: Architecture<M>> {
     pub(super) refused: [u64; Refusal::ALL.len()],
     /// The crash of a VMM whose guest was stopped. Health hears only of stops, so this waits.
     pub(super) vmm_crash: Option<Stop>,
+    pub(super) operation: &'a Operation,
 }
 
 impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
@@ -38,6 +40,7 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
             arch: A::default(),
             refused: [0; Refusal::ALL.len()],
             vmm_crash: None,
+            operation: pages.operation,
         }
     }
 

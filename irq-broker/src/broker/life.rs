@@ -2,11 +2,13 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use septum_protocols::address::{GuestPhys, GuestVirt};
+use septum_protocols::address::GuestVirt;
 use septum_protocols::id::VcpuId;
 use septum_protocols::label::Fault;
+use septum_protocols::operation::Progress;
 use septum_protocols::status::{Cause, Order};
 use septum_protocols::wiring::broker as wiring;
+use zerocopy::transmute;
 
 use super::events::Broker;
 use crate::arch::Architecture;
@@ -21,7 +23,7 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         let partition = &mut self.partition;
         (partition.controller).set_up(&mut partition.machine, partition.table);
         if partition.table.config.starts_first != 0 {
-            self.start();
+            self.start(0);
         }
     }
 
@@ -33,13 +35,17 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         if ordered == status.obeyed.load(Relaxed) {
             return;
         }
+        let progress: Progress = transmute!(self.operation.progress.load(Relaxed));
+        if progress.dumps != 0 && running.is_empty() {
+            self.partition.machine.dump(status.stop.vcpu.load(Relaxed));
+        }
         match (
             Order::from_number(status.order.load(Relaxed)),
             running.first(),
         ) {
             (Some(Order::Start), None) => {
                 self.partition.doorbells.reset();
-                self.start();
+                self.start(progress.slot);
             }
             (Some(Order::Stop), Some(vcpu)) => {
                 self.partition.machine.stop(vcpu);
@@ -53,14 +59,14 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         self.partition.notify_health();
     }
 
-    fn start(&mut self) {
+    fn start(&mut self, slot: u8) {
         let partition = &mut self.partition;
         let (config, status) = (partition.table.config, partition.status);
         let starts = status.starts.load(Relaxed);
         self.arch.before_load(partition);
-        partition.machine.load();
+        let (entry, device_tree) = partition.machine.load(slot);
         partition.machine.prepare();
-        partition.measure();
+        partition.measure(slot);
         // Whatever devices raised while the guest was stopped belongs to its last life. A direct
         // guest would also find the lines as the kernel has set them up.
         if starts != 0 || config.direct != 0 {
@@ -72,7 +78,7 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         }
         status.fed_at.store(partition.machine.now(), Relaxed);
         trace!(STARTED, 0, 0);
-        partition.power_on(VcpuId::FIRST, GuestPhys(config.entry), config.device_tree);
+        partition.power_on(VcpuId::FIRST, entry, device_tree);
         status.starts.store(starts.wrapping_add(1).max(1), Release);
         if let Some(crash) = self.vmm_crash.take() {
             self.stop(crash);
@@ -90,6 +96,11 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         trace!(STOPPED, stop.vcpu.index(), stop.cause);
         let partition = &mut self.partition;
         partition.halt();
+        if partition.table.config.hides_registers == 0 {
+            let registers = partition.machine.registers(stop.vcpu);
+            (self.operation.registers.iter().zip(registers))
+                .for_each(|(to, it)| to.store(it, Relaxed));
+        }
         if let Some(signals) = partition.signals {
             // It then has no queue, and so leaves the guest's RAM alone.
             let gate = &mut partition.back_ends[BackEndId::GATE];
@@ -120,7 +131,7 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
             self.partition.machine.give_up();
         }
         if child != wiring::VMM_CHILD {
-            return A::helper_crashed(child);
+            return self.arch.helper_crashed(child);
         }
         let (pc, address) = match fault {
             Some(Fault::Vm) => (first, second),

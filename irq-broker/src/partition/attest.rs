@@ -23,9 +23,9 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
     }
 
     /// The guest is loaded, and has not run.
-    pub(crate) fn measure(&mut self) {
+    pub(crate) fn measure(&mut self, slot: u8) {
         if !self.signer().is_empty() {
-            self.attestation.measured = self.machine.measure();
+            self.attestation.measured = self.machine.measure(slot);
         }
     }
 

@@ -5,6 +5,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::attestation::Measured;
 use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::operation::Operation;
 use septum_protocols::status::{self, Cause, Status, Strays};
 use septum_protocols::vmm::{FromVmm, Signals, ToVmm};
 
@@ -28,6 +29,8 @@ pub struct Pages<'a> {
     pub status: &'a Status,
     /// Likewise.
     pub strays: &'a Strays,
+    /// Likewise.
+    pub operation: &'a Operation,
 }
 
 /// The decision that the guest must stop, with what health is told.

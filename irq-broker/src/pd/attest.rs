@@ -9,15 +9,15 @@ use zerocopy::IntoBytes;
 
 use crate::guest::Guest;
 
-pub fn measure(guest: Guest) -> Option<Measured> {
-    let config = guest.table.config;
+pub fn measure(guest: Guest, slot: u8) -> Option<Measured> {
+    let (config, boot) = (guest.table.config, guest.boot(slot)?);
     let mut measured = Measured {
         table: Sha256::digest(config.as_bytes()).into(),
         ..Measured::default()
     };
     for (digest, part) in measured.images.iter_mut().zip(0..) {
         let mut hash = Sha256::new();
-        for segment in config.segments.iter().filter(|it| it.part == part) {
+        for segment in boot.segments.iter().filter(|it| it.part == part) {
             absorb(
                 &mut hash,
                 guest.ram.part(segment.destination, segment.size)?,

@@ -2,6 +2,7 @@
 
 use septum_irq_broker::table::{RamRange, Table};
 use septum_protocols::config::QuiesceWrite;
+use septum_protocols::operation::Boot;
 use septum_protocols::wiring::broker as wiring;
 use septum_runtime::memory::{PdAddress, Region, Register};
 
@@ -28,16 +29,38 @@ impl Guest {
         self.ram.part(range.offset(), range.size())
     }
 
-    /// Zeroes the RAM, copies the images in, and only then lets the devices reach it.
-    pub fn load(&self) -> Option<()> {
+    /// How the images in a slot are loaded.
+    pub fn boot(&self, slot: u8) -> Option<Boot> {
+        let config = self.table.config;
+        match slot {
+            0 => Some(Boot {
+                entry: config.entry,
+                device_tree: config.device_tree,
+                segments: config.segments,
+            }),
+            _ => images(slot)?.read(0),
+        }
+    }
+
+    /// Zeroes the RAM, copies a slot's images in, and only then lets the devices reach it.
+    pub fn load(&self, slot: u8) -> Option<Boot> {
+        let boot = self.boot(slot)?;
         self.ram.zero()?;
-        for segment in self.table.config.segments.iter().filter(|it| it.size != 0) {
-            let image = PdAddress(wiring::IMAGES).checked_add(segment.source)?;
-            Region::new(image, segment.size)?.copy_to(self.ram, segment.destination)?;
+        for segment in boot.segments.iter().filter(|it| it.size != 0) {
+            let image = images(slot)?.part(segment.source, segment.size)?;
+            image.copy_to(self.ram, segment.destination)?;
         }
         // If that fails, health hears of it and stops the guest.
         dma::call(self.table.config, dma::Label::Open, dma::FIXED);
-        Some(())
+        Some(boot)
+    }
+
+    /// Copies the RAM to the dump.
+    pub fn dump(&self) -> Option<()> {
+        // The guest may have written it past lines that the broker's side has cached.
+        self.ram.write_back();
+        let dump = Region::new(PdAddress(wiring::DUMP), wiring::DUMP - wiring::GUEST_RAM)?;
+        self.ram.copy_to(dump, 0)
     }
 
     /// Puts the devices that the guest has for good to rest, and cuts them off.
@@ -45,6 +68,11 @@ impl Guest {
         write_all(&self.table.config.quiesce);
         dma::call(self.table.config, dma::Label::Close, dma::FIXED);
     }
+}
+
+fn images(slot: u8) -> Option<Region> {
+    let start = wiring::IMAGES + u64::from(slot) * wiring::SLOT_STRIDE;
+    Region::new(PdAddress(start), wiring::SLOT_STRIDE)
 }
 
 /// Makes the writes that put devices to rest.

@@ -1,12 +1,17 @@
 //! The effects that are the same on every architecture and kernel.
 
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::fence;
+
 use septum_irq_broker::host::{Host, Vcpus};
 use septum_irq_broker::ids::ChannelId;
 use septum_irq_broker::table::RamRange;
+use septum_protocols::address::{GuestPhys, PdAddress};
 use septum_protocols::attestation::{Evidence, Measured};
 use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::operation::Notes;
 use septum_protocols::wiring::broker as wiring;
-use septum_runtime::{Channel, ChannelSet, Child, Event, Vcpu, Wait, crash, time};
+use septum_runtime::{Channel, ChannelSet, Child, Event, Vcpu, Wait, crash, memory, time};
 
 use crate::attest;
 use crate::guest::Guest;
@@ -66,9 +71,23 @@ impl<K> Host for Pd<K>
 where
     Self: Vcpus,
 {
-    fn load(&mut self) {
-        // Only the table can make this fail, and so only at the first start.
-        self.guest.load().unwrap_or_else(|| crash());
+    fn load(&mut self, slot: u8) -> (GuestPhys, u64) {
+        // Only the table can make this fail. A steward checks what it puts in a slot.
+        let boot = self.guest.load(slot).unwrap_or_else(|| crash());
+        (GuestPhys(boot.entry), boot.device_tree)
+    }
+
+    fn dump(&mut self, culprit: u32) {
+        let notes: &Notes = memory::atomics(PdAddress(wiring::NOTES));
+        notes.sequence.fetch_add(1, Relaxed);
+        fence(SeqCst);
+        notes.vcpu.store(culprit.into(), Relaxed);
+        for vcpu in self.guest.table.vcpus() {
+            let places = notes.registers[vcpu].iter();
+            (places.zip(self.registers(vcpu))).for_each(|(to, it)| to.store(it, Relaxed));
+        }
+        self.guest.dump().unwrap_or_else(|| crash());
+        notes.sequence.fetch_add(1, SeqCst);
     }
 
     fn quiesce(&mut self) {
@@ -81,6 +100,12 @@ where
 
     fn restart_gate(&mut self) {
         Child::new(wiring::GATE_CHILD).restart(self.guest.table.config.gate.entry);
+    }
+
+    #[cfg(target_arch = "riscv64")]
+    fn restart_monitor(&mut self, vcpu: VcpuId) {
+        let monitor = Child::new(septum_protocols::firmware::CHILDREN + vcpu.index());
+        monitor.restart(self.guest.table.config.monitor_entry);
     }
 
     fn give_up(&mut self) {
@@ -103,9 +128,9 @@ where
         time::now()
     }
 
-    fn measure(&mut self) -> Measured {
+    fn measure(&mut self, slot: u8) -> Measured {
         // The images that have just been loaded are in the RAM.
-        attest::measure(self.guest).unwrap_or_else(|| crash())
+        attest::measure(self.guest, slot).unwrap_or_else(|| crash())
     }
 
     fn submit(&mut self, serial: u64, evidence: &Evidence) {

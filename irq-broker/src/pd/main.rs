@@ -18,6 +18,7 @@ use septum_irq_broker::broker::Broker;
 use septum_irq_broker::partition::Pages;
 use septum_irq_broker::table::Table;
 use septum_protocols::id::Set;
+use septum_protocols::operation::Operation;
 use septum_protocols::status::Strays;
 use septum_protocols::vmm::Signals;
 use septum_protocols::wiring::broker as wiring;
@@ -72,6 +73,7 @@ where
         from_vmm: memory::atomics(PdAddress(wiring::FROM_VMM)),
         status: memory::atomics(PdAddress(wiring::STATUS)),
         strays: memory::atomics(PdAddress(wiring::STATUS + Strays::OFFSET)),
+        operation: memory::atomics(PdAddress(wiring::STATUS + Operation::OFFSET)),
     };
     let table = pd.guest.table;
     let mut broker = Broker::<_, A>::new(pd, controller, table, pages);

@@ -12,7 +12,8 @@ use septum_irq_broker::table::RamRange;
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::extension::label;
 use septum_protocols::id::VcpuId;
-use septum_protocols::riscv::{PLIC_WINDOW, SIGNAL, STRAY, context};
+use septum_protocols::operation::{REGISTERS, Registers};
+use septum_protocols::riscv::{PLIC_WINDOW, READ_SATP, SIGNAL, STRAY, context};
 use septum_runtime::Event;
 use septum_runtime::memory::{ByteRegister, PdAddress, Region, Register};
 
@@ -36,6 +37,13 @@ impl Vcpus for Pd<Embedded> {
         let mut pc = [0];
         cap(vcpu).thread().read_registers(&mut pc);
         GuestVirt(pc[0])
+    }
+
+    fn registers(&mut self, vcpu: VcpuId) -> Registers {
+        let mut all = [0; REGISTERS];
+        (cap(vcpu).thread()).read_registers(&mut all[..context::NUMBERS.len()]);
+        all[septum_protocols::sel4::context::WORDS] = cap(vcpu).invoke(READ_SATP, &[])[0];
+        all
     }
 
     fn resume(&mut self, vcpu: VcpuId, how: Resumption) {

@@ -601,7 +601,7 @@ impl Vcpus for Model {
 }
 
 impl Host for Model {
-    fn load(&mut self) {
+    fn load(&mut self, _: u8) -> (GuestPhys, u64) {
         assert!(
             self.cores.iter().all(|core| !core.on),
             "loaded while it runs"
@@ -612,6 +612,7 @@ impl Host for Model {
         // Nothing of the last life may reach this one.
         self.owed.clear();
         self.age = 0;
+        (GuestPhys(0), 0)
     }
 
     fn quiesce(&mut self) {
@@ -641,7 +642,7 @@ impl Host for Model {
         );
     }
 
-    fn measure(&mut self) -> Measured {
+    fn measure(&mut self, _: u8) -> Measured {
         panic!("it has no attestation")
     }
 

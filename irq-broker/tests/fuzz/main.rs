@@ -18,6 +18,7 @@ use septum_irq_broker::table::Table;
 use septum_protocols::config;
 use septum_protocols::id::Set;
 use septum_protocols::label::Fault;
+use septum_protocols::operation::Operation;
 use septum_protocols::status::{Order, Refusal, Status, Strays};
 use septum_protocols::vmm::{FromVmm, Lines, REQUESTS, Request, RequestKind, ToVmm};
 use septum_protocols::wiring::broker as wiring;
@@ -233,6 +234,7 @@ fn run(seed: u64, extensions: bool, hostile: bool, reach: &mut Reach) {
         from_vmm,
         status,
         strays: &Strays::new_zeroed(),
+        operation: &Operation::new_zeroed(),
     };
     let mut machine = Model::new(rng.fork(), config.vcpus as usize, extensions);
     machine.direct = config.direct != 0;

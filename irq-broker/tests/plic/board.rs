@@ -136,7 +136,9 @@ impl Vcpus for Partition {
 }
 
 impl Host for Partition {
-    fn load(&mut self) {}
+    fn load(&mut self, _: u8) -> (GuestPhys, u64) {
+        (GuestPhys(0), 0)
+    }
     fn quiesce(&mut self) {}
     fn restart_vmm(&mut self) {}
     fn notify_soon(&mut self, channel: ChannelId) {
@@ -145,7 +147,7 @@ impl Host for Partition {
     fn notify(&mut self, channels: Set<ChannelId>) {
         self.notified |= channels.bits();
     }
-    fn measure(&mut self) -> Measured {
+    fn measure(&mut self, _: u8) -> Measured {
         Measured::default()
     }
     fn submit(&mut self, _: u64, _: &Evidence) {}

@@ -68,6 +68,7 @@ impl Rig {
             from_vmm: zeroed(),
             status: zeroed(),
             strays: zeroed(),
+            operation: zeroed(),
         };
         let machine = Partition {
             ram: vec![0; RAM_SIZE as usize],

@@ -6,7 +6,7 @@ use septum_protocols::id::ThreadId;
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
 use septum_protocols::psci;
-use septum_protocols::riscv::{SIGNAL, STRAY};
+use septum_protocols::riscv::{READ_SATP, SIGNAL, STRAY};
 
 use super::devices::{self, Context};
 use super::hart::{Cpu, Hart};
@@ -30,6 +30,11 @@ impl Objects for Hart {
                 let access = cpu.arguments(call)?;
                 cpu.arch.make_resident(vcpu);
                 cpu.arch.vcpus.resident.stray = access;
+            }
+            Capability::Vcpu { vcpu, .. } if call.label == READ_SATP => {
+                cpu.arch.make_resident(vcpu);
+                cpu.arch.unload();
+                return cpu.answer(call, [cpu.arch.vcpus.resident.satp]);
             }
             // No firmware runs under the kernel, which itself answers the one call that health makes.
             Capability::Smc

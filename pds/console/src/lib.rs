@@ -4,5 +4,6 @@
 #![forbid(unsafe_code)]
 
 pub mod keys;
+pub mod patience;
 pub mod screen;
 pub mod text;

@@ -7,19 +7,24 @@
 mod table;
 mod uart;
 
+use core::fmt::{self, Write};
 use core::sync::atomic::Ordering::{Acquire, SeqCst};
 use core::sync::atomic::fence;
 
 use septum_console::keys::{HELP, Key, Keyboard};
+use septum_console::patience::Patience;
 use septum_console::screen::{Screen, Source};
-use septum_protocols::console::{Command, Terminal};
-use septum_protocols::log::Log;
+use septum_protocols::config::Symbol;
+use septum_protocols::console::{Command, OUTPUT_SIZE, Terminal};
+use septum_protocols::journal::{EVENTS, Journal};
+use septum_protocols::wiring::health::SYMBOLS;
 use septum_protocols::wiring::{MAX_PARTITIONS, STRIDE, console as wiring};
 use septum_protocols::{Bits, config, name};
-use septum_runtime::memory::PdAddress;
-use septum_runtime::{Channel, ChannelSet, Handler, Message, memory, protection_domain};
+use septum_reports::{Reader, Report, Wording};
+use septum_runtime::memory::{PdAddress, Region};
+use septum_runtime::{Channel, ChannelSet, Handler, Message, memory, protection_domain, time};
 
-use crate::table::TABLE;
+use crate::table::{HEALTHS, TABLE};
 
 const HEALTH: Channel = Channel::new(wiring::HEALTH);
 const UART_IRQ: Channel = Channel::new(wiring::UART_IRQ);
@@ -28,6 +33,8 @@ const LOG: usize = MAX_PARTITIONS;
 const OWN: usize = MAX_PARTITIONS + 1;
 /// About how many bytes the UART sends for a partition in one turn.
 const TURN: usize = 128;
+/// The microseconds for which other text waits for the end of a line that is on the screen.
+const PATIENCE: u64 = 200_000;
 
 protection_domain!(init);
 
@@ -41,7 +48,8 @@ struct Console {
     held: Option<u8>,
     /// Whether the last tick found that byte waiting already.
     held_long: bool,
-    log_read: u64,
+    reader: Reader,
+    patience: Patience,
     tick_ordered: bool,
 }
 
@@ -65,7 +73,8 @@ fn init() -> Console {
         focus: config.focus as usize,
         held: None,
         held_long: false,
-        log_read: 0,
+        reader: Reader::default(),
+        patience: Patience::new(time::ticks(PATIENCE)),
         tick_ordered: false,
     }
 }
@@ -78,25 +87,45 @@ fn vmm(partition: usize) -> Channel {
     Channel::new(wiring::VMMS + partition)
 }
 
+fn journal() -> &'static Journal {
+    memory::atomics(PdAddress(wiring::LOG))
+}
+
+/// Text for the screen, from one source.
+struct Pen<'a>(&'a mut Console, usize);
+
+impl Write for Pen<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let Self(
+            Console {
+                screen, sources, ..
+            },
+            number,
+        ) = self;
+        (text.bytes()).for_each(|byte| screen.write(*number, &mut sources[*number], byte));
+        Ok(())
+    }
+}
+
 impl Handler for Console {
     fn notified(&mut self, channels: ChannelSet) {
-        let log: &Log = memory::atomics(PdAddress(wiring::LOG));
-        let finished = log.finished.load(Acquire) != 0;
+        let finished = journal().finished.load(Acquire) != 0;
         // A guest's last words come before the report of its end.
-        let reported = log.written.load(Acquire);
-        self.drain();
-        while self.log_read < reported
-            && let Some(byte) = log.next(&mut self.log_read)
-        {
-            self.screen.write(LOG, &mut self.sources[LOG], byte);
+        let reported = journal().written.load(Acquire);
+        let others_wait = !finished && self.go_on_with_line(reported);
+        if !others_wait {
+            self.drain();
+            self.show_reports(reported);
         }
-        if channels.contains(HEALTH) {
+        if channels.contains(HEALTH) && !others_wait {
             self.tick(finished);
         }
+        self.tick_ordered &= !channels.contains(HEALTH);
         if channels.contains(UART_IRQ) || self.held.is_some() {
             self.read_keys();
         }
-        let waiting = self.held.is_some() || self.sources.iter().any(Source::has_hidden_text);
+        let waiting =
+            others_wait || self.held.is_some() || self.sources.iter().any(Source::has_hidden_text);
         if finished {
             self.screen.end_line();
             uart::flush();
@@ -108,6 +137,43 @@ impl Handler for Console {
 }
 
 impl Console {
+    /// Shows more of an unfinished line that is on the screen. Says whether other text waits for its end.
+    fn go_on_with_line(&mut self, reported: u64) -> bool {
+        let open = self.screen.open();
+        let others = Bits(self.config.terminals).filter(|&it| Some(it) != open);
+        let unseen =
+            |it| terminal(it).output.len() + usize::from(self.sources[it].has_hidden_text());
+        let most = others.map(unseen).max().unwrap_or(0);
+        let reports = (reported - self.reader.position) as usize;
+        // Waiting must cost nobody its room.
+        let is_urgent = most > OUTPUT_SIZE / 2 || reports > EVENTS / 4;
+        let Some(open) = open.filter(|_| most + reports != 0 && !is_urgent) else {
+            self.patience.rest();
+            return false;
+        };
+        for _ in 0..OUTPUT_SIZE / TURN {
+            if self.screen.open() != Some(open) || self.take_turn(open) == 0 {
+                break;
+            }
+        }
+        self.screen.open() == Some(open) && self.patience.lasts(time::now())
+    }
+
+    fn show_reports(&mut self, reported: u64) {
+        const SIZE: u64 = size_of::<Symbol>() as u64;
+        let wording = Wording {
+            table: HEALTHS.get(),
+            symbol: &|at| Region::new(PdAddress(SYMBOLS + at * SIZE), SIZE)?.read(0),
+        };
+        while let Some(report) = self.reader.next(journal(), reported) {
+            // Registers are long, and must not push others' reports out of the journal.
+            let backlog = journal().written.load(Acquire) - self.reader.position;
+            if !matches!(report, Report::Registers(..)) || backlog < EVENTS as u64 / 2 {
+                wording.lines(&report, &mut |line| _ = writeln!(Pen(self, LOG), "{line}"));
+            }
+        }
+    }
+
     /// Shows all that the partitions have written so far. They take short turns, so one that floods
     /// keeps neither another nor the keyboard waiting for a whole ring of its text.
     fn drain(&mut self) {
@@ -143,6 +209,9 @@ impl Console {
                 1
             };
         }
+        if taken != 0 && self.screen.open() == Some(partition) {
+            self.patience.renew(time::now());
+        }
         fence(SeqCst);
         if terminal.wants_room.swap(0, SeqCst) != 0 {
             vmm(partition).notify();
@@ -151,9 +220,12 @@ impl Console {
     }
 
     fn tick(&mut self, last: bool) {
-        self.tick_ordered = false;
+        let open = self.screen.open();
         for (number, source) in self.sources.iter_mut().enumerate().take(MAX_PARTITIONS) {
             (0..=usize::from(last)).for_each(|_| self.screen.tick(number, source));
+        }
+        if self.screen.open() != open {
+            self.patience.renew(time::now());
         }
         self.held_long = self.held.is_some();
     }
@@ -173,7 +245,7 @@ impl Console {
                 Some(Key::Command(command)) => {
                     HEALTH.pp_call(Message::new(command.number(), &[self.focus as u64]));
                 }
-                Some(Key::Help) => self.say(&[HELP]),
+                Some(Key::Help) => _ = writeln!(Pen(self, OWN), "{HELP}"),
                 None => {}
             }
         }
@@ -193,17 +265,12 @@ impl Console {
     }
 
     fn set_focus(&mut self, position: usize) {
-        if position < self.config.count as usize {
-            self.focus = position;
-            self.say(&["input goes to ", name(&self.config.names[position])]);
-        } else {
-            self.say(&["no such partition"]);
-        }
-    }
-
-    fn say(&mut self, parts: &[&str]) {
-        for byte in parts.iter().flat_map(|part| part.bytes()).chain([b'\n']) {
-            self.screen.write(OWN, &mut self.sources[OWN], byte);
-        }
+        let _ = match self.config.names.get(position) {
+            Some(padded) if position < self.config.count as usize => {
+                self.focus = position;
+                writeln!(Pen(self, OWN), "input goes to {}", name(padded))
+            }
+            _ => writeln!(Pen(self, OWN), "no such partition"),
+        };
     }
 }

@@ -1,11 +1,11 @@
 //! Lines as `[name] text`.
 //!
 //! A line appears when it is whole, so that partitions do not cut into each other's. One that stays
-//! unfinished, such as a prompt, appears after a moment and then grows in place; if another line
-//! has come in between, it is shown again from its start.
+//! unfinished, such as a prompt, appears after a moment and then grows in place. If another line
+//! comes in between, its rest follows under a prefix of its own. Nothing is shown twice.
 //!
 //! No guest can write under another's name, or hide another's line. Only the [pieces](Piece) of its
-//! text get through. Every carriage return is followed by its own prefix, backspace stops at the
+//! text get through. A carriage return becomes backspaces, backspace stops at the
 //! prefix, and colours end before the next prefix.
 
 use crate::text::{self, Decoder, Piece};
@@ -29,11 +29,11 @@ pub struct Source<'a> {
 
 #[derive(Debug)]
 struct Line {
-    /// Whole pieces. Of a long line, only the last ones.
+    /// The whole pieces that have yet to be shown.
     text: [u8; LINE],
     len: usize,
-    /// How much of the text has been shown.
-    shown: usize,
+    /// Whether others have been shown.
+    has_appeared: bool,
     returned: bool,
 }
 
@@ -46,7 +46,7 @@ impl<'a> Source<'a> {
             line: Line {
                 text: [0; LINE],
                 len: 0,
-                shown: 0,
+                has_appeared: false,
                 returned: false,
             },
             idle: false,
@@ -55,12 +55,11 @@ impl<'a> Source<'a> {
 
     /// Whether some of its text has yet to be shown.
     pub fn has_hidden_text(&self) -> bool {
-        self.line.shown < self.line.len
+        self.line.len != 0
     }
 }
 
-/// What has been sent since the last prefix. A line that is shown again need not be shown in full,
-/// so only this says where the cursor is.
+/// What has been sent since the last prefix.
 #[derive(Debug, Default)]
 struct Row {
     /// The width of the prefix.
@@ -90,7 +89,11 @@ impl Row {
                 self.least -= 1;
                 put(BACKSPACE);
             }
-            Piece::Left(_) | Piece::Return | Piece::Newline => {}
+            Piece::Return => {
+                (self.start..self.least).for_each(|_| put(BACKSPACE));
+                self.least = self.start;
+            }
+            Piece::Left(_) | Piece::Newline => {}
         }
     }
 
@@ -120,7 +123,6 @@ impl Row {
 #[derive(Debug)]
 pub struct Screen<F> {
     put: F,
-    /// The number of the source whose unfinished line the cursor is on.
     open: Option<usize>,
     row: Row,
 }
@@ -135,6 +137,11 @@ impl<F: FnMut(u8)> Screen<F> {
         }
     }
 
+    /// The number of the source whose unfinished line the cursor is on.
+    pub fn open(&self) -> Option<usize> {
+        self.open
+    }
+
     /// Takes a byte from the source with this number.
     pub fn write(&mut self, number: usize, source: &mut Source, byte: u8) {
         source.idle = false;
@@ -144,27 +151,26 @@ impl<F: FnMut(u8)> Screen<F> {
                 self.append(who, line, character.encode_utf8(&mut [0; 4]).as_bytes());
             }
             Piece::Colour(sequence) | Piece::Erase(sequence) => self.append(who, line, sequence),
-            Piece::Left(_) if line.returned || line.len == 0 => {}
+            Piece::Left(_) if line.returned || line.len == 0 && self.open != Some(number) => {}
             Piece::Left(count) => (0..count).for_each(|_| self.append(who, line, &[BACKSPACE])),
             Piece::Return => line.returned = true,
             Piece::Newline => {
-                self.show_line(who, line);
-                self.end_line();
-                (line.len, line.shown, line.returned) = (0, 0, false);
+                // Another's line has already ended one that has no rest.
+                if line.len != 0 || !line.has_appeared || self.open == Some(number) {
+                    self.show_line(who, line);
+                    self.end_line();
+                }
+                (line.has_appeared, line.returned) = (false, false);
             }
         });
     }
 
     fn append(&mut self, (number, name): (usize, &str), line: &mut Line, piece: &[u8]) {
-        if core::mem::take(&mut line.returned) && line.len != 0 {
-            self.show_line((number, name), line);
-            self.leave_row(b"\r");
-            self.prefix(name);
-            (line.len, line.shown) = (0, 0);
+        if core::mem::take(&mut line.returned) {
+            self.append((number, name), line, b"\r");
         }
         if line.len + piece.len() > LINE {
             self.show_line((number, name), line);
-            (line.len, line.shown) = (0, 0);
         }
         line.text[line.len..][..piece.len()].copy_from_slice(piece);
         line.len += piece.len();
@@ -189,13 +195,12 @@ impl<F: FnMut(u8)> Screen<F> {
         if self.open != Some(number) {
             self.end_line();
             self.prefix(name);
-            (self.open, line.shown) = (Some(number), 0);
+            (self.open, line.has_appeared) = (Some(number), true);
         }
         let mut decoder = Decoder::default();
-        for &byte in &line.text[line.shown..line.len] {
+        for &byte in &line.text[..core::mem::take(&mut line.len)] {
             decoder.push(byte, |piece| self.row.draw(piece, &mut self.put));
         }
-        line.shown = line.len;
     }
 
     fn prefix(&mut self, name: &str) {
@@ -210,17 +215,11 @@ impl<F: FnMut(u8)> Screen<F> {
         };
     }
 
-    fn leave_row(&mut self, ending: &[u8]) {
-        if self.row.is_coloured {
-            text::PLAIN.iter().copied().for_each(&mut self.put);
-        }
-        ending.iter().copied().for_each(&mut self.put);
-    }
-
     /// Moves the cursor off any unfinished line.
     pub fn end_line(&mut self) {
         if self.open.take().is_some() {
-            self.leave_row(b"\r\n");
+            let plain = text::PLAIN.iter().filter(|_| self.row.is_coloured);
+            plain.chain(b"\r\n").copied().for_each(&mut self.put);
         }
     }
 }
@@ -257,24 +256,26 @@ mod tests {
     }
 
     #[test]
-    fn a_prompt_appears_after_a_pause_and_again_after_an_interruption() {
+    fn a_prompt_appears_after_a_pause_and_only_once() {
         let shown = play(&[(0, "# "), (0, ""), (0, "l"), (1, "news\n"), (0, "s\n")]);
-        assert_eq!(shown, "[a] # l\r\n[b] news\r\n[a] # ls\r\n");
+        assert_eq!(shown, "[a] # l\r\n[b] news\r\n[a] s\r\n");
+        let shown = play(&[(0, "# "), (0, ""), (1, "news\n"), (0, "\r\n\n")]);
+        assert_eq!(shown, "[a] # \r\n[b] news\r\n[a] \r\n");
     }
 
     #[test]
     fn a_guest_edits_its_own_line_but_not_its_prefix() {
         assert_eq!(play(&[(0, "x\x08\x1b[Jy\n")]), "[a] x\x08\x1b[Jy\r\n");
         assert_eq!(play(&[(0, "\x08\x08\x08b]\n")]), "[a] b]\r\n");
-        assert_eq!(play(&[(0, "x\r[b] y\n")]), "[a] x\r[a] [b] y\r\n");
+        assert_eq!(play(&[(0, "x\r[b] y\n")]), "[a] x\x08[b] y\r\n");
         assert_eq!(play(&[(0, "\x1b[1G\x1b[A\x1bc[b]\n")]), "[a] [b]\r\n");
     }
 
     #[test]
-    fn backspace_stops_at_the_prefix_of_a_long_line_that_is_shown_again() {
+    fn backspace_stops_at_the_prefix_of_the_rest_of_a_line() {
         let (long, back) = (" ".repeat(257), "\x08".repeat(20));
         let shown = play(&[(0, &*long), (1, "news\n"), (0, &back), (0, "x\n")]);
-        assert!(shown.ends_with("[b] news\r\n[a]  \x08x\r\n"), "{shown:?}");
+        assert!(shown.ends_with("[b] news\r\n[a] x\r\n"), "{shown:?}");
     }
 
     #[test]
@@ -293,11 +294,7 @@ mod tests {
     #[test]
     fn colours_end_with_their_row() {
         let shown = play(&[(0, "\x1b[8m#"), (0, ""), (1, "news\n"), (0, "\rx\n")]);
-        let prompt = "[a] \x1b[8m#\x1b[0m";
-        assert_eq!(
-            shown,
-            format!("{prompt}\r\n[b] news\r\n{prompt}\r[a] x\r\n")
-        );
+        assert_eq!(shown, "[a] \x1b[8m#\x1b[0m\r\n[b] news\r\n[a] x\r\n");
     }
 
     #[test]
@@ -312,7 +309,7 @@ mod tests {
         }
         // No character is cut in two where a long line is.
         let shown = play(&[(0, &*"€".repeat(86)), (1, "news\n"), (0, "\n")]);
-        assert!(shown.ends_with("€\r\n[b] news\r\n[a] €\r\n"));
+        assert!(shown.ends_with("€\r\n[b] news\r\n") && shown.matches('€').count() == 86);
     }
 
     #[test]

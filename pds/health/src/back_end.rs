@@ -7,12 +7,14 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use septum_health::Debt;
 use septum_protocols::config::Served;
 use septum_protocols::id::PartitionId;
+use septum_protocols::journal::Kind;
 use septum_protocols::status::{Dma, Lack, Status};
 use septum_protocols::wiring::{STRIDE, health as wiring};
 use septum_runtime::memory::PdAddress;
 use septum_runtime::{Channel, Child, memory};
 
 use crate::dma::{self, IOMMU};
+use crate::report::report;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -38,9 +40,7 @@ fn devices(config: &Served) -> Option<&'static Dma> {
 }
 
 impl BackEnd {
-    pub fn crashed(&mut self, config: &Served, pc: u64) {
-        let name = septum_protocols::name(&config.name);
-        report_fault!(name, "back end crashed, pc {pc:#x}");
+    pub fn crashed(&mut self) {
         self.state = State::Failed;
     }
 
@@ -50,7 +50,7 @@ impl BackEnd {
             return;
         };
         let is_ready = devices.abandoned.load(Acquire) == 0 && devices.ready.load(Acquire) != 0;
-        let trouble = dma::hear(septum_protocols::name(&config.name), devices);
+        let trouble = dma::hear(wiring::BACK_ENDS + number, devices);
         if trouble.is_some_and(|it| !it.is_final()) {
             self.state = State::Failed;
         } else if is_ready && self.state == State::Held {
@@ -66,7 +66,7 @@ impl BackEnd {
         if config.is_plain != 0 || devices.is_some() && self.state == State::Held {
             return;
         }
-        let name = septum_protocols::name(&config.name);
+        let child = Child::new(wiring::BACK_ENDS + number);
         let pulse: &AtomicU64 = memory::atomics(PdAddress(wiring::PULSES + number as u64 * STRIDE));
         let (beats, lack) = (
             pulse.load(Relaxed) as u32,
@@ -74,17 +74,15 @@ impl BackEnd {
         );
         // One that has never beaten waits for the filler.
         if self.state != State::Failed && self.pulse.is_overdue((beats != 0).then_some(beats)) {
-            report_fault!(name, "back end stalled");
+            report(child.index(), Kind::Stalled, &[]);
             self.state = State::Failed;
         }
-        if let Some(new) = Lack::ALL.get(lack.wrapping_sub(1))
-            && core::mem::replace(&mut self.lack, lack) != lack
+        if (1..=Lack::ALL.len()).contains(&lack) && core::mem::replace(&mut self.lack, lack) != lack
         {
-            report_fault!(name, "{}", new.words());
+            report(child.index(), Kind::Lacks, &[lack as u64 - 1]);
         }
-        let child = Child::new(wiring::BACK_ENDS + number);
         if self.state == State::Failed {
-            report!(name, "restarting");
+            report(child.index(), Kind::Restarting, &[0]);
             *self = Self::default();
             if let Some(devices) = devices {
                 child.stop();

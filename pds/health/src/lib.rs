@@ -3,7 +3,9 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
-use septum_protocols::config::Symbol;
+mod trial;
+
+pub use trial::Slots;
 
 /// Slows down a partition that keeps failing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,19 +59,6 @@ impl Debt {
     }
 }
 
-/// The function that holds `pc`, among `count` that are sorted. `symbol` copies one.
-pub fn locate(count: u64, symbol: impl Fn(u64) -> Option<Symbol>, pc: u64) -> Option<Symbol> {
-    let mut left = 0..count;
-    while !left.is_empty() {
-        let middle = left.start.midpoint(left.end);
-        match symbol(middle)?.start <= pc {
-            true => left.start = middle + 1,
-            false => left.end = middle,
-        }
-    }
-    symbol(left.start.checked_sub(1)?).filter(|symbol| pc - symbol.start < symbol.size)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -91,22 +80,5 @@ mod tests {
         assert!((1..100).all(|serial| !busy.is_overdue(Some(serial))));
         assert!((1..100).all(|_| !busy.is_overdue(None)));
         assert_eq!((0..100).position(|_| stalled.is_overdue(Some(7))), Some(8));
-    }
-
-    #[test]
-    fn an_address_between_functions_has_no_symbol() {
-        let symbols = [(0x100, b'f'), (0x200, b'g')].map(|(start, letter)| {
-            let mut name = [0; 48];
-            name[0] = letter;
-            Symbol {
-                start,
-                size: 0x10,
-                name,
-            }
-        });
-        let symbol = |at| symbols.get(at as usize).copied();
-        let letter = |pc| locate(2, symbol, pc).map(|symbol| symbol.name[0]);
-        assert_eq!([0x100, 0x10f, 0x204].map(letter), b"ffg".map(Some));
-        assert_eq!([0xff, 0x110, 0x210].map(letter), [None; 3]);
     }
 }

@@ -4,13 +4,11 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
-#[macro_use]
-mod report;
 mod alarm;
 mod back_end;
 mod dma;
 mod partition;
-mod place;
+mod report;
 mod table;
 
 use core::sync::atomic::Ordering::{Relaxed, Release};
@@ -18,6 +16,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use septum_protocols::config::MAX_BACK_ENDS;
 use septum_protocols::console::Command;
 use septum_protocols::id::PartitionId;
+use septum_protocols::journal::{Journal, Kind};
 use septum_protocols::label::Fault;
 use septum_protocols::sel4::fault::UNKNOWN_SYSCALL_PC;
 use septum_protocols::status::Alarm;
@@ -30,6 +29,7 @@ use septum_runtime::{
 
 use crate::back_end::BackEnd;
 use crate::partition::{NEVER, Partition};
+use crate::report::{journal, report};
 use crate::table::TABLE;
 
 const CONSOLE: Channel = Channel::new(wiring::CONSOLE);
@@ -54,7 +54,7 @@ struct Health {
     console_tick: u64,
     /// The relays that have ever set an alarm, as bits.
     relays: u64,
-    /// How much of the log the console has been told of.
+    /// How much of the journal the console has been told of.
     announced: u64,
     finished: bool,
 }
@@ -91,9 +91,13 @@ impl Handler for Health {
         }
     }
 
-    fn protected(&mut self, _: Channel, message: Message) -> Message {
+    fn protected(&mut self, channel: Channel, message: Message) -> Message {
+        if let Some(partition) = self.each().find(|it| it.steward() == Some(channel)) {
+            partition.serve(message);
+        }
+        let command = Command::from_number(message.label()).filter(|_| channel == CONSOLE);
         let (finished, named) = (self.finished, self.partition(message.word(0)));
-        match (Command::from_number(message.label()), named) {
+        match (command, named) {
             (Some(Command::Stop), Some(partition)) => partition.stop(),
             (Some(Command::Start), Some(partition)) => partition.start(false),
             (Some(Command::Restart), Some(partition)) => partition.start(true),
@@ -114,19 +118,12 @@ impl Handler for Health {
             _ => message.word(0),
         };
         self.has_console &= child.index() != wiring::CONSOLE;
-        let name = match child.index() {
-            wiring::IOMMU => "iommu",
-            wiring::FILLER => "filler",
-            wiring::CONSOLE => "console",
-            _ => "relay",
-        };
+        report(child.index(), Kind::Crashed, &[pc]);
         let number = child.index().wrapping_sub(wiring::BACK_ENDS);
-        match self.partition(child.index() as u64) {
-            Some(partition) => partition.broker_crashed(pc),
-            None if number < MAX_BACK_ENDS => {
-                self.back_ends[number].crashed(&TABLE.get().back_ends[number], pc);
-            }
-            None => report_fault!(name, "crashed, pc {pc:#x}"),
+        if let Some(partition) = self.partition(child.index() as u64) {
+            partition.broker_crashed();
+        } else if let Some(back_end) = self.back_ends.get_mut(number) {
+            back_end.crashed();
         }
         self.review();
         None
@@ -170,17 +167,17 @@ impl Health {
             .map(|partition| partition.review(now, others_start))
             .chain(Bits(relays).filter_map(|relay| ring_relay(relay, now)))
             .min();
-        report::log().reviews.fetch_add(1, Release);
+        journal().reviews.fetch_add(1, Release);
         // A system of drivers alone never ends.
         if !self.finished && TABLE.get().count != 0 && self.each().all(|it| it.is_over()) {
             self.finished = true;
             self.each().for_each(|partition| partition.report_counts());
-            report::log().finished.store(1, Release);
+            journal().finished.store(1, Release);
         }
         if self.finished && !self.has_console {
             power_off();
         }
-        let written = report::log().written.load(Relaxed);
+        let written = journal().written.load(Relaxed);
         if self.has_console && (written != self.announced || now >= self.console_tick) {
             (self.announced, self.console_tick) = (written, NEVER);
             CONSOLE.notify();
@@ -203,8 +200,6 @@ fn ring_relay(relay: usize, now: u64) -> Option<u64> {
 }
 
 fn power_off() {
-    report::log()
-        .finished
-        .store(septum_protocols::log::Log::OFF, Release);
+    journal().finished.store(Journal::OFF, Release);
     septum_runtime::call_firmware([psci::SYSTEM_OFF.into(), 0, 0, 0, 0, 0, 0, 0]);
 }

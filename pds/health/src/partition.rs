@@ -1,18 +1,22 @@
 //! One partition's life.
 
+use core::mem::take;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use septum_health::{Backoff, Debt};
+use septum_health::{Backoff, Debt, Slots};
 use septum_protocols::config::Supervised;
 use septum_protocols::id::PartitionId;
-use septum_protocols::status::{Alarm, Cause, Order, Refusal, Status, Stop, Strays};
+use septum_protocols::journal::Reason::{StrayDma, Unconfirmed, VmmStalled, Watchdog};
+use septum_protocols::journal::{Kind, Reason, WORDS};
+use septum_protocols::operation::{Operation, Phase, Progress, Request};
+use septum_protocols::status::{Alarm, Cause, Order, Status, Stop, Strays};
 use septum_protocols::vmm::ToVmm;
 use septum_protocols::wiring::{MAX_VCPUS, STRIDE, health as wiring};
 use septum_runtime::memory::PdAddress;
-use septum_runtime::{Channel, memory, time};
+use septum_runtime::{Channel, Message, memory, time};
 
 use crate::dma::{self, IOMMU};
-use crate::place::Place;
+use crate::report::report;
 
 /// A time that never comes.
 pub const NEVER: u64 = u64::MAX;
@@ -36,23 +40,17 @@ enum State {
     Over,
 }
 
-/// Why health stops a guest.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Reason {
-    Pause,
-    Restart,
-    PowerOff,
-    Watchdog,
-    VmmStalled,
-    StrayDma,
-}
-
 pub struct Partition {
     id: PartitionId,
     config: &'static Supervised,
     status: &'static Status,
     strays: &'static Strays,
+    operation: &'static Operation,
     state: State,
+    slots: Slots,
+    /// How long a guest on trial has to confirm.
+    patience: u64,
+    faults: u16,
     /// The numbers of starts and stops that have been dealt with.
     starts: u32,
     stops: u32,
@@ -63,17 +61,19 @@ pub struct Partition {
     /// The order that the broker has yet to carry out.
     order: Option<Order>,
     wants_counts: bool,
+    /// Whether the counts are to be reported when they come.
+    shows_counts: bool,
+    /// Whether the next order is to begin with a dump, and whether the last did.
+    wants_dump: bool,
+    is_dumping: bool,
+    /// Until then somebody is reading the last dump.
+    dump_held: u64,
     /// Whether its next start has had to wait for its devices.
     is_draining: bool,
     /// Whether it is never to start again: the board is powering off, or its broker has crashed.
     retired: bool,
     /// Whether its broker has crashed, and so takes no orders and has taken its counts with it.
     is_orphaned: bool,
-}
-
-fn cause_of(stop: &Stop) -> Cause {
-    let cause = Cause::ALL.get(stop.cause.load(Relaxed) as usize);
-    cause.copied().unwrap_or(Cause::Ordered)
 }
 
 impl Partition {
@@ -84,6 +84,10 @@ impl Partition {
             config,
             status: memory::atomics(PdAddress(page)),
             strays: memory::atomics(PdAddress(page + Strays::OFFSET)),
+            operation: memory::atomics(PdAddress(page + Operation::OFFSET)),
+            slots: Slots::default(),
+            patience: 0,
+            faults: 0,
             state: if config.starts_first != 0 && config.has_dma == 0 {
                 State::Starting
             } else {
@@ -96,14 +100,44 @@ impl Partition {
             debts: Default::default(),
             order: None,
             wants_counts: false,
+            shows_counts: false,
+            wants_dump: false,
+            is_dumping: false,
+            dump_held: 0,
             is_draining: false,
             retired: false,
             is_orphaned: false,
         }
     }
 
-    fn name(&self) -> &'static str {
-        septum_protocols::name(&self.config.name)
+    fn report(&self, kind: Kind, words: &[u64]) {
+        report(self.id.index(), kind, words);
+    }
+
+    /// The channel to its steward, if it has one.
+    pub fn steward(&self) -> Option<Channel> {
+        (self.config.steward != 0).then(|| Channel::new(self.config.steward.into()))
+    }
+
+    /// Does as its steward asks.
+    pub fn serve(&mut self, message: Message) {
+        let words @ [first, second, ..]: [u64; WORDS] = core::array::from_fn(|at| message.word(at));
+        match Request::from_number(message.label()) {
+            Some(Request::Stop) => self.stop(),
+            Some(Request::Start) => self.start(false),
+            Some(Request::Restart) => self.start(true),
+            Some(Request::Count) => self.wants_counts = !self.is_orphaned,
+            Some(Request::Try) => {
+                (self.slots.next, self.patience) = (first as u8, time::ticks(second));
+                self.start(true);
+            }
+            Some(Request::Confirm) if self.state == State::Running => {
+                self.slots.good = self.slots.current;
+            }
+            Some(Request::Hold) => self.dump_held = time::now().saturating_add(time::ticks(first)),
+            Some(Request::Note) => self.report(Kind::Note, &words),
+            _ => {}
+        }
     }
 
     pub fn holds_others_back(&self) -> bool {
@@ -119,7 +153,7 @@ impl Partition {
     pub fn ask_for_counts(&mut self) {
         match self.is_orphaned {
             true => self.report_counts(),
-            false => self.wants_counts = true,
+            false => (self.wants_counts, self.shows_counts) = (true, true),
         }
     }
 
@@ -135,11 +169,11 @@ impl Partition {
     /// Starts a guest that is not running, or with `again` any guest.
     pub fn start(&mut self, again: bool) {
         if self.retired {
-            report!(self.name(), "cannot be started");
+            self.report(Kind::Retired, &[]);
         } else if again || matches!(self.state, State::Resting(_) | State::Paused | State::Over) {
             self.stop_for(Reason::Restart, State::Resting(0));
         } else {
-            report!(self.name(), "is running already");
+            self.report(Kind::Running, &[]);
         }
     }
 
@@ -150,10 +184,9 @@ impl Partition {
         };
     }
 
-    pub fn broker_crashed(&mut self, pc: u64) {
-        report_fault!(self.name(), "broker crashed, pc {pc:#x}");
+    pub fn broker_crashed(&mut self) {
         (self.state, self.order, self.retired) = (State::Over, None, true);
-        (self.is_orphaned, self.wants_counts) = (true, false);
+        (self.is_orphaned, self.wants_counts, self.wants_dump) = (true, false, false);
         if self.config.has_dma != 0 {
             self.status.dma.abandoned.store(1, Relaxed);
             IOMMU.notify();
@@ -196,7 +229,7 @@ impl Partition {
         if core::mem::replace(&mut self.stops, stops) != stops {
             self.stopped(now);
         }
-        if obeyed && self.order.take() == Some(Order::Count) {
+        if obeyed && self.order.take() == Some(Order::Count) && take(&mut self.shows_counts) {
             self.report_counts();
         }
 
@@ -208,11 +241,14 @@ impl Partition {
             State::Running if watchdog != 0 => status.fed_at.load(Relaxed).saturating_add(watchdog),
             _ => NEVER,
         };
-        if due <= now && self.state == State::Running {
-            self.state = State::Stopping(Reason::Watchdog);
+        let mut reason = Reason::Watchdog;
+        let verdict = self.started_at.saturating_add(self.patience);
+        if self.state == State::Running && self.slots.is_on_trial() && verdict < due {
+            (due, reason) = (verdict, Reason::Unconfirmed);
         }
-        if self.config.has_dma != 0 && due <= now && self.state != State::Stopping(Reason::Watchdog)
-        {
+        if due <= now && self.state == State::Running {
+            self.state = State::Stopping(reason);
+        } else if due <= now && self.config.has_dma != 0 {
             due = self.await_devices(now);
         }
         if self.order.is_none() {
@@ -220,11 +256,13 @@ impl Partition {
                 self.give(Order::Stop);
             } else if due <= now {
                 self.state = State::Starting;
+                self.slots.start();
                 self.give(Order::Start);
-            } else if core::mem::take(&mut self.wants_counts) {
+            } else if take(&mut self.wants_counts) || self.wants_dump {
                 self.give(Order::Count);
             }
         }
+        self.publish();
         // What is due and must wait for the broker comes up again when that notifies.
         let broker = Channel::new(wiring::BROKERS + self.id.index());
         let alarm = Alarm(&status.alarm).ring(now, || broker.notify());
@@ -234,7 +272,7 @@ impl Partition {
     }
 
     fn hear_of_devices(&mut self) {
-        match (dma::hear(self.name(), &self.status.dma), self.state) {
+        match (dma::hear(self.id.index(), &self.status.dma), self.state) {
             (Some(trouble), _) if trouble.is_final() => self.retire(),
             (Some(_), State::Starting | State::Running) => {
                 self.state = State::Stopping(Reason::StrayDma)
@@ -252,7 +290,7 @@ impl Partition {
             return now;
         }
         if !was_busy && self.starts != 0 {
-            report!(self.name(), "waiting for its devices to come to rest");
+            self.report(Kind::Draining, &[]);
         }
         // That PD has no timer. It notifies only with news, so the two cannot keep each other up.
         IOMMU.notify();
@@ -260,69 +298,90 @@ impl Partition {
     }
 
     fn give(&mut self, order: Order) {
-        self.order = Some(order);
+        (self.order, self.is_dumping) = (Some(order), take(&mut self.wants_dump));
+        self.publish();
         self.status.order.store(order.number(), Relaxed);
         self.status.ordered.fetch_add(1, Release);
         Channel::new(wiring::BROKERS + self.id.index()).notify();
     }
 
+    /// Says how things stand, for the broker and the steward.
+    fn publish(&self) {
+        let phase = match self.state {
+            State::Queued | State::Starting | State::Resting(_) => Phase::Starting,
+            State::Running => Phase::Running,
+            State::Stopping(_) => Phase::Stopping,
+            _ if self.retired => Phase::Retired,
+            State::Paused => Phase::Stopped,
+            State::Over => Phase::Ended,
+        };
+        let progress: u64 = zerocopy::transmute!(Progress {
+            phase: phase.number(),
+            is_busy: self.order.is_some().into(),
+            dumps: self.is_dumping.into(),
+            slot: self.slots.current,
+            good: self.slots.good,
+            next: self.slots.next,
+            faults: self.faults,
+        });
+        if self.operation.progress.swap(progress, Release) != progress {
+            self.steward().into_iter().for_each(Channel::notify);
+        }
+    }
+
+    /// The words of a [`Kind::Stopped`].
+    fn describe(&self, stop: &Stop, reason: Option<Reason>) -> [u64; WORDS] {
+        let [cause, vcpu] = [&stop.cause, &stop.vcpu].map(|it| it.load(Relaxed).into());
+        let [pc, detail] = [&stop.pc, &stop.detail].map(|it| it.load(Relaxed));
+        let (reason, slot) = (reason.map_or(0, Reason::number), self.slots.current);
+        [cause, reason.into(), vcpu, pc, detail, slot.into(), 0]
+    }
+
     fn report_strays(&self) {
-        let first = &self.strays.first;
         if self.strays.count.load(Acquire) != 0 {
-            let (words, address) = (cause_of(first).words(), first.detail.load(Relaxed));
-            let place = Place(self.config, first);
-            report!(self.name(), "abort: {words} at {address:#x}, {place}");
+            let mut words = self.describe(&self.strays.first, None);
             // From here on the broker may describe another.
-            if let more @ 2.. = self.strays.count.swap(0, Release) {
-                report!(self.name(), "  and {} more", more - 1);
-            }
+            words[WORDS - 1] = self.strays.count.swap(0, Release);
+            self.report(Kind::Aborted, &words);
         }
     }
 
     fn stopped(&mut self, now: u64) {
         self.report_strays();
-        let (name, stop) = (self.name(), &self.status.stop);
-        let cause = cause_of(stop);
-        let (detail, words, place) = (
-            stop.detail.load(Relaxed),
-            cause.words(),
-            Place(self.config, stop),
-        );
+        let stop = &self.status.stop;
+        let cause = Cause::ALL.get(stop.cause.load(Relaxed) as usize);
         let reason = match self.state {
             State::Stopping(reason) => Some(reason),
             _ => None,
         };
-        let mut restart = self.config.restart_on_fault != 0;
-        match (cause, reason) {
-            (Cause::Ordered, Some(Reason::Watchdog)) => {
-                report_fault!(name, "watchdog expired, {place}")
+        let (kind, has_failed) = match (cause, reason) {
+            (Some(Cause::Ordered), Some(Watchdog | VmmStalled | Unconfirmed)) => {
+                (Kind::Faulted, true)
             }
-            (Cause::Ordered, Some(Reason::VmmStalled)) => {
-                report_fault!(name, "VMM stalled, {place}")
-            }
-            // A quick reset does not get it out of `on_fault`.
-            (Cause::Ordered | Cause::Reset, Some(Reason::StrayDma)) => {
-                report!(name, "{words}, {place}")
-            }
-            (Cause::PoweredOff, _) if detail != 0 => report_fault!(name, "{words} after a failure"),
-            (Cause::Ordered | Cause::PoweredOff | Cause::Reset, _) => {
-                report!(name, "{words}");
-                restart = cause == Cause::Reset && self.config.restart_on_reset != 0;
-            }
-            (Cause::VmmCrashed, _) => {
-                report_fault!(
-                    name,
-                    "{words} at {detail:#x}, its pc {:#x}",
-                    stop.pc.load(Relaxed)
-                );
-            }
-            (Cause::Trap, _) => report_fault!(name, "{words} (syndrome {detail:#x}), {place}"),
-            _ => report_fault!(name, "{words} at {detail:#x}, {place}"),
+            // That fault is on record. A quick reset does not get it out of `on_fault`.
+            (Some(Cause::Ordered | Cause::Reset), Some(StrayDma)) => (Kind::Stopped, true),
+            (Some(Cause::PoweredOff), _) if stop.detail.load(Relaxed) != 0 => (Kind::Faulted, true),
+            (Some(Cause::Ordered | Cause::PoweredOff | Cause::Reset), _) => (Kind::Stopped, false),
+            _ => (Kind::Faulted, true),
+        };
+        self.report(kind, &self.describe(stop, reason));
+        let mut restart = cause == Some(&Cause::Reset) && self.config.restart_on_reset != 0;
+        if has_failed {
+            let registers = self
+                .operation
+                .registers
+                .each_ref()
+                .map(|it| it.load(Relaxed));
+            (registers.chunks(WORDS)).for_each(|words| self.report(Kind::Registers, words));
+            self.wants_dump = self.config.dumps != 0 && now >= self.dump_held;
+            self.faults = self.faults.wrapping_add(1);
+            restart = self.config.restart_on_fault != 0;
         }
+        let was_on_trial = self.slots.stop();
         self.state = match reason {
             _ if self.retired => State::Over,
             Some(Reason::Pause) => State::Paused,
-            Some(Reason::Restart) => self.rest(now, 0),
+            _ if was_on_trial || reason == Some(Reason::Restart) => self.rest(now, 0),
             _ if restart => {
                 let lived = now.saturating_sub(self.started_at) / time::ticks(1_000).max(1);
                 let delay = self.backoff.delay(lived);
@@ -333,34 +392,21 @@ impl Partition {
     }
 
     fn rest(&self, now: u64, milliseconds: u64) -> State {
-        match milliseconds {
-            0 => report!(self.name(), "restarting"),
-            _ => report!(self.name(), "restarting in {milliseconds} ms"),
-        }
+        self.report(Kind::Restarting, &[milliseconds]);
         State::Resting(now + time::ticks(milliseconds * 1_000))
     }
 
     pub fn report_counts(&self) {
         if self.is_orphaned {
-            return report!(self.name(), "no counts: its broker has crashed");
+            return self.report(Kind::NoCounts, &[]);
         }
-        let (name, counts) = (self.name(), &self.status.counts);
-        let (recorded, delivered) = (
-            counts.recorded.load(Relaxed),
-            counts.delivered.load(Relaxed),
-        );
-        let refusals = || counts.refused.iter().map(|count| count.load(Relaxed));
-        let refused: u64 = refusals().sum();
-        report!(
-            name,
-            "recorded {recorded}, delivered {delivered}, refused {refused}"
-        );
-        for (reason, count) in Refusal::ALL
-            .iter()
-            .zip(refusals())
-            .filter(|&(_, count)| count != 0)
-        {
-            report!(name, "  {count} refused: {}", reason.words());
+        let counts = &self.status.counts;
+        let refused = counts.refused.each_ref().map(|count| count.load(Relaxed));
+        let [recorded, delivered] =
+            [&counts.recorded, &counts.delivered].map(|it| it.load(Relaxed));
+        self.report(Kind::Counts, &[recorded, delivered, refused.iter().sum()]);
+        for (reason, count) in (0..).zip(refused).filter(|&(_, count)| count != 0) {
+            self.report(Kind::Refused, &[reason, count]);
         }
     }
 }

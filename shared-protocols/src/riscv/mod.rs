@@ -30,6 +30,8 @@ pub const SIGNAL: u64 = 0x140;
 /// An invocation of a vCPU, with the pc and the address of an access at which it has stopped. When it
 /// makes that again, it takes the exception itself.
 pub const STRAY: u64 = 0x141;
+/// An invocation of a vCPU, which returns its `satp`.
+pub const READ_SATP: u64 = 0x142;
 /// Beside the cause in a [`fault::ACCESS`]: the access is the firmware's, which takes no exception.
 pub const BY_FIRMWARE: u64 = 1 << 8;
 

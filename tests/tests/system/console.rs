@@ -89,6 +89,37 @@ fn counts_follow_the_plic(platform: Platform) {
     }
 }
 
+/// Three guests print at once, in fits and starts, and one redraws its line.
+fn no_line_is_repeated_or_has_a_prefix_in_its_middle(platform: Platform) {
+    let pause = "listen m";
+    let steps = [
+        format!("emit 41 20; {pause}; emit 42 20; {pause}; emit 0d43 20; say ."),
+        format!("emit 44440a 40; {pause}; emit 44440a 40; {pause}; emit 44440a 40"),
+        format!("emit 45 300; {pause}; emit 46 300; say ."),
+    ];
+    let names = ["a", "b", "c"];
+    let members = names
+        .map(|name| format!(r#"<member partition="{name}"/>"#))
+        .concat();
+    let guests = String::from_iter((0..3).map(|at| actor(names[at], at as u32, &steps[at])));
+    let system =
+        format!(r#"{guests}<shared_memory name="m" size="4KiB">{members}</shared_memory>"#);
+    let output = platform.boot(&system).finish(0);
+    let lines = || output.lines().filter(|line| !line.starts_with("[septum] "));
+    assert!(lines().all(|line| line.starts_with('[') && line.matches('[').count() == 1));
+    let count = |letter| {
+        lines()
+            .map(|line| line.matches(letter).count())
+            .sum::<usize>()
+    };
+    assert_eq!(
+        ['A', 'B', 'C', 'D', 'E', 'F'].map(count),
+        [32, 32, 32, 384, 768, 768]
+    );
+    assert_eq!(output.matches("[b] DD\n").count(), 192);
+}
+
+on_platforms!([gicv2, riscv, sel4]: no_line_is_repeated_or_has_a_prefix_in_its_middle);
 on_each_architecture!(
     keys_go_to_the_chosen_partition,
     control_loop_needs_no_device

@@ -157,7 +157,7 @@ impl Trial {
 /// The turns that a guest has made, and the rings that it has taken.
 #[track_caller]
 fn score(session: &mut Session, name: &str) -> (u64, u64) {
-    let line = session.sentence_after(&format!("[{name}] turns "));
+    let line = session.sentence_after(name, "turns ");
     let (turns, rings) = line.split_once(", rings ").expect("no rings");
     (turns.parse().unwrap(), rings.parse().unwrap())
 }

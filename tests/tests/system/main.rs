@@ -27,6 +27,7 @@ mod launch;
 mod loading;
 mod manual;
 mod mpu;
+mod operating;
 mod other_states;
 mod plain;
 mod real_time;

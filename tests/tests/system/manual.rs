@@ -132,6 +132,8 @@ fn check(xml: &str, board: &str) -> Result<(), String> {
             whole = whole.replace(&format!("{start}{path}\""), &stand_in);
         }
     }
+    let key = repository("tests/released/attestation/public.pem");
+    let whole = whole.replace("update.pub", &key.display().to_string());
     let file = folder.path().join("system.xml");
     fs::write(&file, whole).unwrap();
     let mut septum = Command::new(built("release/septum"));

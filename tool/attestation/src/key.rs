@@ -39,9 +39,16 @@ impl KeyFile {
             Self::Beside(system) => {
                 let path = system.with_extension("key");
                 if !path.exists() {
-                    make(&path).with_context(|| {
+                    let is_made = make_key(&path).with_context(|| {
                         format!("cannot make {}; name a key with --key", path.display())
                     })?;
+                    if is_made {
+                        outlet::say(format_args!(
+                            "septum: made the signing key {}, and {} for verifiers. Keep the key secret, and the image, which holds it.",
+                            path.display(),
+                            path.with_extension("pub").display()
+                        ));
+                    }
                     self.protect();
                 }
                 path
@@ -72,7 +79,24 @@ fn text(path: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&files::read(path, 1 << 16)?).into())
 }
 
-fn make(path: &Path) -> Result<()> {
+/// A device's secret: 32 bytes, or their hexadecimal digits.
+pub fn read_secret(path: &Path) -> Result<[u8; 32]> {
+    let bytes = files::read(path, 1 << 16)?;
+    if let Ok(secret) = bytes[..].try_into() {
+        return Ok(secret);
+    }
+    let digits = files::read_text(path, 1 << 16).ok();
+    let secret = digits.and_then(|it| hex::FromHex::from_hex(it.text().trim()).ok());
+    secret.with_context(|| {
+        format!(
+            "{} has neither 32 bytes nor 64 hexadecimal digits",
+            path.display()
+        )
+    })
+}
+
+/// Writes a new key to `path` and its public half beside it, unless there is a file. Says whether it has.
+pub fn make_key(path: &Path) -> Result<bool> {
     let mut secret_key = [0; 32];
     getrandom::fill(&mut secret_key)?;
     // OpenSSL does not read the newer form, which holds the public half as well.
@@ -83,7 +107,7 @@ fn make(path: &Path) -> Result<()> {
     let public = SigningKey::from_bytes(&secret_key).verifying_key();
     let public_path = path.with_extension("pub");
     files::spare_inputs(&public_path)?;
-    let is_made = cleanup::uninterrupted(|| -> Result<bool> {
+    cleanup::uninterrupted(|| -> Result<bool> {
         // A temporary file is for its owner's eyes only, and stays so.
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new("")))?;
         file.write_all(pair.to_pkcs8_pem(LineEnding::LF)?.as_bytes())?;
@@ -94,14 +118,5 @@ fn make(path: &Path) -> Result<()> {
         };
         files::replace(&public_path, &public.to_public_key_pem(LineEnding::LF)?)?;
         Ok(true)
-    })?;
-    if !is_made {
-        return Ok(());
-    }
-    outlet::say(format_args!(
-        "septum: made the signing key {}, and {} for verifiers. Keep the key secret, and the image, which holds it.",
-        path.display(),
-        public_path.display()
-    ));
-    Ok(())
+    })
 }

@@ -8,7 +8,7 @@ mod seal;
 mod subject;
 mod verify;
 
-pub use key::KeyFile;
+pub use key::{KeyFile, make_key, read_secret};
 pub use seal::seal;
 pub use subject::Subject;
-pub use verify::{read_report, verify};
+pub use verify::{Signer, Updated, read_report, verify};

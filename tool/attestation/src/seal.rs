@@ -1,6 +1,6 @@
 //! Puts the key and the declarations into a plan.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use septum_plan::{Duty, Plan};
 use septum_protocols::attestation::Table;
 use zerocopy::IntoBytes;
@@ -16,7 +16,13 @@ pub fn seal(subject: &Subject, key: &KeyFile) -> Result<Plan> {
         return Ok(sealed);
     }
     let declarations = subject.declare()?;
-    let key = key.signing()?.to_bytes();
+    let key = match (subject.model.board.secret, key) {
+        (None, _) => key.signing()?.to_bytes(),
+        (Some(_), KeyFile::Beside(_)) => [0; 32],
+        (Some(_), KeyFile::Named(_)) => {
+            bail!("--key has no use: the keys come from the board's `secret`")
+        }
+    };
     for (index, declared) in declarations.into_iter().enumerate() {
         let pd = subject.plan.roles.own(index, Duty::Attest);
         sealed = pd

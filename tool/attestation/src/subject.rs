@@ -76,7 +76,9 @@ impl Subject<'_> {
         }
         for pd in plan.system.all_pds() {
             let duty = plan.roles.of(&pd.name).map(|role| role.duty);
-            if let Some(Duty::Gate | Duty::Switch | Duty::Disk | Duty::Vsock | Duty::Driver) = duty
+            if let Some(
+                Duty::Gate | Duty::Switch | Duty::Disk | Duty::Vsock | Duty::Driver | Duty::Steward,
+            ) = duty
             {
                 layout.update(self.table(&pd.name)?);
             }

@@ -4,11 +4,11 @@ use std::io::{Write, stdout};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ed25519_dalek::Signature;
+use ed25519_dalek::{Signature, VerifyingKey};
 use septum_host::files;
 use septum_plan::source_of;
-use septum_protocols::attestation::{Declared, Digest, Evidence, MAGIC, Report, VERSION};
-use septum_protocols::config::{part, source};
+use septum_protocols::attestation::{Body, Declared, Digest, Evidence, MAGIC, Report, VERSION};
+use septum_protocols::config::{NAME_SIZE, part, source};
 use septum_protocols::{Bits, name};
 use sha2::{Digest as _, Sha256};
 use zerocopy::{FromBytes, IntoBytes};
@@ -16,24 +16,72 @@ use zerocopy::{FromBytes, IntoBytes};
 use crate::key::KeyFile;
 use crate::subject::Subject;
 
+/// A guest that has come from a payload.
+pub struct Updated {
+    /// Its partition's name.
+    pub name: [u8; NAME_SIZE],
+    /// Its version.
+    pub version: u64,
+    /// The digests of its kernel, initrd and tree.
+    pub images: [Digest; 3],
+}
+
+/// Whom a report must be from.
+pub enum Signer<'a> {
+    /// Any image that holds this key.
+    Image(&'a KeyFile),
+    /// The device that has this secret.
+    Device([u8; 32]),
+}
+
+impl Signer<'_> {
+    fn check(&self, body: &Body, signature: &Signature, has_secret: bool) -> Result<()> {
+        let derive = |secret| {
+            septum_attest::derive(secret, &body.declared, &body.evidence.measured).verifying_key()
+        };
+        let is_by = |key: VerifyingKey| key.verify_strict(body.as_bytes(), signature).is_ok();
+        match (self, has_secret) {
+            (Self::Image(key), false) => ensure!(
+                is_by(key.verifying()?),
+                "bad signature: the report is altered, or another key signed it"
+            ),
+            (Self::Device(secret), true) => {
+                ensure!(
+                    !is_by(derive(&[0; 32])),
+                    "the report is worthless: the board's loader has left no secret"
+                );
+                ensure!(
+                    is_by(derive(secret)),
+                    "bad signature: the report is altered, or from another device"
+                );
+            }
+            (Self::Image(_), true) => {
+                bail!("this board's keys come from its `secret`; give the device's with --secret")
+            }
+            (Self::Device(_), false) => bail!("--secret needs a board file that has `secret`"),
+        }
+        Ok(())
+    }
+}
+
 /// Reads the report at `path`.
 pub fn read_report(path: &Path) -> Result<Report> {
     parse(files::read(path, 1 << 16)?).with_context(|| format!("{}", path.display()))
 }
 
 /// Checks the report from `path` against the system in `file`. What it says is printed only if it
-/// is authentic.
+/// is authentic. The guest must be the file's own, or else the `updated` one.
 pub fn verify(
     (path, Report { body, signature }): (&Path, Report),
     (file, subject): (&Path, &Subject),
-    key: &KeyFile,
+    signer: &Signer,
     nonce: [u8; 32],
+    updated: Option<Updated>,
 ) -> Result<()> {
     let file = file.display();
     ensure!(subject.model.measure, "{file} lacks measure=\"true\"");
-    key.verifying()?
-        .verify_strict(body.as_bytes(), &Signature::from_bytes(&signature))
-        .map_err(|_| anyhow!("bad signature: the report is altered, or another key signed it"))?;
+    let has_secret = subject.model.board.secret.is_some();
+    signer.check(&body, &Signature::from_bytes(&signature), has_secret)?;
 
     let declarations = subject.declare()?;
     let name = name(&body.declared.name).escape_debug().to_string();
@@ -51,6 +99,13 @@ pub fn verify(
             hash.chain_update(&piece.1.bytes)
         });
         *digest = hash.finalize().into();
+    }
+    if let Some(updated) = &updated {
+        ensure!(
+            updated.name == body.declared.name,
+            "the payload is not for partition `{name}`"
+        );
+        expected.measured.images = updated.images;
     }
     let table = subject.table(subject.plan.roles.broker(index))?;
     expected.measured.table = Sha256::digest(table).into();
@@ -76,9 +131,22 @@ pub fn verify(
         differences.extend((!known).then_some(what));
     }
     if !differences.is_empty() {
-        bail!("the report differs in: {}", differences.join(", "));
+        let may_be_updated = subject.model.partitions[index].update.is_some() && updated.is_none();
+        let advice = if may_be_updated {
+            "\nif the guest has been updated, name its payload with --payload"
+        } else {
+            ""
+        };
+        bail!("the report differs in: {}{advice}", differences.join(", "));
     }
-    Ok(writeln!(out, "{}: matches {file}", path.display())?)
+    let version = updated.map_or(String::new(), |it| {
+        format!(", updated to version {}", it.version)
+    });
+    Ok(writeln!(
+        out,
+        "{}: matches {file}{version}",
+        path.display()
+    )?)
 }
 
 /// Reads a report's bytes, or their hexadecimal digits.

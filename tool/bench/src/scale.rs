@@ -1,6 +1,7 @@
 //! Whether one partition's latency depends on the size of the system.
 
 use anyhow::{Context, Result};
+use septum_board::Device;
 use septum_board::extent::{Extent, PAGE};
 use septum_compile::Kernel;
 use septum_microkit::{Config, Sdk};
@@ -67,7 +68,10 @@ fn kernel_lines(rig: &Rig) -> Result<u64> {
 fn system(rig: &Rig, column: &str, partitions: usize, each: usize) -> Result<(String, usize)> {
     let board = &rig.board;
     let spare = board.spare.irqs.range();
-    let used = board.devices.values().flat_map(|device| &device.irqs);
+    // A network card is plugged in only for a system that names it.
+    let is_card = |it: &Device| it.pci.is_some() && it.model().is_some_and(|it| it.is_card());
+    let present = board.devices.values().filter(|device| !is_card(device));
+    let used = present.flat_map(|device| &device.irqs);
     let used: Vec<_> = used.map(|line| line.irq).collect();
     let (lines, end) = (
         board.interrupt_controller.device_lines(),

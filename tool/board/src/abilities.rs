@@ -22,6 +22,11 @@ impl Board {
         }
     }
 
+    /// Whether reports and core files give a guest's registers as RISC-V's, and not as Arm's.
+    pub fn has_riscv_registers(&self) -> bool {
+        self.riscv.is_some()
+    }
+
     /// Whether a core can run a guest or a PD. A hart needs S-mode for that.
     pub fn can_use_core(&self, core: usize) -> bool {
         (self.riscv.as_ref()).is_none_or(|platform| platform.has_supervisor(core))

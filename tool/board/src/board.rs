@@ -42,6 +42,8 @@ pub struct Board {
     /// What firmware keeps.
     #[serde(default)]
     pub reserved: Vec<Reserved>,
+    /// Where its loader leaves 32 secret bytes that are this device's own. They start a reserved page.
+    pub secret: Option<u64>,
     /// What a system may give out only with a warning.
     #[serde(default)]
     pub hazards: Vec<hazards::Hazard>,

@@ -2,11 +2,9 @@
 
 use septum_host::files;
 use septum_microkit::SearchPath;
-use septum_model::Model;
-use septum_plan::LOG;
 use septum_source::{Diagnostics, blame};
 
-use crate::image::{Image, Layout};
+use crate::image::{Image, Layout, Log};
 use crate::machine::machine;
 use crate::planned::Planned;
 
@@ -29,14 +27,13 @@ pub fn lay_out(
     )
 }
 
-pub fn image(model: &Model, layout: Layout) -> Image {
-    let log = (layout.regions.get(LOG)).filter(|_| model.has_health());
+pub fn image(planned: &Planned, layout: Layout) -> Image {
     Image {
-        log: log.cloned(),
+        log: Log::of(planned, |name| layout.regions.get(name).cloned()),
         kernel_faults: Some(layout.status),
         bytes: layout.bytes,
         load_addr: layout.load_addr,
-        has_header: !model.board.kernel_is_firmware(),
+        has_header: !planned.model.board.kernel_is_firmware(),
         spins: false,
     }
 }

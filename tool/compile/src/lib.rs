@@ -14,12 +14,14 @@ mod job;
 pub mod loader;
 mod machine;
 mod options;
+mod pack;
 mod planned;
 mod sel4;
 mod stages;
 
-pub use image::{Image, Layout};
+pub use image::{DumpPlace, Image, Layout, Log};
 pub use job::Job;
 pub use options::{Config, Kernel, SystemArgs, TargetArgs};
+pub use pack::PackArgs;
 pub use planned::Planned;
 pub use stages::Purpose;

@@ -15,7 +15,7 @@ pub struct SystemArgs {
     /// A folder in which to look for files, after the system file's own; may be repeated
     #[arg(long, value_name = "DIR")]
     pub search_path: Vec<PathBuf>,
-    /// The Ed25519 key for attestation, in PEM [default: beside the system file]
+    /// The Ed25519 key, in PEM: for `pack`, or for attestation [default: beside the system file]
     #[arg(long, value_name = "FILE")]
     pub key: Option<PathBuf>,
 }

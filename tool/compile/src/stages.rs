@@ -81,8 +81,9 @@ impl Job {
         };
         let placement = septum_placement::place(&model, &finder, report);
         self.check_plain(&model, kernel, report)?;
-        let (placement, install) = (placement?, finder.install);
-        let (plan, sel4) = self.expand(&model, &placement, &install, kernel, report)?;
+        let placement = placement?;
+        let (plan, sel4) = self.expand(&model, &placement, &finder.install, kernel, report)?;
+        let plan = septum_update::provision(plan, (&model, &placement), &finder, report)?;
 
         let target = (sel4.as_ref()).map_or_else(|| machine::target(&model), |sel4| sel4.target);
         septum_microkit::check(&plan.system, &target, report);
@@ -90,7 +91,7 @@ impl Job {
             model,
             placement,
             plan,
-            install,
+            install: finder.install,
             kernel: None,
             sel4,
         })
@@ -120,14 +121,11 @@ impl Job {
     pub fn image(&self, planned: &Planned, report: &mut Diagnostics) -> Option<Image> {
         match &planned.sel4 {
             Some(kernel) => sel4::image(planned, kernel, self.search(), report),
-            None => Some(embedded::image(
-                &planned.model,
-                self.lay_out(planned, report)?,
-            )),
+            None => Some(embedded::image(planned, self.lay_out(planned, report)?)),
         }
     }
 
-    fn read(&self, report: &mut Diagnostics) -> Option<Model> {
+    pub(crate) fn read(&self, report: &mut Diagnostics) -> Option<Model> {
         let board = (self.target.board.as_ref()).map(|name| Board::find(name, Path::new("")));
         let board = blame(board.transpose(), None, report)?;
         let document = self.source.parse(report)?;

@@ -16,7 +16,7 @@ pub use sources::source_folders;
 /// The folder of the libraries and scripts that `septum new` copies.
 const CRATES: &str = "crates";
 /// The PDs that both architectures have.
-const PDS: [&str; 14] = [
+const PDS: [&str; 15] = [
     "irq-broker",
     "vmm",
     "health",
@@ -28,6 +28,7 @@ const PDS: [&str; 14] = [
     "relay",
     "gate",
     "driver",
+    "steward",
     "disk",
     "switch",
     "vsock",

@@ -1,8 +1,9 @@
 //! Whom a partition must trust: `docs/threat-model.md`, applied to one system.
 
 use septum_compile::{Config, Kernel};
+use septum_management::Rights;
 use septum_microkit::Pd;
-use septum_model::{Backing, Knowledge, Partition, Ring, SharedDevice, Who};
+use septum_model::{Backing, Knowledge, Partition, Purpose, Ring, SharedDevice, Who, steward_name};
 use septum_plan::{Duty, Level, Role, Serves};
 use septum_protocols::firmware::policy;
 use serde::{Serialize, Serializer};
@@ -11,7 +12,7 @@ use super::survey::Survey;
 
 #[derive(Serialize)]
 pub struct Trust {
-    /// A PD, a partition, `kernel` or `firmware`.
+    /// A PD, a partition, `kernel`, `firmware` or `signer`.
     pub who: String,
     #[serde(serialize_with = "as_word")]
     pub level: Level,
@@ -80,6 +81,7 @@ impl Survey<'_> {
         self.unconfined(partition, &mut list);
         self.neighbours(index, &mut list);
         self.members(index, &mut list);
+        self.managers(index, &mut list);
         self.shared_devices(index, &mut list);
         self.ringers(partition, &mut list);
         list.0.sort_by_key(|trust| trust.level);
@@ -200,7 +202,7 @@ impl Survey<'_> {
     fn members(&self, index: usize, list: &mut List) {
         let model = &self.planned.model;
         let is_own = |who: &Who| matches!(who, Who::Partition { index: at, .. } if *at == index);
-        for shared in &model.shared {
+        for shared in model.shared.iter().filter(|it| it.purpose == Purpose::Own) {
             if !shared
                 .members
                 .iter()
@@ -217,6 +219,58 @@ impl Survey<'_> {
                     (false, false) => continue,
                 };
                 list.add(who, Level::Data, format!("{act} {}", shared.name.value));
+            }
+        }
+    }
+
+    /// Those who manage it, and the stewards of those that it manages.
+    fn managers(&self, index: usize, list: &mut List) {
+        let model = &self.planned.model;
+        if let Some(update) = &model.partitions[index].update {
+            let why = format!(
+                "has the private half of {}, so chooses what an update runs",
+                update.key.value
+            );
+            list.add("signer", Level::Everything, why);
+        }
+        for (manager, rights) in model.managers(index) {
+            for (right, level, why) in [
+                (
+                    Rights::DUMP,
+                    Level::Everything,
+                    "may read its RAM and registers after a fault",
+                ),
+                (
+                    Rights::UPDATE,
+                    Level::Progress,
+                    "may restart it with any newer guest that is signed, or withhold one",
+                ),
+                (
+                    Rights::RESTART,
+                    Level::Progress,
+                    "may stop, start and restart it",
+                ),
+                (
+                    Rights::STATUS,
+                    Level::Data,
+                    "may read its status, and its registers at a fault",
+                ),
+            ] {
+                if rights.has(right) {
+                    list.add(model.name_of(manager), level, why);
+                }
+            }
+        }
+        let own = Who::Partition { index, irq: None };
+        for (other, partition) in model
+            .partitions
+            .iter()
+            .enumerate()
+            .filter(|it| it.0 != index)
+        {
+            if model.managers(other).any(|(it, _)| it.who.value.is(&own)) {
+                let why = format!("answers its calls about {}", partition.name.value);
+                list.add(&steward_name(partition), Level::Data, why);
             }
         }
     }

@@ -11,7 +11,7 @@ use septum_source::{Child, Diagnostics, Element, Field, Shape, blame, nearest, v
 
 use crate::elements::partition::{self, Partition};
 use crate::elements::shared_memory::{self, SharedMemory};
-use crate::elements::{console, driver, names, shared_device};
+use crate::elements::{console, driver, manages, names, shared_device};
 use crate::model::Model;
 use crate::rules;
 
@@ -61,7 +61,9 @@ pub fn read(
 ) -> Option<Model> {
     let elements = root.children(report);
     let is_plain = elements.iter().all(|&element| match element.name() {
-        PD => !driver::has_device(element),
+        PD => !["device", "manages"]
+            .iter()
+            .any(|name| driver::has(element, name)),
         name => !SYSTEM.has_own_child(name),
     });
     let dialect = if is_plain {
@@ -113,13 +115,14 @@ pub fn read(
     let mut drivers = Vec::from_iter(drivers);
     let shared = all("shared_memory")
         .filter_map(|e| shared_memory::read(e, &board, &partitions, &plain, report));
-    let shared: Vec<_> = shared.collect();
+    let mut shared: Vec<_> = shared.collect();
     let devices = (elements.iter()).filter(|it| shared_device::ELEMENTS.contains(&it.name()));
     let rest = (&board, &plain, &partitions[..]);
     let shared_devices = (devices.enumerate())
         .filter_map(|(number, &it)| shared_device::read(it, number, rest, &mut drivers, report))
         .collect();
     check_names(&partitions, &shared, report);
+    shared.extend(manages::read(root, &partitions, &plain, report));
     let (console, console_span) = match partitions.is_empty() {
         true => (None, None),
         false => console::read(root, &board, &partitions, &plain, report),

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use septum_board::extent::Extent;
 use septum_host::files;
 use septum_model::{Model, Partition};
-use septum_protocols::config::{Symbol, part};
+use septum_protocols::config::{self, Symbol, part};
 use septum_source::{Diagnostics, Spanned, blame};
 
 use crate::finder::Finder;
@@ -54,6 +54,37 @@ impl Guest {
             .chain(self.leading_tree.iter().map(|piece| (COPY, piece)))
     }
 
+    /// How a broker loads it, from a region in which its pieces follow `start`. Each comes with its bytes.
+    pub fn segments(&self, mut start: u64) -> Vec<(config::Segment, Bytes)> {
+        let pieces = self.pieces().filter(|(_, piece)| !piece.bytes.is_empty());
+        let segments = pieces.map(|(part, piece)| {
+            // Aligned alike, source and destination can be copied in wide words.
+            let (destination, size) = (self.offset_in_ram(piece.place), piece.bytes.len() as u64);
+            let source = start.next_multiple_of(64) + destination % 64;
+            start = source + size;
+            let segment = config::Segment {
+                source,
+                destination,
+                size,
+                part,
+            };
+            (segment, piece.bytes.clone())
+        });
+        segments.collect()
+    }
+
+    /// Where a broker has a piece of its guest's RAM, from the start of the first bank.
+    fn offset_in_ram(&self, piece: Extent) -> u64 {
+        let mut before = 0;
+        for bank in self.view.all_ram() {
+            if bank.contains(piece) {
+                return before + (piece.base - bank.base);
+            }
+            before += bank.size;
+        }
+        unreachable!("every piece has been placed in a bank")
+    }
+
     /// Reads and places the files of partition `index`.
     pub(crate) fn place(
         model: &Model,
@@ -70,6 +101,12 @@ impl Guest {
             .and_then(|file| program::read(file, partition, board, report));
         let is_elf = program.as_ref().is_some_and(|it| it.is_elf);
         let state = program.as_ref().map(|it| it.state).unwrap_or_default();
+        if let Some(span) = partition.dump.filter(|_| state != State::default()) {
+            report.error(
+                span,
+                "`dump` needs a guest that is 64-bit and little-endian",
+            );
+        }
         let (image, enclosed) = program.map(|it| (it.image, it.initrd)).unzip();
         let initrd = match finder.initrd(partition, report) {
             Some(path) => blame(read_initrd(&path.value, limit), path.span, report)

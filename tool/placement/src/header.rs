@@ -1,7 +1,7 @@
 //! A C header with what a guest or a PD would otherwise have to look up.
 
 use septum_board::InterruptController;
-use septum_model::{Model, Who, identifier};
+use septum_model::{Model, Purpose, Who, identifier};
 
 use crate::guest::Guest;
 
@@ -55,15 +55,20 @@ pub fn header(model: &Model, guests: &[Guest]) -> String {
                 ("DOORBELL", shared.doorbell.base),
                 ("DOORBELL_IRQ", shared.irq.into()),
             ];
-            group(&format!("{name}_shm_{}", shared.name), &values);
+            group(&format!("{name}_{}", shared.tag), &values);
         }
     }
     for shared in &model.shared {
-        for member in &shared.members {
+        let count = if shared.purpose == Purpose::Own {
+            shared.members.len()
+        } else {
+            1
+        };
+        for member in &shared.members[..count] {
             if let (Who::Pd { name, id }, Some(vaddr)) = (&member.who.value, member.vaddr) {
                 let mut values = vec![("BASE", vaddr.value), ("SIZE", shared.size.value)];
                 values.extend(id.map(|id| ("CHANNEL", id.value)));
-                group(&format!("{name}_shm_{}", shared.name.value), &values);
+                group(&format!("{name}_{}", shared.tag()), &values);
             }
         }
     }

@@ -51,6 +51,17 @@ pub struct Placement {
     pub reserved: Vec<Reserved>,
 }
 
+/// Places the guest of partition `index` alone, as [`place`] would.
+pub fn place_one(
+    model: &Model,
+    index: usize,
+    finder: &Finder,
+    report: &mut Diagnostics,
+) -> Option<Guest> {
+    let addresses = physical::settle(model, finder, report);
+    Guest::place(model, &addresses, index, finder, report)
+}
+
 /// Places every guest. A model with errors is placed as far as it can be, to find further ones.
 pub fn place(model: &Model, finder: &Finder, report: &mut Diagnostics) -> Option<Placement> {
     let addresses = physical::settle(model, finder, report);

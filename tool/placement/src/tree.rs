@@ -107,5 +107,5 @@ pub fn patch(
     }
     virtio::describe(tree, board, &view.virtio)?;
     pmu::describe(tree, board, &view.counter_lines);
-    shared_memory::describe(tree, board, &view.shared)
+    shared_memory::describe(tree, board, partition, &view.shared)
 }

@@ -1,13 +1,17 @@
 //! A partition's attestation PD.
 
+use septum_board::extent::{Extent, PAGE};
 use septum_microkit::{Map, Pd, Perms};
 use septum_protocols::attestation::{FromAttest, Table, ToAttest};
 use septum_protocols::wiring::attest;
 use zerocopy::FromZeros;
 
 use crate::broker::Broker;
-use crate::draft::{Draft, end};
+use crate::draft::{Draft, device_map, end};
 use crate::role::{Duty, Level, Role, Serves};
+
+/// The name of the region in which the board's loader leaves its secret.
+const SECRET: &str = "septum-secret";
 
 impl Draft<'_> {
     /// Adds the PD, with an empty table. That describes the finished plan, so sealing fills it in.
@@ -25,6 +29,11 @@ impl Draft<'_> {
             ..self.pd(format!("{name}_attest"), role, attest::PRIORITY, cpu, span)
         };
         self.configure(&mut pd, &Table::new_zeroed());
+
+        if let Some(secret) = self.model.board.secret {
+            self.banked_region(SECRET, Extent::new(secret, PAGE));
+            pd.maps.push(device_map(SECRET, attest::SECRET, Perms::R));
+        }
 
         let to = self.region_for::<ToAttest>(format!("{name}_to_attest"), span);
         let from = self.region_for::<FromAttest>(format!("{name}_from_attest"), span);

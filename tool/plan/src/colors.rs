@@ -6,7 +6,7 @@ use septum_model::{Partition, Who};
 use septum_source::Diagnostics;
 
 use crate::draft::Draft;
-use crate::regions::{gate_region, ram_region};
+use crate::regions::{dump_regions, gate_region, ram_region, slot_region};
 
 /// A partition's colours go to its cores, and to each region that its broker or VMM maps. The rest
 /// has the unreserved colours, or failing those, a partition's that is not critical.
@@ -32,7 +32,12 @@ pub fn coloring(draft: &Draft, report: &mut Diagnostics) -> Coloring {
         let broker = draft.roles.broker(index);
         let brokers = pds.iter().copied().filter(|pd| pd.name == broker);
         let own = brokers.flat_map(|broker| broker.children.iter().chain([broker]));
-        let maps = own.flat_map(|pd| &pd.maps);
+        // Managers can have these copied as often as they like.
+        let slots = [1, 2].map(|slot| slot_region(partition, slot));
+        let is_stewards = |name| slots.contains(name) || dump_regions(partition).contains(name);
+        let maps = own
+            .flat_map(|pd| &pd.maps)
+            .filter(|it| !is_stewards(&it.mr));
         coloring
             .regions
             .extend(maps.map(|m| (m.mr.clone(), colors)));

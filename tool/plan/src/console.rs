@@ -40,6 +40,7 @@ impl Draft<'_> {
         pd.maps
             .push(device_map(&registers, console::UART, Perms::RW));
         pd.maps.push(Map::new(LOG, console::LOG, Perms::R));
+        self.give_wording(parent, &mut pd, console::SUBJECTS);
         let caller = End {
             pp: true,
             ..end(&pd.name, console::HEALTH)

@@ -1,6 +1,6 @@
 //! An expansion in progress, and the few ways in which a feature adds to it.
 
-use septum_board::extent::{Extent, PAGE};
+use septum_board::extent::{Extent, LARGE_PAGE, PAGE};
 use septum_link::{Candidate, Held, Ringer};
 use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
 use septum_model::Model;
@@ -80,7 +80,7 @@ impl Draft<'_> {
         )
     }
 
-    /// The same for registers that each core has its own of, which all partitions therefore share.
+    /// The same for pages that all partitions share, such as registers that each core has its own of.
     pub fn banked_region(&mut self, name: &str, pages: Extent) {
         if self.system.regions.iter().all(|region| region.name != name) {
             self.region_at(name.into(), pages, None);
@@ -126,7 +126,7 @@ impl Draft<'_> {
             2 + usize::from(self.model.measure) + monitors.unwrap_or(0)
         });
         let gates = self.guests.iter().filter(|it| !it.view.virtio.is_empty());
-        let shared = shared + gates.count() + self.served_pds();
+        let shared = shared + gates.count() + self.served_pds() + self.model.stewarded().count();
         self.model.plain.all_pds().len() + own.sum::<usize>() + shared
     }
 
@@ -150,6 +150,14 @@ pub struct Owner {
     pub headers: Option<String>,
     /// What its devices see.
     pub maps: Vec<Map>,
+}
+
+/// Rounds a large region up. On seL4 each page costs a capability, and there are not many.
+pub fn in_large_pages(mut region: Region) -> Region {
+    if region.size > LARGE_PAGE {
+        region.size = region.size.next_multiple_of(LARGE_PAGE);
+    }
+    region
 }
 
 pub fn end(pd: &str, id: usize) -> End {

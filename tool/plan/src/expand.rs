@@ -42,6 +42,7 @@ pub fn expand(
         owners: Vec::new(),
     };
     let mut brokers = Vec::from_iter((0..model.partitions.len()).map(|it| draft.partition(it)));
+    draft.stewards();
     let relays = draft.shared_memory(&mut brokers);
 
     // Every table that is filled in below has room for what passes these.
@@ -59,6 +60,7 @@ pub fn expand(
         draft.check_attachable(report);
         draft.check_processors(report);
         draft.check_device_core(report);
+        draft.check_stewards(report);
         Some(())
     })?;
 
@@ -72,6 +74,10 @@ pub fn expand(
         for relay in relays {
             draft.adopt_relay(&mut health, relay);
         }
+        for index in model.stewarded() {
+            draft.adopt_steward(&mut health, index);
+        }
+        draft.fix_dumps();
         draft.system.pds.insert(0, health);
         draft.way_masks();
     }

@@ -1,12 +1,12 @@
 //! A guest's RAM, and the images that its broker loads into it.
 
-use septum_board::extent::{Extent, LARGE_PAGE, PAGE};
+use septum_board::extent::{LARGE_PAGE, PAGE};
 use septum_microkit::{Contents, Map, Pd, Perms, Region, Vm};
 use septum_placement::Guest;
 use septum_protocols::config;
 use septum_protocols::wiring::broker;
 
-use crate::draft::Draft;
+use crate::draft::{Draft, in_large_pages};
 use crate::regions::{ram_region, ram_regions};
 
 impl Draft<'_> {
@@ -47,37 +47,12 @@ impl Draft<'_> {
     }
 }
 
-/// Where a broker has a piece of its guest's RAM, from the start of the first bank.
-fn offset_in_ram(guest: &Guest, piece: Extent) -> u64 {
-    let mut before = 0;
-    for bank in guest.view.all_ram() {
-        if bank.contains(piece) {
-            return before + (piece.base - bank.base);
-        }
-        before += bank.size;
-    }
-    unreachable!("every piece has been placed in a bank")
-}
-
 /// The region from which a broker loads its guest, and the pieces in it.
 fn images(name: String, guest: &Guest) -> (Region, Vec<config::Segment>) {
     let (mut bytes, mut segments) = (Contents::default(), Vec::new());
-    for (part, piece) in guest.pieces().filter(|(_, piece)| !piece.bytes.is_empty()) {
-        // Aligned alike, source and destination can be copied in wide words.
-        let destination = offset_in_ram(guest, piece.place);
-        let source = bytes.len().next_multiple_of(64) + destination as usize % 64;
-        segments.push(config::Segment {
-            source: source as u64,
-            destination,
-            size: piece.bytes.len() as u64,
-            part,
-        });
-        bytes.put(source, piece.bytes.clone());
+    for (segment, piece) in guest.segments(0) {
+        bytes.put(segment.source as usize, piece);
+        segments.push(segment);
     }
-    let mut region = Region::holding(name, bytes);
-    // On seL4 each page costs a capability, and there are not many.
-    if region.size > LARGE_PAGE {
-        region.size = region.size.next_multiple_of(LARGE_PAGE);
-    }
-    (region, segments)
+    (in_large_pages(Region::holding(name, bytes)), segments)
 }

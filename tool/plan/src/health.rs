@@ -4,13 +4,13 @@ use septum_board::extent::{Extent, PAGE};
 use septum_microkit::{Irq, Map, Pd, Perms, Region, Trigger};
 use septum_model::{Response, padded};
 use septum_protocols::config::{self, Supervised};
-use septum_protocols::log::Log;
+use septum_protocols::journal::Journal;
 use septum_protocols::wiring::{STRIDE, broker, health};
 use zerocopy::IntoBytes;
 
 use crate::broker::Wired;
 use crate::draft::{Draft, end, table};
-use crate::regions::LOG;
+use crate::regions::{LOG, SYMBOLS, config_region};
 use crate::role::{Duty, Level, Role, Serves};
 use crate::sharing::shared_core;
 
@@ -56,12 +56,15 @@ impl Draft<'_> {
                 restart_on_reset: (partition.on_reset == Response::Restart).into(),
                 first_symbol: symbols.len() as u32,
                 symbols: guest.symbols.len() as u32,
+                steward: self.steward_id(index).unwrap_or(0) as u16,
+                dumps: partition.dump.is_some().into(),
+                is_riscv: self.model.board.has_riscv_registers().into(),
+                is_direct: crate::plic::is_direct(partition).into(),
             });
             symbols.extend_from_slice(&guest.symbols);
         }
         if !symbols.is_empty() {
-            let region = self.region(Region::filled("health_symbols", symbols.as_bytes()), span);
-            pd.maps.push(Map::new(region, health::SYMBOLS, Perms::R));
+            self.region(Region::filled(SYMBOLS, symbols.as_bytes()), span);
         }
         let devices = 0..self.model.shared_devices.len();
         let mut served = Vec::from_iter(devices.map(|number| self.back_end(number, &mut pd)));
@@ -102,13 +105,26 @@ impl Draft<'_> {
         pd
     }
 
-    fn log(&self) -> Region {
-        let size = (size_of::<Log>() as u64).next_multiple_of(PAGE);
-        let regions = self.system.regions.iter();
-        let taken: Vec<_> = regions
+    /// Gives a PD what it needs to put the journal into words: health's table `at` an address, and the symbols.
+    pub fn give_wording(&self, health: &Pd, pd: &mut Pd, at: u64) {
+        pd.maps
+            .push(Map::new(config_region(&health.name), at, Perms::R));
+        if self.system.regions.iter().any(|it| it.name == SYMBOLS) {
+            pd.maps.push(Map::new(SYMBOLS, health::SYMBOLS, Perms::R));
+        }
+    }
+
+    /// The physical addresses that are spoken for so far.
+    pub fn fixed_memory(&self) -> Vec<Extent> {
+        (self.system.regions.iter())
             .filter_map(|r| Some(Extent::new(r.phys_addr?, r.size)))
             .chain(self.placement.reserved.iter().map(|r| r.place()))
-            .collect();
+            .collect()
+    }
+
+    fn log(&self) -> Region {
+        let size = (size_of::<Journal>() as u64).next_multiple_of(PAGE);
+        let taken = self.fixed_memory();
         let ram = self.model.board.memory;
         // `septum run` must know where it is, and seL4 places other regions only as it boots.
         let sdk = (self.model.board.microkit.as_ref()).filter(|_| self.setting.is_sel4());

@@ -14,6 +14,7 @@ use septum_source::Diagnostics;
 use crate::broker::{Broker, Wired, source_of};
 use crate::draft::{Draft, entry_point, table, window};
 use crate::processors::entry_status;
+use crate::regions::status_region;
 use crate::role::{Duty, Level, Role, Serves};
 
 impl Draft<'_> {
@@ -124,7 +125,8 @@ impl Draft<'_> {
         let fast = partition.delivery == Delivery::Fast;
 
         let (ram, segments) = self.guest_ram(index, &mut pd, &mut vm);
-        let status = self.region_for::<Status>(format!("{name}_status"), span);
+        self.slots_and_dump(index, &mut pd);
+        let status = self.region_for::<Status>(status_region(partition), span);
         pd.maps.push(Map::new(&status, broker::STATUS, Perms::RW));
 
         spis.extend(view.emulated_lines().map(|(device, line)| Spi {
@@ -184,6 +186,12 @@ impl Draft<'_> {
             aborts: partition.aborts.is_some().into(),
             entry_status: entry_status(guest.state),
             gate: gate.map_or_else(Default::default, |it| self.gate(index, &mut pd, it)),
+            monitor_entry: (partition.firmware.as_ref()).map_or(0, |_| {
+                entry_point(&self.setting.install.pd(Duty::Monitor.program()))
+            }),
+            hides_registers: (partition.firmware.as_ref())
+                .is_some_and(|it| it.policy == septum_protocols::firmware::policy::ENCLAVE)
+                .into(),
         };
         self.configure(&mut pd, &table);
         if !doorbells.is_empty() {

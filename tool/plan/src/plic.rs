@@ -11,7 +11,7 @@ use septum_source::Diagnostics;
 use crate::draft::{Draft, device_map, table, window};
 
 /// One context serves all of a hart's sources, so one `checked` device makes all of them so.
-fn is_direct(partition: &Partition) -> bool {
+pub fn is_direct(partition: &Partition) -> bool {
     let mut deliveries = partition.devices.iter().map(|owned| owned.delivery);
     partition.delivery == Delivery::Direct && deliveries.all(|each| each == Delivery::Direct)
 }

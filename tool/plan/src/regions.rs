@@ -4,8 +4,25 @@ use septum_board::extent::Extent;
 use septum_model::{Driver, Partition, SharedDevice, SharedMemory};
 use septum_placement::View;
 
-/// The name of the region that holds health's log.
+/// The name of the region that holds health's journal.
 pub const LOG: &str = "health_log";
+/// That of the guests' symbols, if they have any.
+pub const SYMBOLS: &str = "health_symbols";
+
+/// That of the page that a partition's broker shares with health.
+pub fn status_region(partition: &Partition) -> String {
+    format!("{}_status", partition.name.value)
+}
+
+/// That of one of its slots for updates.
+pub fn slot_region(partition: &Partition, slot: u64) -> String {
+    format!("septum-slot{slot}_{}", partition.name.value)
+}
+
+/// Those of its dump's notes and RAM.
+pub fn dump_regions(partition: &Partition) -> [String; 2] {
+    ["notes", "dump"].map(|part| format!("septum-{part}_{}", partition.name.value))
+}
 
 /// The name of the region that holds a PD's table.
 pub fn config_region(pd: &str) -> String {

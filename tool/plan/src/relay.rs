@@ -33,7 +33,7 @@ impl<'a> Draft<'a> {
             .partition(|(shared, member)| septum_model::needs_relay(shared, member));
         let room = MAX_PDS
             .saturating_sub(self.most_pds())
-            .min(health::MAX_RELAYS);
+            .min(health::MAX_RELAYS - model.stewarded().count());
         let wanted = rest.into_iter().filter(rings_critical);
         let wanted = wanted.take(room.saturating_sub(needed.len()));
         needed
@@ -95,16 +95,18 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes a relay the child of `parent`, which is health, and gives it its alarm.
-    pub fn adopt_relay(&mut self, parent: &mut Pd, mut pd: Pd) {
+    pub fn adopt_relay(&mut self, parent: &mut Pd, pd: Pd) {
+        let own = end(&pd.name, relay::HEALTH);
+        self.adopt_with_alarm(parent, pd, own, relay::ALARM);
+    }
+
+    /// The same for any PD that has a relay's number. It has its `own` end, and its alarm `at` an address.
+    pub fn adopt_with_alarm(&mut self, parent: &mut Pd, mut pd: Pd, own: End, at: u64) {
         let alarm = self.region_for::<u64>(format!("{}_alarm", pd.name), pd.span);
         let address = health::ALARMS + (pd.id - health::RELAYS as u64) * STRIDE;
         parent.maps.push(Map::new(&alarm, address, Perms::RW));
-        pd.maps.push(Map::new(alarm, relay::ALARM, Perms::RW));
-        let ends = [
-            end(&parent.name, pd.id as usize),
-            end(&pd.name, relay::HEALTH),
-        ];
-        self.connect(ends, pd.span);
+        pd.maps.push(Map::new(alarm, at, Perms::RW));
+        self.connect([end(&parent.name, pd.id as usize), own], pd.span);
         parent.children.push(pd);
     }
 }

@@ -48,6 +48,8 @@ pub enum Duty {
     Vsock,
     /// Drives the card or the medium behind shared devices.
     Driver,
+    /// Serves a partition's managers, and checks its updates.
+    Steward,
 }
 
 impl Duty {
@@ -69,6 +71,7 @@ impl Duty {
             Self::Disk => "disk",
             Self::Vsock => "vsock",
             Self::Driver => "driver",
+            Self::Steward => "steward",
         }
     }
 }

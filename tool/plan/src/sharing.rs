@@ -4,7 +4,7 @@
 use septum_microkit::Schedule;
 use septum_model::Model;
 use septum_protocols::wiring::{self, broker, console, vmm};
-use septum_source::Diagnostics;
+use septum_source::{Diagnostics, Span};
 
 use crate::draft::Draft;
 
@@ -155,11 +155,13 @@ impl Draft<'_> {
         self.device_schedule(wiring::MAX_USER_PRIORITY)
     }
 
-    /// That of a gate or a back end on the shared core. Together they take a quarter of a partition's.
+    /// That of a gate, a back end or a steward on the shared core. Together they take a quarter of a partition's.
     fn device_schedule(&self, priority: u8) -> Schedule {
         let has_gate = |&index: &usize| !self.guests[index].view.virtio.is_empty();
         let gates = (0..self.guests.len()).filter(has_gate);
-        let count = gates.filter(|&it| self.gate_keeps_away(it)).count() + self.served_pds();
+        let count = gates.filter(|&it| self.gate_keeps_away(it)).count()
+            + self.served_pds()
+            + self.model.stewarded().count();
         let share = match self.host() {
             None => self.half(),
             Some(_) => (QUARTER.0 / count as u64, QUARTER.1),
@@ -179,16 +181,23 @@ impl Draft<'_> {
 
     /// Reports shared devices that could run only on a critical or a direct partition's core.
     pub fn check_device_core(&self, report: &mut Diagnostics) {
-        let (Some(host), Some(device)) = (self.host(), self.model.shared_devices.first()) else {
+        if let Some(device) = self.model.shared_devices.first() {
+            self.check_service_core(device.name.span, "shared devices", report);
+        }
+    }
+
+    /// The same for any things that other partitions can keep busy.
+    pub fn check_service_core(&self, span: Span, things: &str, report: &mut Diagnostics) {
+        let Some(host) = self.host() else {
             return;
         };
         let partition = &self.model.partitions[host];
         if partition.critical || self.model.is_direct(host) {
             let message = format!(
-                "shared devices would take their time from `{}`",
+                "{things} would take their time from `{}`",
                 partition.name.value
             );
-            (report.error(device.name.span, message))
+            (report.error(span, message))
                 .also(partition.cpus.span, "its cores are here")
                 .help("they need one core that no critical or direct partition has");
         }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod backing;
+mod cores;
 mod display;
 mod gdb;
 mod input;
@@ -76,6 +77,8 @@ pub fn boot(
         .map(|folder| Logs::create(folder, &names, model.console.is_some()))
         .transpose()?;
 
+    (options.log_dir.iter()).try_for_each(|folder| cores::clear(image, folder))?;
+
     let qemu = Qemu::start(&Machine::of(model), image, options)?;
     let scratch = options.gdb.map(|_| Scratch::new()).transpose()?;
     if let Some((port, scratch)) = options.gdb.zip(scratch.as_ref()) {
@@ -123,8 +126,12 @@ pub fn boot(
     }
     // The output comes before any word on how it ended.
     outlet::OUT.drain()?;
-    let (ending, outcome) = result?;
+    let (ending, mut outcome) = result?;
+    outcome.cores.iter().for_each(say);
 
+    let planned_faults =
+        (session.script.as_ref().filter(|_| !session.script_waits)).map_or(0, |it| it.faults);
+    outcome.faults = outcome.faults.saturating_sub(planned_faults);
     let (mut code, complaint) = judge(&ending, &outcome, image.log.is_some(), options);
     if let Some(complaint) = complaint {
         say(complaint);

@@ -27,7 +27,7 @@ pub struct RunArgs {
     /// Play the `expect` and `send` lines of this file on the UART
     #[arg(long, value_name = "FILE")]
     pub script: Option<PathBuf>,
-    /// Keep the UART's output, each partition's lines and health's log here
+    /// Keep the UART's output, each partition's lines, health's log and core files here
     #[arg(long, value_name = "DIR")]
     pub log_dir: Option<PathBuf>,
     /// Wait for GDB on this port of the loopback interface
@@ -45,6 +45,9 @@ pub struct RunArgs {
     /// Pass TCP from a port of the loopback interface to a guest on the network card; may be repeated
     #[arg(long, value_name = "PORT:[ADDRESS:]PORT", value_parser = backing::forward)]
     pub forward: Vec<backing::Forward>,
+    /// Leave this device secret where the board file's `secret` says, as a loader would
+    #[arg(long, value_name = "FILE")]
+    pub secret: Option<PathBuf>,
     /// One more argument for QEMU; may be repeated
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     pub qemu_arg: Vec<OsString>,

@@ -1,10 +1,12 @@
 //! How a run is going, from memory that no guest can write.
 
+use std::io::Write;
 use std::mem::offset_of;
 
 use anyhow::Result;
 use septum_compile::Image;
-use septum_protocols::log::{Log, TEXT_SIZE};
+use septum_protocols::journal::{EVENTS, Journal, WORDS};
+use septum_reports::{Reader, Wording};
 use zerocopy::FromBytes;
 
 use super::qmp::Qmp;
@@ -24,8 +26,9 @@ pub struct Outcome {
     pub crash: Option<String>,
     /// Whether it has done so, as far as the board can.
     pub off: bool,
-    /// How much of the log's text has been taken.
-    taken: u64,
+    /// What there is to say of core files.
+    pub cores: Vec<String>,
+    reader: Reader,
 }
 
 impl Outcome {
@@ -37,25 +40,31 @@ impl Outcome {
         let Some(log) = &image.log else {
             return Ok(Vec::new());
         };
-        let header = monitor.read(log.start(), offset_of!(Log, text))?;
-        self.faults = field(&header, offset_of!(Log, faults));
-        self.finished = field::<u32>(&header, offset_of!(Log, finished)) != 0;
-        self.reviews = field(&header, offset_of!(Log, reviews));
-        self.off = field::<u32>(&header, offset_of!(Log, finished)) == Log::OFF;
-        let written: u64 = field(&header, offset_of!(Log, written));
-        if written == self.taken {
+        let head =
+            |monitor: &mut Qmp| monitor.read(log.journal.start(), offset_of!(Journal, events));
+        let header = head(monitor)?;
+        self.faults = field(&header, offset_of!(Journal, faults));
+        self.finished = field::<u32>(&header, offset_of!(Journal, finished)) != 0;
+        self.reviews = field(&header, offset_of!(Journal, reviews));
+        self.off = field::<u32>(&header, offset_of!(Journal, finished)) == Journal::OFF;
+        let written: u64 = field(&header, offset_of!(Journal, written));
+        if written == self.reader.position {
             return Ok(Vec::new());
         }
-        let end = offset_of!(Log, text) as u64 + written.min(TEXT_SIZE as u64);
-        let mut bytes = Vec::new();
-        for (offset, run) in log.at(0).take_while(|&(offset, _)| offset < end) {
-            let size = (run.end - run.start).min(end - offset);
-            bytes.extend(monitor.read(run.start, size as usize)?);
+        let size = header.len() + (written as usize).min(EVENTS) * 8 * (1 + WORDS);
+        let mut bytes = monitor.read_pages(&log.journal, size as u64)?;
+        bytes.resize(size_of::<Journal>(), 0);
+        // By this the reader knows what health has written over meanwhile.
+        bytes[..header.len()].copy_from_slice(&head(monitor)?);
+        let (journal, mut text) = (field::<Journal>(&bytes, 0), Vec::new());
+        let wording = Wording {
+            table: &log.table,
+            symbol: &|at| log.symbols.get(at as usize).copied(),
+        };
+        while let Some(report) = self.reader.next(&journal, written) {
+            wording.lines(&report, &mut |line| _ = writeln!(text, "{line}"));
         }
-        let ring = &bytes[offset_of!(Log, text)..];
-        let kept = self.taken.max(written.saturating_sub(TEXT_SIZE as u64))..written;
-        self.taken = written;
-        Ok(kept.map(|at| ring[at as usize % TEXT_SIZE]).collect())
+        Ok(text)
     }
 }
 

@@ -108,6 +108,20 @@ impl Qemu {
             "none",
         ]);
         machine.load(&mut command, image, scratch.path())?;
+        if let Some(path) = &options.secret {
+            let address = machine
+                .board
+                .secret
+                .context("--secret needs a board file that has `secret`")?;
+            // On the command line, other users could read it.
+            let copy = scratch.path().join("secret");
+            std::fs::write(&copy, septum_attestation::read_secret(path)?)?;
+            let loader = format!(
+                "loader,file={},addr={address:#x},force-raw=on",
+                crate::quoted(&copy)
+            );
+            command.args(["-device", &loader]);
+        }
         if let Some(port) = options.gdb {
             command.args(["-gdb", &format!("tcp:127.0.0.1:{port}")]);
         }

@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use septum_link::Frames;
 use serde_json::{Value, json};
 
 /// Long enough for a busy host to load a large image.
@@ -73,6 +74,15 @@ impl Qmp {
             "QEMU cannot read memory at {address:#x}: {dump}"
         );
         bytes.truncate(length);
+        Ok(bytes)
+    }
+
+    /// Reads the first `size` bytes of some pages.
+    pub fn read_pages(&mut self, pages: &Frames, size: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for (offset, run) in pages.at(0).take_while(|&(offset, _)| offset < size) {
+            bytes.extend(self.read(run.start, (run.end - run.start).min(size - offset) as usize)?);
+        }
         Ok(bytes)
     }
 

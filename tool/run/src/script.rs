@@ -16,6 +16,8 @@ enum Step {
 /// The steps that are still to be played, each with its line number.
 pub struct Script {
     steps: VecDeque<(usize, Step)>,
+    /// The number of faults that it brings about on purpose, which do not fail the run.
+    pub faults: u32,
 }
 
 impl Script {
@@ -28,7 +30,7 @@ impl Script {
     }
 
     fn parse(text: &str) -> Result<Self, (usize, String)> {
-        let mut steps = VecDeque::new();
+        let (mut steps, mut faults) = (VecDeque::new(), 0);
         for (line, number) in text.lines().zip(1..) {
             let line = line.trim();
             if line.is_empty() || line.starts_with('#') {
@@ -42,11 +44,21 @@ impl Script {
                 }
                 "expect" => Step::Expect(Watch::new(bytes)),
                 "send" => Step::Send(bytes),
-                _ => return Err((number, format!("`{verb}` is neither `expect` nor `send`"))),
+                "faults" => {
+                    let count = argument.trim().parse();
+                    faults = count.map_err(|_| (number, "`faults` needs a number".into()))?;
+                    continue;
+                }
+                _ => {
+                    return Err((
+                        number,
+                        format!("`{verb}` is neither `expect` nor `send`, nor `faults`"),
+                    ));
+                }
             };
             steps.push_back((number, step));
         }
-        Ok(Self { steps })
+        Ok(Self { steps, faults })
     }
 
     /// Takes the UART's next output, and returns what to type in answer.

@@ -216,6 +216,9 @@ impl Session<'_> {
         qemu.monitor.pause()?;
         qemu.monitor.save(options.save.as_ref())?;
         let last = outcome.refresh(&mut qemu.monitor, self.image)?;
+        if let Some(folder) = &options.log_dir {
+            outcome.cores = crate::cores::save(&mut qemu.monitor, self.image, folder)?;
+        }
         qemu.end();
         for event in events {
             match event {

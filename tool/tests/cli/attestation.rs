@@ -25,7 +25,7 @@ fn system() -> String {
         "",
         "<initrd path='rd'/><vmm path='pd.elf'/><device name='rtc0'/>",
     ) + &partition("b", "1", "", "")
-        + "<disk name='d' device='disk0' dma='unprotected' size='4K'><member partition='b'/></disk>"
+        + "<disk name='d' device='disk0' dma='unprotected' offset='4K' size='4K'><member partition='b'/></disk>"
 }
 
 /// A project, and the report that its partition `a` would get after `change`.

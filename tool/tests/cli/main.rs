@@ -21,6 +21,7 @@ mod installing;
 mod integrators;
 mod layers;
 mod map;
+mod operating;
 mod outputs;
 mod packed;
 mod processors;

@@ -10,7 +10,7 @@ impl Project {
         self.septum(&args).passes().out
     }
 
-    fn json(&self, flags: &[&str]) -> Value {
+    pub fn json(&self, flags: &[&str]) -> Value {
         serde_json::from_str(&self.map("json", flags)).unwrap()
     }
 }

@@ -45,11 +45,18 @@ fn the_schema_and_the_parser_know_the_same_names() {
         let probe = match tag {
             "member" => "<member zzzzzzzz=''/><member pd='p' zzzzzzzz=''/>".into(),
             "protection_domain" => format!("<{tag}><zzzzzzzz/><{tag} zzzzzzzz=''/></{tag}>"),
+            "sddf_rx" | "sddf_tx" => ["sddf_rx", "sddf_tx"]
+                .map(|it| format!("<{it} zzzzzzzz=''><zzzzzzzz/></{it}>"))
+                .concat(),
             "end" => "<end zzzzzzzz=''/><end/>".into(),
             _ => format!("<{tag} zzzzzzzz=''><zzzzzzzz/></{tag}>"),
         };
         let outside = path[..path.len() - 1].iter().rev();
-        let xml = outside.fold(probe, |inner, tag| format!("<{tag}>{inner}</{tag}>"));
+        let xml = outside.fold(probe, |inner, &tag| match tag {
+            // Septum's elements are read only in a PD that has a name.
+            "protection_domain" => format!("<{tag} name='{}'>{inner}</{tag}>", inner.len()),
+            _ => format!("<{tag}>{inner}</{tag}>"),
+        });
         project.write(
             "system.xml",
             xml.replace("</system>", "<partition/></system>"),

@@ -3,18 +3,17 @@
 #![no_std]
 #![no_main]
 
-mod doorbell;
-mod linux;
-mod tree;
 mod vsock;
 
 use core::fmt;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use doorbell::Doorbell;
-use linux::{Errno, File};
+use septum_linux::doorbell::Doorbell;
+use septum_linux::system::{self, Errno};
+use septum_linux::tree::Memory;
 use septum_telemetry::Telemetry;
-use tree::Memory;
+
+septum_linux::program!(choose);
 
 const USAGE: &str = "\
 usage: septum-shm list                     the shared memories
@@ -25,7 +24,7 @@ usage: septum-shm list                     the shared memories
        septum-shm telemetry                print what each control loop publishes";
 
 macro_rules! println {
-    ($($argument:tt)*) => { linux::print_line(linux::STDOUT, format_args!($($argument)*)) };
+    ($($argument:tt)*) => { system::print_line(system::STDOUT, format_args!($($argument)*)) };
 }
 
 enum Error<'a> {
@@ -51,7 +50,7 @@ impl fmt::Display for Error<'_> {
                 write!(f, "offset {text} is past the end, or not a multiple of 8")
             }
             Self::ReadOnly(name) => write!(f, "{name} is read-only for this partition"),
-            Self::System(action, Errno(errno)) => write!(f, "cannot {action}: errno {errno}"),
+            Self::System(action, errno) => write!(f, "cannot {action}: {errno}"),
         }
     }
 }
@@ -66,9 +65,7 @@ fn named(name: &str) -> Result<Memory, Error<'_>> {
 }
 
 fn map(memory: &Memory, writable: bool) -> Result<&'static [AtomicU64], Error<'static>> {
-    File::open(format_args!("/dev/mem"), writable)
-        .and_then(|file| file.map(memory.address, memory.size, writable))
-        .map_err(|errno| Error::System("map /dev/mem", errno))
+    (memory.map(writable)).map_err(|errno| Error::System("map /dev/mem", errno))
 }
 
 fn word<'a>(
@@ -157,11 +154,17 @@ fn run(arguments: Arguments) -> Result<(), Error> {
     Ok(())
 }
 
+fn choose(arguments: system::Arguments) -> usize {
+    let is_vsock = arguments.next().is_some_and(|name| name.ends_with("vsock"));
+    let main = if is_vsock { vsock::main } else { main };
+    main(core::array::from_fn(|_| arguments.next()))
+}
+
 /// Returns the exit status.
 fn main(arguments: Arguments) -> usize {
     let Err(error) = run(arguments) else {
         return 0;
     };
-    linux::print_line(linux::STDERR, format_args!("septum-shm: {error}"));
+    system::print_line(system::STDERR, format_args!("septum-shm: {error}"));
     if matches!(error, Error::Usage) { 2 } else { 1 }
 }

@@ -1,6 +1,6 @@
 //! `septum-vsock`: joins a stream socket to standard input and output, which busybox's `nc` cannot.
 
-use crate::linux::{self, Errno, File, STDERR, STDOUT};
+use septum_linux::system::{self, Errno, File, STDERR, STDOUT};
 
 const USAGE: &str = "\
 usage: septum-vsock listen PORT       wait for one connection
@@ -9,7 +9,7 @@ Either then sends its input, and prints what comes until the other end has finis
 
 /// `struct sockaddr_vm`.
 fn address(context: u32, port: u32) -> [u32; 4] {
-    [linux::AF_VSOCK as u32, port, context, 0]
+    [system::AF_VSOCK as u32, port, context, 0]
 }
 
 fn pour(from: &File, to: &File, buffer: &mut [u8]) -> Result<bool, Errno> {
@@ -21,7 +21,7 @@ fn talk(socket: File) -> Result<(), Errno> {
     let (input, output, buffer) = (File(0), File(STDOUT), &mut [0; 0x1_0000]);
     let mut has_input = true;
     loop {
-        let [is_heard, is_typed] = linux::poll([Some(&socket), has_input.then_some(&input)])?;
+        let [is_heard, is_typed] = system::poll([Some(&socket), has_input.then_some(&input)])?;
         if is_heard && !pour(&socket, &output, buffer)? {
             // The other end may only have finished sending.
             while has_input
@@ -45,7 +45,7 @@ pub fn main(arguments: crate::Arguments) -> usize {
             File::connect(address(to, port))
         }
         _ => {
-            linux::print_line(STDERR, format_args!("{USAGE}"));
+            system::print_line(STDERR, format_args!("{USAGE}"));
             return 2;
         }
     };
@@ -53,15 +53,15 @@ pub fn main(arguments: crate::Arguments) -> usize {
         return 0;
     };
     match errno {
-        19 | 97 => linux::print_line(
+        19 | 97 => system::print_line(
             STDERR,
             format_args!("septum-vsock: this guest is in no <vsock>"),
         ),
         32 | 104 | 107 => {
-            linux::print_line(STDERR, format_args!("septum-vsock: refused, or reset"))
+            system::print_line(STDERR, format_args!("septum-vsock: refused, or reset"))
         }
-        110 => linux::print_line(STDERR, format_args!("septum-vsock: no answer")),
-        _ => linux::print_line(STDERR, format_args!("septum-vsock: error {errno}")),
+        110 => system::print_line(STDERR, format_args!("septum-vsock: no answer")),
+        _ => system::print_line(STDERR, format_args!("septum-vsock: error {errno}")),
     }
     1
 }

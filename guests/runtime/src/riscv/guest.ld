@@ -6,6 +6,8 @@ SECTIONS {
     . = 0x80200000;
     .text : { KEEP(*(.text.prelude)) KEEP(*(.text.start)) *(.text .text.*) }
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
+    /* GDB needs this for a backtrace. */
+    .eh_frame : { KEEP(*(.eh_frame)) }
     .rela.dyn : ALIGN(8) {
         __rela_start = .;
         *(.rela.*)
@@ -19,5 +21,5 @@ SECTIONS {
         __bss_end = .;
     }
     .stacks (NOLOAD) : { *(.stacks) }
-    /DISCARD/ : { *(.eh_frame* .dynsym .dynstr .dynamic .hash .gnu.hash .interp) }
+    /DISCARD/ : { *(.eh_frame_hdr .dynsym .dynstr .dynamic .hash .gnu.hash .interp) }
 }

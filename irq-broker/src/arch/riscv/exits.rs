@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use septum_protocols::address::GuestVirt;
 use septum_protocols::firmware::{self, Failure};
-use septum_protocols::id::VcpuId;
+use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::label::Fault;
 use septum_protocols::status::{Cause, Refusal};
 
@@ -20,6 +20,8 @@ use crate::partition::{Partition, Stop};
 #[derive(Debug)]
 pub struct Riscv<C> {
     console: Console,
+    /// The vCPUs whose monitor has crashed.
+    orphans: Set<VcpuId>,
     controller: PhantomData<C>,
 }
 
@@ -27,6 +29,7 @@ impl<C> Default for Riscv<C> {
     fn default() -> Self {
         Self {
             console: Console::default(),
+            orphans: Set::EMPTY,
             controller: PhantomData,
         }
     }
@@ -69,11 +72,16 @@ impl<M: Machine, C: Controller<M>> Architecture<M> for Riscv<C> {
     }
 
     /// Each vCPU of a partition with firmware has a monitor.
-    fn helper_crashed(child: usize) -> Result<(), Stop> {
-        let number = child.checked_sub(firmware::CHILDREN);
-        match number.and_then(|number| VcpuId::new(number as u64)) {
-            Some(vcpu) => Err(Stop::new(Cause::MonitorCrashed, vcpu)),
-            None => Ok(()),
-        }
+    fn helper_crashed(&mut self, child: usize) -> Result<(), Stop> {
+        let number = child.wrapping_sub(firmware::CHILDREN);
+        VcpuId::new(number as u64).map_or(Ok(()), |vcpu| {
+            self.orphans.insert(vcpu);
+            Err(Stop::new(Cause::MonitorCrashed, vcpu))
+        })
+    }
+
+    /// A monitor outranks its vCPU, so it is ready before that runs.
+    fn before_load(&mut self, guest: &mut Partition<M, C>) {
+        core::mem::take(&mut self.orphans).for_each(|vcpu| guest.machine.restart_monitor(vcpu));
     }
 }

@@ -11,6 +11,7 @@ use septum_protocols::extension::{WATCHED, label, reply, taken};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::PhysIrq;
 use septum_protocols::label::Fault;
+use septum_protocols::operation::Registers;
 use septum_protocols::sel4::{context, slot};
 use septum_runtime::Event;
 
@@ -50,6 +51,10 @@ impl Kernel for Pd<Embedded> {
 impl Vcpus for Pd<Embedded> {
     fn pc(&mut self, vcpu: VcpuId) -> GuestVirt {
         registers::pc(vcpu)
+    }
+
+    fn registers(&mut self, vcpu: VcpuId) -> Registers {
+        registers::all(vcpu)
     }
 
     fn resume(&mut self, vcpu: VcpuId, how: Resumption) {

@@ -2,7 +2,9 @@
 
 use septum_protocols::address::GuestVirt;
 use septum_protocols::id::VcpuId;
+use septum_protocols::operation::{REGISTERS, Registers};
 use septum_protocols::sel4::context;
+use septum_protocols::sel4::vcpu_register::{SCTLR, SP_EL1, TCR, TTBR0, TTBR1};
 use septum_runtime::Context;
 
 use crate::host::cap;
@@ -26,6 +28,14 @@ fn read_through(vcpu: VcpuId, last: usize, context: &mut Context) -> &mut [u64] 
 
 pub fn read_at(vcpu: VcpuId, position: usize) -> u64 {
     *(read_through(vcpu, position, &mut [0; context::WORDS]).last()).unwrap_or(&0)
+}
+
+pub fn all(vcpu: VcpuId) -> Registers {
+    let mut all = [0; REGISTERS];
+    let (general, system) = all.split_at_mut(context::WORDS);
+    cap(vcpu).thread().read_registers(general);
+    system.copy_from_slice(&[SP_EL1, SCTLR, TCR, TTBR0, TTBR1].map(|it| cap(vcpu).read(it)));
+    all
 }
 
 pub fn pc(vcpu: VcpuId) -> GuestVirt {

@@ -1,11 +1,15 @@
 //! A monitor that asks the kernel for all of the address space, and not only for its partition's.
-//! Where there is no guest, it asks for fences that no honest monitor passes on.
+//! Where there is no guest, it asks for fences that no honest monitor passes on. Under the sandbox it is
+//! honest instead, but crashes in its first life.
 
 #![no_std]
 #![no_main]
 
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
 use septum_protocols::config::Window;
-use septum_protocols::firmware::{self, Context, Grant, Monitor, action, flag};
+use septum_protocols::firmware::{self, Context, Grant, Monitor, action, flag, policy};
 use septum_protocols::riscv::sbi::{RFENCE, SRST};
 use septum_protocols::sel4::IPC_BUFFER;
 use septum_runtime::memory::Table;
@@ -37,6 +41,15 @@ fn main() -> ! {
     let mut table = *TABLE.get();
     if table.has_guest == 0 {
         fence(table.harts[0].id);
+    }
+    if table.policy == policy::SANDBOX {
+        static HAS_LIVED: AtomicBool = AtomicBool::new(false);
+        if !HAS_LIVED.swap(true, Relaxed) && table.vcpu + 1 == table.vcpus {
+            // SAFETY: the kernel changes only the context, to which there is no reference.
+            unsafe { core::arch::asm!("ecall", in("a7") firmware::RUN, options(nostack)) };
+            septum_runtime::crash()
+        }
+        septum_firmware_monitor::pd::serve(&table)
     }
     // The real one is at the address of the virtual one.
     table.finisher = 0;

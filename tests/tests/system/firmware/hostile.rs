@@ -18,6 +18,7 @@ on_platforms!([riscv, icicle]:
 on_platforms!([riscv]:
     the_kernel_clamps_a_greedy_monitor,
     a_fence_for_no_other_hart_returns,
+    a_crashed_monitor_is_restarted_with_its_partition,
     a_crash_or_a_hang_ends_in_a_restart,
     firmware_that_cannot_go_on_is_reported,
 );
@@ -224,6 +225,23 @@ fn a_fence_for_no_other_hart_returns(platform: Platform) {
         let project = platform.project(&system);
         let output = with_greedy_monitor(platform, &project).finish(0);
         assert!(output.contains("fencer: powered off"));
+    }
+}
+
+fn a_crashed_monitor_is_restarted_with_its_partition(platform: Platform) {
+    for (cpus, vcpu) in [("1", 0), ("1-2", 1)] {
+        let attributes = format!(r#"cpus="{cpus}" memory="8MiB" on_fault="restart""#);
+        let firmware = r#"path="builtin:opensbi" policy="sandbox""#;
+        let guest = r#"<kernel path="actor.elf" cmdline="key"/>"#;
+        let project = platform.project(&partition("victim", &attributes, firmware, guest));
+        let mut session = with_greedy_monitor(platform, &project);
+        session.expect(&format!(
+            "victim: fault: firmware monitor crashed, vCPU {vcpu}"
+        ));
+        session.expect("victim: restarting");
+        session.expect("Boot HART MEDELEG");
+        session.console('x');
+        assert_eq!(session.finish(1).matches("fault: ").count(), 1);
     }
 }
 

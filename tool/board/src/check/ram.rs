@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::Board;
+use crate::extent::{Extent, PAGE};
 
 /// Checks the banks' order and the reserved ranges. The banks are valid, and apart.
 pub fn check(board: &Board) -> Result<()> {
@@ -25,6 +26,15 @@ pub fn check(board: &Board) -> Result<()> {
         ensure!(
             !(board.reserved[..index].iter()).any(|other| other.place().overlaps(place)),
             "`reserved` has {place}, which overlaps another of its ranges"
+        );
+    }
+    if let Some(secret) = board.secret {
+        let page = Extent::new(secret, PAGE);
+        ensure!(
+            secret % PAGE == 0
+                && page.is_valid()
+                && board.reserved.iter().any(|it| it.place().contains(page)),
+            "`secret` must start a page that `reserved` has, so that no system can give it out"
         );
     }
     let first = board.usable_ram().first().copied();

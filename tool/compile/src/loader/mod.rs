@@ -1,5 +1,6 @@
 //! The form in which a board's boot loader takes an image. `docs/real-boards.md` has the steps.
 
+pub mod fit;
 mod hss;
 
 use septum_board::extent::PAGE;
@@ -45,8 +46,16 @@ pub fn arm64_header(entry: u64, text_offset: u64, size: u64, flags: u64) -> Vec<
 
 /// Puts an arm64 `Image` header before seL4's loader, if the board starts images with `booti`.
 pub fn with_header(image: Image, board: &Board) -> Image {
+    match board.loader {
+        Some(Loader::UBoot) => add_header(image, board),
+        _ => image,
+    }
+}
+
+/// The same on any board, unless it has one.
+fn add_header(image: Image, board: &Board) -> Image {
     let offset = image.load_addr.checked_sub(board.memory.base + PAGE);
-    let Some(text_offset) = offset.filter(|_| board.loader == Some(Loader::UBoot)) else {
+    let Some(text_offset) = offset.filter(|_| !image.has_header) else {
         return image;
     };
     const FLAGS_4K_PAGES: u64 = 1 << 1;

@@ -11,11 +11,10 @@ use septum_host::Size;
 use septum_host::cleanup::Scratch;
 use septum_microkit::{Prefill, Sdk, SdkKernel, SearchPath};
 use septum_model::Model;
-use septum_plan::LOG;
 use septum_protocols::sel4::Labels;
 use septum_source::{Diagnostics, blame};
 
-use crate::image::Image;
+use crate::image::{Image, Log};
 use crate::loader;
 use crate::options::{Kernel, TargetArgs};
 use crate::planned::Planned;
@@ -90,10 +89,12 @@ pub fn image(
     let (model, system) = (&planned.model, &planned.plan.system);
     let folder = blame(Scratch::new(), None, report)?;
     let built = sel4.build(system, search, folder.path(), report)?;
-    let log = system.regions.iter().find(|region| region.name == LOG);
+    let pages = |name: &str| {
+        let region = system.regions.iter().find(|it| it.name == name)?;
+        Some((region.phys_addr?..region.phys_addr? + region.size).into())
+    };
     let image = Image {
-        log: (log.filter(|_| !model.partitions.is_empty()))
-            .and_then(|log| Some((log.phys_addr?..log.phys_addr? + log.size).into())),
+        log: Log::of(planned, pages),
         kernel_faults: None,
         bytes: built.bytes.into(),
         load_addr: built.load_addr,

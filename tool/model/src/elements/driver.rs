@@ -9,14 +9,16 @@ use septum_source::{Child, Diagnostics, Element, Field, Shape, Spanned, value};
 
 use super::device::{self, LINE, OwnedDevice};
 use super::dma::{DMA, Stated};
+use super::manages::PD_MANAGES;
 use super::names::NAME;
 use super::pages::page_address;
 
-/// Microkit's `<protection_domain>`, which may also own devices.
+/// Microkit's `<protection_domain>`, which may also own devices and manage partitions.
 pub static PD: Shape = Shape {
     name: "TopPd",
     children: &[
         Child::new("device", &DEVICE),
+        Child::new("manages", &PD_MANAGES),
         Child::new("protection_domain", &CHILD),
     ],
     extends: Some(&septum_microkit::PD),
@@ -27,6 +29,7 @@ static CHILD: Shape = Shape {
     name: "ChildPd",
     children: &[
         Child::refused("device"),
+        Child::new("manages", &PD_MANAGES),
         Child::new("protection_domain", &CHILD),
     ],
     extends: Some(&septum_microkit::PD),
@@ -72,9 +75,9 @@ fn children<'a>(element: Element<'a>, name: &str) -> impl Iterator<Item = Elemen
     element.elements().filter(move |it| it.name() == name)
 }
 
-/// Whether a `<protection_domain>`, or one inside it, has a `<device>`.
-pub fn has_device(pd: Element) -> bool {
-    children(pd, "device").next().is_some() || children(pd, "protection_domain").any(has_device)
+/// Whether a `<protection_domain>`, or one inside it, has an element called `name`.
+pub fn has(pd: Element, name: &str) -> bool {
+    children(pd, name).next().is_some() || children(pd, "protection_domain").any(|it| has(it, name))
 }
 
 /// Reads the devices of a PD that is in `plain`, and gives it their registers and lines there.
@@ -84,7 +87,7 @@ pub fn read(
     plain: &mut System,
     report: &mut Diagnostics,
 ) -> Option<Driver> {
-    for child in children(element, "protection_domain").filter(|&it| has_device(it)) {
+    for child in children(element, "protection_domain").filter(|&it| has(it, "device")) {
         report
             .error(child.span(), "a PD that has a <device> cannot be a child")
             .help("its parent could start it before its DMA is confined");

@@ -38,13 +38,17 @@ pub struct GuestKernel {
     pub is_aarch32: Option<Spanned<bool>>,
 }
 
+/// Checks a guest's command line.
+pub fn cmdline(text: &str) -> Result<String, String> {
+    match text.trim() {
+        text if text.len() > LONGEST_CMDLINE => Err(format!("it is over {LONGEST_CMDLINE} bytes")),
+        text => Ok(text.to_owned()),
+    }
+}
+
 pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Option<GuestKernel> {
     element.check_attributes(report);
     element.children(report);
-    let cmdline = |text: &str| match text.trim() {
-        text if text.len() > LONGEST_CMDLINE => Err(format!("it is over {LONGEST_CMDLINE} bytes")),
-        text => Ok(text.to_owned()),
-    };
     let instruction = |text| match value::number(text)? {
         address if address % 4 == 0 => Ok(address),
         _ => Err("it must be a multiple of 4, one instruction".to_owned()),

@@ -15,7 +15,8 @@ use super::firmware::{self, Firmware};
 use super::kernel::{self, GuestKernel};
 use super::names::{self, NAME};
 use super::pages::{page_address, page_size};
-use super::{banks, cache, pmu};
+use super::update::{self, Update};
+use super::{banks, cache, manages, pmu};
 
 pub static PARTITION: Shape = Shape {
     name: "Partition",
@@ -34,6 +35,7 @@ pub static PARTITION: Shape = Shape {
             .about("What follows the guest's reboot; restart by default."),
         Field::optional("on_stray", STRAY)
             .about("What follows an access to what it does not own; stop by default."),
+        Field::optional("dump", FLAG).about("A fault keeps its registers and a copy of its RAM."),
         Field::optional("pmu", FLAG).about("Its guest has performance counters."),
         Field::optional("watchdog", TIME)
             .about("The time within which the guest must feed its watchdog."),
@@ -50,6 +52,8 @@ pub static PARTITION: Shape = Shape {
         Child::new("device", &device::DEVICE),
         Child::new("vmm", &FILE),
         Child::new("firmware", &firmware::FIRMWARE),
+        Child::new("update", &update::UPDATE),
+        Child::new("manages", &manages::MANAGES),
     ],
     ..Shape::EMPTY
 };
@@ -106,6 +110,10 @@ pub struct Partition {
     pub devices: Vec<OwnedDevice>,
     /// The path of a VMM to use in place of Septum's.
     pub vmm: Option<Spanned<String>>,
+    /// How its guest may be replaced.
+    pub update: Option<Update>,
+    /// Where the file asks for a dump at each fault, if it does.
+    pub dump: Option<Span>,
 }
 
 impl Partition {
@@ -265,6 +273,9 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
         firmware: firmware::read(element, &devices, board, report),
         devices,
         vmm,
+        update: (element.at_most_one("update", report)).and_then(|it| update::read(it, report)),
+        dump: (element.get("dump", value::boolean, report))
+            .and_then(|it| it.value.then_some(it.span)),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use septum_board::Board;
+use septum_management::Rights;
 use septum_microkit::{MAX_ID, System};
 use septum_source::kind::{FLAG, Kind, NUMBER, SIZE, TEXT, TIME};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, Spanned, suggest, value};
@@ -43,7 +44,7 @@ static MEMBER: Shape = Shape {
 pub(super) const PERMS: Kind = Kind::one_of("access", &WRITABLE);
 pub(super) const WRITABLE: [(&str, bool); 2] = [("r", false), ("rw", true)];
 
-/// A `<shared_memory>`.
+/// A `<shared_memory>`, or one that Septum adds.
 pub struct SharedMemory {
     /// Unique among shared memories.
     pub name: Spanned<String>,
@@ -55,6 +56,26 @@ pub struct SharedMemory {
     pub cached: bool,
     /// In the file's order.
     pub members: Vec<Member>,
+    /// What it is for.
+    pub purpose: Purpose,
+}
+
+/// What a shared memory is for. In those that Septum adds, the second member is a steward.
+#[derive(Clone, PartialEq)]
+pub enum Purpose {
+    /// Whatever its members make of it.
+    Own,
+    /// A manager's calls.
+    Mailbox {
+        /// The position of the partition that it manages.
+        managed: usize,
+        /// That one's name.
+        name: String,
+        /// What the manager may do to it.
+        rights: Rights,
+    },
+    /// A guest's word that its update works.
+    Confirmation,
 }
 
 /// A `<member>`.
@@ -89,6 +110,17 @@ pub enum Who {
     },
 }
 
+impl Who {
+    /// Whether both are the same guest or PD.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Partition { index: a, .. }, Self::Partition { index: b, .. }) => a == b,
+            (Self::Pd { name: a, .. }, Self::Pd { name: b, .. }) => a == b,
+            _ => false,
+        }
+    }
+}
+
 impl Member {
     /// Whether it has a doorbell. A PD has one only if the file gives it channels.
     pub fn has_bell(&self) -> bool {
@@ -107,6 +139,23 @@ impl Member {
 }
 
 impl SharedMemory {
+    /// For a mailbox: the partition that is managed through it.
+    pub fn managed(&self) -> Option<usize> {
+        match self.purpose {
+            Purpose::Mailbox { managed, .. } => Some(managed),
+            _ => None,
+        }
+    }
+
+    /// What stands for it in the names of C macros.
+    pub fn tag(&self) -> String {
+        match &self.purpose {
+            Purpose::Own => format!("shm_{}", self.name.value),
+            Purpose::Mailbox { name, .. } => format!("manages_{name}"),
+            Purpose::Confirmation => "update".into(),
+        }
+    }
+
     /// The members other than `member` that have a doorbell.
     pub fn fellows<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = &'a Member> {
         let all = self.members.iter();
@@ -152,12 +201,7 @@ pub fn read(
         let Some(member) = member(child, board, partitions, plain, report) else {
             continue;
         };
-        let same = |other: &&Member| match (&other.who.value, &member.who.value) {
-            (Who::Partition { index: a, .. }, Who::Partition { index: b, .. }) => a == b,
-            (Who::Pd { name: a, .. }, Who::Pd { name: b, .. }) => a == b,
-            _ => false,
-        };
-        match members.iter().find(same) {
+        match members.iter().find(|it| it.who.value.is(&member.who.value)) {
             Some(first) => {
                 report
                     .error(member.who.span, "this member is listed twice")
@@ -172,6 +216,7 @@ pub fn read(
         phys_addr,
         cached,
         members,
+        purpose: Purpose::Own,
     })
 }
 

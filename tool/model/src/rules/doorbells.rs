@@ -104,9 +104,10 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
     let relayed = model
         .memberships()
         .filter(|(shared, member)| needs_relay(shared, member));
-    for (number, (shared, member)) in relayed.enumerate().take(MAX_RELAYS + 1) {
-        if number == MAX_RELAYS {
-            let message = format!("at most {MAX_RELAYS} memberships of PDs can meet an `interval`");
+    let most = MAX_RELAYS - model.stewarded().count();
+    for (number, (shared, member)) in relayed.enumerate().take(most + 1) {
+        if number == most {
+            let message = format!("at most {most} memberships of PDs can meet an `interval`");
             report.error(member.who.span, message);
         } else if shared.fellows(member).count() > MAX_FELLOWS {
             let message = format!(

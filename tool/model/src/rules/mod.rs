@@ -9,6 +9,7 @@ mod cores;
 mod direct;
 pub mod dma;
 pub mod doorbells;
+mod management;
 mod plain;
 mod ram;
 mod shared_devices;
@@ -34,6 +35,7 @@ pub fn check(model: &Model, root: Element, console: Option<Span>, report: &mut D
     direct::check(model, partitions, report);
     doorbells::check(model, report);
     shared_devices::check(model, report);
+    management::check(model, report);
     cores::check(model, report);
     companions::check(model, report);
     colors::check_regions(model, report);

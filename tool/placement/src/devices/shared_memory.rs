@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use dtoolkit::Node;
 use septum_board::extent::{Extent, PAGE};
 use septum_board::{Board, Irq, Trigger};
-use septum_model::{Member, Model, SharedMemory, Who};
+use septum_model::{Member, Model, Partition, Purpose, SharedMemory, Who};
 use septum_protocols::config::MAX_DOORBELLS;
 use septum_source::{Diagnostics, Spanned};
 
@@ -17,6 +17,10 @@ use crate::space::Space;
 pub struct SharedView {
     /// Its name in the system file.
     pub name: String,
+    /// What stands for it in the names of C macros.
+    pub tag: String,
+    /// What it is for.
+    pub purpose: Purpose,
     /// Where the guest sees it.
     pub place: Extent,
     /// Whether the guest may write it.
@@ -61,7 +65,10 @@ pub fn memberships<'a>(
     }
     if let Some(extra) = all.get(MAX_DOORBELLS) {
         let message = format!("a partition is a member of at most {MAX_DOORBELLS} shared memories");
-        report.error(extra.member.who.span, message);
+        let error = report.error(extra.member.who.span, message);
+        if extra.shared.purpose != Purpose::Own {
+            error.help("each <manages> takes one, and so does <update>");
+        }
         return None;
     }
     Some(all)
@@ -103,6 +110,8 @@ impl Membership<'_> {
         };
         Some(SharedView {
             name: self.shared.name.value.clone(),
+            tag: self.shared.tag(),
+            purpose: self.shared.purpose.clone(),
             place: Extent::new(base, size),
             writable: self.member.writable,
             doorbell: Extent::new(space.take(PAGE, span, report)?, PAGE),
@@ -131,7 +140,12 @@ pub fn emulated(shared: &SharedView) -> Emulated {
 }
 
 /// Each doorbell is a GPIO block for which Linux has a driver.
-pub fn describe(tree: &mut Writer, board: &Board, all: &[SharedView]) -> Result<()> {
+pub fn describe(
+    tree: &mut Writer,
+    board: &Board,
+    partition: &Partition,
+    all: &[SharedView],
+) -> Result<()> {
     if all.is_empty() {
         return Ok(());
     }
@@ -141,11 +155,30 @@ pub fn describe(tree: &mut Writer, board: &Board, all: &[SharedView]) -> Result<
         Controller::Plic(plic) => plic,
     };
     for shared in all {
+        let place = &[shared.place];
+        let node = match &shared.purpose {
+            Purpose::Own => (tree.root.at("shared-memory", place, tree.cells)?)
+                .set("compatible", "septum,shared-memory")
+                .set("label", &shared.name),
+            Purpose::Mailbox { name, rights, .. } => {
+                (tree.root.at("management", place, tree.cells)?)
+                    .set("compatible", "septum,management")
+                    .set("label", name)
+                    .set("may", Vec::from_iter(rights.words()))
+            }
+            // Nobody hears its doorbell.
+            Purpose::Confirmation => {
+                (tree.root.at("update", place, tree.cells)?)
+                    .set("compatible", "septum,update")
+                    .set(
+                        "version",
+                        partition.update.as_ref().map_or(0, |it| it.version),
+                    );
+                continue;
+            }
+        };
         let phandle = tree.phandles.take();
-        let node = (tree.root.at("shared-memory", &[shared.place], tree.cells)?)
-            .set("compatible", "septum,shared-memory")
-            .set("label", &shared.name)
-            .set("doorbell", phandle);
+        node.set("doorbell", phandle);
         if !shared.writable {
             node.set("read-only", EMPTY);
         }

@@ -10,6 +10,7 @@ use septum_protocols::extension::reply;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::PhysIrq;
 use septum_protocols::label::Fault;
+use septum_protocols::operation::Registers;
 use septum_protocols::sel4::{Labels, vcpu_register};
 use septum_protocols::wiring::broker as wiring;
 use septum_runtime::{Event, memory};
@@ -76,6 +77,11 @@ impl Kernel for Pd<Portable> {
 impl Vcpus for Pd<Portable> {
     fn pc(&mut self, vcpu: VcpuId) -> GuestVirt {
         registers::pc(vcpu)
+    }
+
+    fn registers(&mut self, vcpu: VcpuId) -> Registers {
+        restart::evict(self.guest.table.config, vcpu);
+        registers::all(vcpu)
     }
 
     fn resume(&mut self, vcpu: VcpuId, how: Resumption) {

@@ -40,10 +40,8 @@ fn run(thread: Child, entry: u64, end: u64) {
     thread.stop();
 }
 
-/// Puts the system registers of a vCPU that is off in their state at power-on.
-fn reset_registers(config: &config::Broker, vcpu: VcpuId) {
-    const SCTLR: u64 = 0x30d5_0838;
-    const MPIDR_RES1: u64 = 1 << 31;
+/// Has seL4 save the system registers of a vCPU that is off, so that this core can reach them.
+pub fn evict(config: &config::Broker, vcpu: VcpuId) {
     const SYNCHRONOUS_VECTOR: u64 = 0x200;
     if vcpu != LOCAL && config.has_decoys != 0 {
         // A misaligned program counter takes the decoy to its vector, where it faults.
@@ -52,6 +50,13 @@ fn reset_registers(config: &config::Broker, vcpu: VcpuId) {
         let end = UNMAPPED + SYNCHRONOUS_VECTOR;
         run(decoy.thread(), config.ram.base + 1, end);
     }
+}
+
+/// Puts the system registers of a vCPU that is off in their state at power-on.
+fn reset_registers(config: &config::Broker, vcpu: VcpuId) {
+    const SCTLR: u64 = 0x30d5_0838;
+    const MPIDR_RES1: u64 = 1 << 31;
+    evict(config, vcpu);
     for register in 0..=vcpu_register::CNTKCTL {
         let value = match register {
             vcpu_register::SCTLR => SCTLR,

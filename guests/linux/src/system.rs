@@ -1,4 +1,4 @@
-//! The few Linux system calls that the program needs. Doing without a C library lets it build for
+//! The few Linux system calls that the programs need. Doing without a C library lets them build for
 //! the same Rust target as the bare-metal code.
 
 use core::arch::{asm, naked_asm};
@@ -7,6 +7,7 @@ use core::fmt::{self, Write};
 use core::sync::atomic::AtomicU64;
 
 const IOCTL: usize = 29;
+const FLOCK: usize = 32;
 const OPENAT: usize = 56;
 const CLOSE: usize = 57;
 const GETDENTS64: usize = 61;
@@ -14,6 +15,7 @@ const READ: usize = 63;
 const WRITE: usize = 64;
 const PPOLL: usize = 73;
 const EXIT_GROUP: usize = 94;
+const NANOSLEEP: usize = 101;
 const SOCKET: usize = 198;
 const BIND: usize = 200;
 const LISTEN: usize = 201;
@@ -30,13 +32,31 @@ const PROT_WRITE: usize = 2;
 const MAP_SHARED: usize = 1;
 const ENAMETOOLONG: Errno = Errno(36);
 
+/// The family of vsock's addresses.
 pub const AF_VSOCK: usize = 40;
+/// The descriptor of standard output.
 pub const STDOUT: usize = 1;
+/// That of standard error.
 pub const STDERR: usize = 2;
 
 /// Why a system call failed.
 #[derive(Clone, Copy)]
 pub struct Errno(pub usize);
+
+impl fmt::Display for Errno {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self.0 {
+            1 | 13 => "permission denied",
+            2 => "no such file",
+            5 => "input or output has failed",
+            16 => "it is busy",
+            21 => "it is a folder",
+            28 => "no space is left",
+            30 => "the file system is read-only",
+            other => return write!(f, "errno {other}"),
+        })
+    }
+}
 
 /// # Safety
 /// The arguments must be valid for the call, and it may write only memory that the caller may.
@@ -69,12 +89,35 @@ unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize
 pub struct File(pub usize);
 
 impl File {
+    /// Opens one that exists.
     pub fn open(path: fmt::Arguments, writable: bool) -> Result<Self, Errno> {
+        Self::open_with(path, if writable { O_RDWR } else { 0 })
+    }
+
+    /// Makes one that only its owner can read, or empties one that exists.
+    pub fn create(path: fmt::Arguments) -> Result<Self, Errno> {
+        const WRITE_CREATE_TRUNCATE: usize = 0o1101;
+        Self::open_with(path, WRITE_CREATE_TRUNCATE)
+    }
+
+    fn open_with(path: fmt::Arguments, flags: usize) -> Result<Self, Errno> {
         let mut text = heapless::String::<512>::new();
         write!(text, "{path}\0").map_err(|_| ENAMETOOLONG)?;
-        let flags = if writable { O_RDWR } else { 0 };
         // SAFETY: the path ends in a NUL.
-        unsafe { call(OPENAT, [AT_FDCWD as usize, text.as_ptr() as usize, flags]) }.map(Self)
+        unsafe {
+            call(
+                OPENAT,
+                [AT_FDCWD as usize, text.as_ptr() as usize, flags, 0o600],
+            )
+        }
+        .map(Self)
+    }
+
+    /// Waits until no other process has locked it. The lock goes when this is closed.
+    pub fn lock(self) -> Result<Self, Errno> {
+        const LOCK_EX: usize = 2;
+        // SAFETY: this touches no memory.
+        unsafe { call(FLOCK, [self.0, LOCK_EX]) }.map(|_| self)
     }
 
     fn fill<'a>(&self, number: usize, buffer: &'a mut [u8]) -> Result<&'a [u8], Errno> {
@@ -83,10 +126,12 @@ impl File {
         Ok(&buffer[..length])
     }
 
+    /// Reads its next bytes, or none at its end.
     pub fn read<'a>(&self, buffer: &'a mut [u8]) -> Result<&'a [u8], Errno> {
         self.fill(READ, buffer)
     }
 
+    /// Writes all the bytes.
     pub fn write_all(&self, mut bytes: &[u8]) -> Result<(), Errno> {
         while !bytes.is_empty() {
             // SAFETY: the kernel reads only the bytes.
@@ -103,6 +148,7 @@ impl File {
         unsafe { call(SENDTO, [self.0, 0, 0, MSG_NOSIGNAL]) }.is_ok()
     }
 
+    /// Whether it is a terminal.
     pub fn is_terminal(&self) -> bool {
         const TCGETS: usize = 0x5401;
         let mut settings = [0u8; 64];
@@ -123,16 +169,19 @@ impl File {
         }
     }
 
+    /// Connects to a `struct sockaddr_vm`.
     pub fn connect(address: [u32; 4]) -> Result<Self, Errno> {
         Self::socket(CONNECT, address)
     }
 
+    /// Waits for one connection to such an address.
     pub fn accept(address: [u32; 4]) -> Result<Self, Errno> {
         let listener = Self::socket(BIND, address)?;
         // SAFETY: these touch no memory.
         unsafe { call(LISTEN, [listener.0, 1]).and_then(|_| call(ACCEPT, [listener.0])) }.map(Self)
     }
 
+    /// Tells the other end of a socket that no more will come.
     pub fn finish_sending(&self) -> Result<(), Errno> {
         // SAFETY: this touches no memory.
         unsafe { call(SHUTDOWN, [self.0, 1]) }.map(drop)
@@ -222,6 +271,14 @@ pub fn print_line(descriptor: usize, line: fmt::Arguments) {
     let _ = unsafe { call(WRITE, [descriptor, text.as_ptr() as usize, text.len()]) };
 }
 
+/// Sleeps for less than a second.
+pub fn sleep(microseconds: u64) {
+    let time = [0, 1_000 * microseconds];
+    // SAFETY: the kernel reads only the time.
+    let _ = unsafe { call(NANOSLEEP, [time.as_ptr() as usize]) };
+}
+
+/// Ends the program.
 pub fn exit(status: usize) -> ! {
     loop {
         // SAFETY: exiting touches no memory.
@@ -238,24 +295,36 @@ extern "C" fn _start() -> ! {
     naked_asm!("ld a0, (sp)", "addi a1, sp, 8", "tail {}", sym start);
 }
 
+/// A program's name, and then its arguments.
+pub type Arguments<'a> = &'a mut dyn Iterator<Item = &'static str>;
+
+unsafe extern "Rust" {
+    /// Defined by `program!`, which checks its type.
+    safe fn linux_main(arguments: Arguments) -> usize;
+}
+
+/// Names a program's main function, which takes its [`Arguments`] and returns its exit status.
+#[macro_export]
+macro_rules! program {
+    ($main:path) => {
+        #[unsafe(no_mangle)]
+        fn linux_main(arguments: $crate::system::Arguments) -> usize {
+            $main(arguments)
+        }
+    };
+}
+
 extern "C" fn start(count: usize, arguments: *const *const c_char) -> ! {
-    let mut arguments = (0..count).map(|index| {
+    exit(linux_main(&mut (0..count).map(|index| {
         // SAFETY: the kernel leaves `count` pointers to C strings on the stack.
         unsafe { CStr::from_ptr(*arguments.add(index)) }
             .to_str()
             .unwrap_or("\u{fffd}")
-    });
-    let is_vsock = arguments.next().is_some_and(|name| name.ends_with("vsock"));
-    let main = if is_vsock {
-        crate::vsock::main
-    } else {
-        crate::main
-    };
-    exit(main(core::array::from_fn(|_| arguments.next())))
+    })))
 }
 
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
-    print_line(STDERR, format_args!("septum-shm: {info}"));
+    print_line(STDERR, format_args!("{info}"));
     exit(101)
 }

@@ -1,6 +1,6 @@
 //! A doorbell, through version 2 of the GPIO character device (`linux/gpio.h`).
 
-use crate::linux::{Errno, File};
+use crate::system::{Errno, File};
 
 const RUNG: u32 = 0;
 const RING: u32 = 1;
@@ -85,6 +85,7 @@ impl Doorbell {
         })
     }
 
+    /// Starts to record rings.
     pub fn listen(&self) -> Result<Listener, Errno> {
         self.line(RUNG, FLAG_INPUT | FLAG_EDGE_RISING).map(Listener)
     }
