@@ -2,8 +2,8 @@
 
 /// Sources are numbered below this.
 pub const SOURCES: usize = 1024;
-/// The registers that contexts share lie below this offset, for as many contexts as 16 harts have.
-pub const SHARED_SIZE: u64 = 0x3000;
+/// The registers that contexts share lie below this offset, for as many contexts as 32 harts have.
+pub const SHARED_SIZE: u64 = 0x4000;
 
 const PENDING: u64 = 0x1000;
 const ENABLES: u64 = 0x2000;

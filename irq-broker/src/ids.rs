@@ -1,9 +1,14 @@
 //! The broker's own small numbers. Holding one proves that it indexes an array of its kind.
 
-use septum_protocols::bounded;
-use septum_protocols::config::{MAX_ATTACHABLE, MAX_DOORBELLS, MAX_FUNCTIONS, MAX_SPIS};
+use septum_protocols::config::{
+    BROKER_SPIS, MAX_ATTACHABLE, MAX_DOORBELLS, MAX_FUNCTIONS, MAX_SPIS,
+};
 use septum_protocols::id::VcpuId;
 use septum_protocols::wiring::broker as wiring;
+use septum_protocols::{Bits, bounded};
+
+/// Whether this is the build for partitions that have many lines.
+pub const IS_WIDE: bool = BROKER_SPIS > MAX_SPIS;
 
 /// The vCPU on the core of the broker and the VMM. It cannot run while either does.
 pub const LOCAL: VcpuId = VcpuId::FIRST;
@@ -37,7 +42,50 @@ impl BackEndId {
 
 bounded! {
     /// A place for one of the partition's shared lines, whatever the line's number.
-    pub struct SpiSlot(u8) < MAX_SPIS;
+    pub struct SpiSlot(u8) < BROKER_SPIS;
+}
+
+bounded! {
+    /// One of the first of those. Every doorbell's line has such a one.
+    pub struct FirstSlot(u8) < MAX_SPIS;
+}
+
+impl From<SpiSlot> for FirstSlot {
+    fn from(slot: SpiSlot) -> Self {
+        Self::field(slot.into())
+    }
+}
+
+/// A set of slots. Iterating gives the lowest first.
+#[derive(Clone, Copy, Debug)]
+pub struct Slots([u64; SpiSlot::COUNT / 64]);
+
+impl Slots {
+    /// The set with no member.
+    pub const EMPTY: Self = Self([0; _]);
+
+    /// Adds a slot, or takes it out.
+    pub fn set(&mut self, slot: SpiSlot, is_member: bool) {
+        let (word, bit) = (&mut self.0[slot.index() / 64], slot.index() % 64);
+        *word = *word & !(1 << bit) | u64::from(is_member) << bit;
+    }
+
+    /// The slots that it lacks.
+    pub fn others(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
+
+impl Iterator for Slots {
+    type Item = SpiSlot;
+
+    fn next(&mut self) -> Option<SpiSlot> {
+        let mut words = self.0.iter().enumerate();
+        let first = words.find_map(|(at, &word)| Some(64 * at + Bits(word).next()?));
+        let slot = SpiSlot::field(first? as u64);
+        self.set(slot, false);
+        Some(slot)
+    }
 }
 
 bounded! {

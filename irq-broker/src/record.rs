@@ -5,13 +5,13 @@
 //! that become pending together, in one request, may be named in any order.
 
 use septum_gic::intid::FIRST_SPI;
-use septum_protocols::config::MAX_SPIS;
+use septum_protocols::config::BROKER_SPIS;
 use septum_protocols::irq::VirtIrq;
 use septum_protocols::status::Refusal;
 use septum_protocols::vmm::Lines;
 
 /// Events coalesce per line, so the record cannot hold more than a vCPU has lines.
-const CAPACITY: usize = FIRST_SPI as usize + MAX_SPIS;
+const CAPACITY: usize = FIRST_SPI as usize + BROKER_SPIS;
 
 /// When an event came. Events of one wake-up share a moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

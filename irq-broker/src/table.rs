@@ -7,7 +7,7 @@ use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
 use septum_protocols::syndrome::SPSR_AARCH32;
 
-use crate::ids::{ChannelId, DoorbellId, SpiSlot};
+use crate::ids::{ChannelId, DoorbellId, IS_WIDE, SpiSlot};
 
 /// A broker's table. Holding one proves that it has a vCPU, and that each line in it is an [`Spi`].
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +27,8 @@ pub enum Source {
     Core,
     /// A passed-through device, whose interrupt comes on this channel.
     Device(ChannelId),
+    /// A passed-through device, whose interrupt shares its channel with others.
+    Crowded,
     /// The VMM.
     Emulated,
     /// The other members of a shared memory.
@@ -61,7 +63,11 @@ impl<'a> Table<'a> {
         let attachable = config.attachable.iter().flat_map(|device| &device.lines);
         let mut lines = config.spis.iter().chain(attachable);
         let is_sound = lines.all(|spi| spi.source == 0 || Spi::check(spi).is_some());
-        is_sound.then_some(Self { config, vcpus })
+        let is_device = |spi: &config::Spi| {
+            matches!(spi.source, source::DEVICE | source::CROWDED) && Spi::check(spi).is_some()
+        };
+        let mut more = config.more_spis.iter().take_while(|spi| spi.source != 0);
+        (is_sound && more.all(|spi| IS_WIDE && is_device(spi))).then_some(Self { config, vcpus })
     }
 
     /// The partition's vCPUs, which are numbered from 0.
@@ -90,7 +96,8 @@ impl<'a> Table<'a> {
 
     /// The shared lines that the partition has for good.
     pub fn spis(&self) -> impl Iterator<Item = (SpiSlot, Spi)> + use<'a> {
-        SpiSlot::all().zip(self.config.spis.iter().map_while(Spi::check))
+        let more = self.config.more_spis.iter().filter(|_| IS_WIDE);
+        SpiSlot::all().zip(self.config.spis.iter().chain(more).map_while(Spi::check))
     }
 
     /// Its doorbells.
@@ -123,6 +130,7 @@ impl Spi {
     pub fn check(entry: &config::Spi) -> Option<Self> {
         let source = match entry.source {
             source::DEVICE => Source::Device(ChannelId::new(entry.channel.into())?),
+            source::CROWDED if IS_WIDE => Source::Crowded,
             source::EMULATED => Source::Emulated,
             source::DOORBELL => Source::Doorbell,
             _ => return None,

@@ -5,33 +5,46 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use septum_protocols::boot::ThreadSpec;
 use septum_protocols::label::Fault;
-use septum_protocols::uart::Kind;
 
 use crate::image;
 
-/// The board's UART, which the boot loader has set up. Its address is one from the tool's tables.
-struct Uart(Option<u64>);
+/// The board's UART, which the boot loader has set up. Its address is one from the tool's tables,
+/// or 0 for none.
+struct Uart(u64);
 
 impl Uart {
     /// It takes nothing if a guest owns it.
     fn shared() -> Self {
-        Self(Some(image::info().uart).filter(|&address| address != 0))
+        Self(image::info().uart)
+    }
+
+    fn read(&self, offset: u32) -> u32 {
+        let address = self.0 + u64::from(offset);
+        // SAFETY: the tool maps the UART there, and has checked each offset.
+        unsafe {
+            match image::info().port.width {
+                1 => (address as *const u8).read_volatile().into(),
+                _ => (address as *const u32).read_volatile(),
+            }
+        }
+    }
+
+    fn write(&self, offset: u32, value: u32) {
+        let address = self.0 + u64::from(offset);
+        // SAFETY: as for `read`.
+        unsafe {
+            match image::info().port.width {
+                1 => (address as *mut u8).write_volatile(value as u8),
+                _ => (address as *mut u32).write_volatile(value),
+            }
+        }
     }
 
     fn transmit(&self, byte: u8) {
-        let Some(base) = self.0 else { return };
-        let layout = Kind::from_code(image::info().uart_kind).layout();
-        let (status, data) = (base + layout.status, base + layout.data);
-        let has_room = |status| layout.says(status, layout.can_send);
-        // SAFETY: the tool maps the UART there.
-        unsafe {
-            if layout.width == 1 {
-                while !has_room((status as *const u8).read_volatile().into()) {}
-                (data as *mut u8).write_volatile(byte);
-            } else {
-                while !has_room((status as *const u32).read_volatile()) {}
-                (data as *mut u32).write_volatile(byte.into());
-            }
+        let port = &image::info().port;
+        if self.0 != 0 {
+            while !port.room.holds(self.read(port.room.offset)) {}
+            self.write(port.send, byte.into());
         }
     }
 
@@ -64,12 +77,11 @@ pub fn put_char(byte: u8) {
 /// The hardware is not what the image was made for. No thread has run, so nobody has the UART yet.
 #[cold]
 pub fn refusal(reason: fmt::Arguments) {
-    let info = image::info();
-    if let Some((offset, value)) = Kind::from_code(info.uart_kind).wake_up() {
-        // SAFETY: the tool maps the UART there.
-        unsafe { ((info.boot_uart + offset) as *mut u32).write_volatile(value) };
+    let (uart, switch_on) = (Uart(image::info().boot_uart), image::info().port.switch_on);
+    if let Some(value) = switch_on.apply(|offset| uart.read(offset)) {
+        uart.write(switch_on.offset, value);
     }
-    Uart(Some(info.boot_uart)).failure(format_args!("kernel: fault: nothing is started: {reason}"));
+    uart.failure(format_args!("kernel: fault: nothing is started: {reason}"));
 }
 
 /// The kernel itself has caused an exception.

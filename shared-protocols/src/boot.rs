@@ -21,8 +21,8 @@
 //! - for each core, at [`core`]: [`CORE_STATE_SIZE`] zeroed, writable bytes, and
 //!   [`CORE_STACK_SIZE`] writable bytes at [`CORE_STACK`], both inside the image; and its
 //!   [`CoreLines`], writable, at [`CORE_LINES`];
-//! - for each of the [`MAX_CORES`], even one that the board lacks: a zeroed, writable page at
-//!   [`CORE_SHARED`];
+//! - for each of the [`MAX_CORES`]: a zeroed, writable page at [`CORE_SHARED`]; those that the
+//!   board lacks have one between them;
 //! - for each thread, at [`thread`]: a zeroed, writable page, the read-only [`ThreadSpec`] at
 //!   [`THREAD_SPEC`], and a PD's IPC buffer, writable, at [`THREAD_IPC_BUFFER`]; for a vCPU,
 //!   [`VCPU_SIZE`] zeroed, writable bytes at [`THREAD_VCPU`]; with [`flag::FPU`], [`FPU_SIZE`] such
@@ -37,11 +37,14 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::config::MAX_FUNCTIONS;
-use crate::id::ThreadId;
+use crate::id::{CoreId, ThreadId};
+use crate::port::Port;
 use crate::sel4::{Labels, slot};
 
 /// The most cores that the kernel runs on.
-pub const MAX_CORES: usize = 8;
+pub const MAX_CORES: usize = 32;
+/// A table by core has this many in one field, and the rest in the next.
+pub const FIRST_CORES: usize = 8;
 /// The most threads (PDs and vCPUs) in a system.
 pub const MAX_THREADS: usize = 128;
 /// The most threads on one core. At most one of them is a vCPU.
@@ -124,7 +127,29 @@ pub struct Header {
     /// The physical address of the image. The kernel does not start anywhere else.
     pub load_address: u64,
     /// By hardware core number.
-    pub cores: [CoreHeader; MAX_CORES],
+    pub cores: [CoreHeader; FIRST_CORES],
+    /// The cores after those.
+    pub more_cores: [CoreHeader; MAX_CORES - FIRST_CORES],
+}
+
+impl Header {
+    /// One of either field.
+    pub fn core(&self, core: CoreId) -> CoreHeader {
+        of_core(&self.cores, &self.more_cores, core)
+    }
+}
+
+/// A core's entry in a table that has two fields.
+#[inline]
+pub fn of_core<T: Copy>(
+    first: &[T; FIRST_CORES],
+    more: &[T; MAX_CORES - FIRST_CORES],
+    core: CoreId,
+) -> T {
+    match core.index() {
+        index @ ..FIRST_CORES => first[index],
+        index => more[index - FIRST_CORES],
+    }
 }
 
 /// One core in the [`Header`].
@@ -139,13 +164,13 @@ pub struct CoreHeader {
 }
 
 /// The offset of the [`Complaint`] in an image for Arm.
-pub const COMPLAINT_OFFSET: usize = 0x100;
+pub const COMPLAINT_OFFSET: usize = 0x280;
 
 /// How an Arm core says why it starts nothing, while its MMU is off. Addresses are physical.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Complaint {
-    /// The status register of [`BootInfo::boot_uart`].
+    /// The status register of [`BootInfo::boot_uart`], or 0 if the board has no UART.
     pub status: u64,
     /// Its register that sends.
     pub data: u64,
@@ -157,12 +182,16 @@ pub struct Complaint {
     pub width: u64,
     /// The page at [`STATUS`].
     pub faults: u64,
-    /// The register of [`crate::uart::Kind::wake_up`].
+    /// The 32-bit register of [`Port::switch_on`], or 0.
     pub control: u64,
-    /// What to write there, or 0 for nothing.
+    /// The bits to set there.
     pub wake_up: u64,
+    /// The bits to keep.
+    pub kept: u64,
 }
 
+/// The most regions of redistributors.
+pub const MAX_GICR_REGIONS: usize = 8;
 /// The most banks of RAM that the kernel tries at boot.
 pub const TRIED_BANKS: usize = 8;
 
@@ -176,10 +205,20 @@ pub struct BootInfo {
     pub gicc: u64,
     /// GICv2: the virtual interface control frame.
     pub gich: u64,
-    /// GICv3: the redistributors, in any order.
+    /// GICv3: the first region of redistributors.
     pub gicr: u64,
-    /// GICv3: their size in bytes.
-    pub gicr_size: u64,
+    /// GICv3: each region's distance from that, and its size; then zeros.
+    pub gicr_regions: [[u64; 2]; MAX_GICR_REGIONS],
+    /// GICv3: the distance between two redistributors, or 0 if each tells its own size.
+    pub gicr_stride: u64,
+    /// On Arm: the board's number for each private line, by the standard's.
+    pub private_lines: [u8; 32],
+    /// GICv3: the ITS, if any device signals by messages.
+    pub its: Its,
+    /// On Arm: whether there is no firmware to call.
+    pub lacks_firmware: u64,
+    /// On Arm: for each core that waits in a spin table, the word that releases it. Otherwise 0.
+    pub release: [u64; MAX_CORES],
     /// On Arm: the distance between two pages of one colour, or 0 if nothing is coloured.
     pub color_stride: u64,
     /// On Arm: for the highest banks of RAM in use, the end of what is used; then zeros.
@@ -188,8 +227,10 @@ pub struct BootInfo {
     pub uart: u64,
     /// The same UART, whoever owns it. Until a thread has run, the kernel may say there why none will.
     pub boot_uart: u64,
-    /// Its [`crate::uart::Kind`].
+    /// Its `uart::Kind`, if it has one. The kernel goes by [`Self::port`].
     pub uart_kind: u64,
+    /// How it is driven.
+    pub port: Port,
     /// The number of threads.
     pub threads: u32,
     /// The number of [`Load`]s after this structure.
@@ -204,11 +245,65 @@ pub struct BootInfo {
     pub lines: [LineSpec; LINES],
 }
 
+/// An ITS, and the physical addresses of its zeroed tables. Each starts at a multiple of [`Its::BLOCK`].
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Its {
+    /// Its control frame, or 0.
+    pub registers: u64,
+    /// A page for commands.
+    pub queue: u64,
+    /// A block with a byte for each LPI. The tool has enabled those of the [`Self::senders`].
+    pub settings: u64,
+    /// A block for collections.
+    pub collections: u64,
+    /// A block for each core's pending LPIs.
+    pub pending: u64,
+    /// [`Its::EVENTS_SIZE`] bytes for each sender's events.
+    pub events: u64,
+    /// The table of devices.
+    pub devices: u64,
+    /// Its size: at most 16 blocks.
+    pub devices_size: u64,
+    /// The devices, then zeros.
+    pub senders: [Sender; 32],
+}
+
+/// A device that may raise some lines, by sending their numbers.
+#[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Sender {
+    /// Its number at the ITS.
+    pub device: u32,
+    /// The first of the lines.
+    pub first: u16,
+    /// One more than the last.
+    pub end: u16,
+}
+
+impl Its {
+    /// The largest page that an ITS may have.
+    pub const BLOCK: u64 = 0x1_0000;
+    /// Room for an event for each line, in the largest entries.
+    pub const EVENTS_SIZE: u64 = 16 * LINES as u64;
+    /// The lowest LPI.
+    pub const FIRST_LPI: u64 = 8192;
+
+    /// The LPI by which a sender raises a line. Its low ten bits are the line, which is all that the
+    /// kernel looks at.
+    pub const fn lpi(sender: usize, line: u16) -> u64 {
+        Self::FIRST_LPI + (sender * LINES) as u64 + line as u64
+    }
+}
+
+/// See [`crate::extension::label::FIRED`]. [`CoreLines`] gives such a line no owner.
+pub const CROWDED: u8 = 2;
+
 /// The receiver of one interrupt. A private interrupt is taken on that thread's core.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct LineSpec {
-    /// 1 if the line has a receiver.
+    /// 1 if the line has a receiver, and [`CROWDED`] if that has no capability for it.
     pub used: u8,
     /// 1 if it is edge-triggered.
     pub edge: u8,

@@ -3,10 +3,18 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::sel4::Labels;
-use crate::wiring::MAX_PARTITIONS;
+use crate::wiring::{FIRST_PARTITIONS, MAX_PARTITIONS};
 
-/// The most shared interrupts, of every kind, in a partition.
+/// The most shared interrupts, of every kind, that the usual broker takes.
 pub const MAX_SPIS: usize = 64;
+/// The same for the wide one, which a partition gets if it needs that.
+pub const MAX_WIDE_SPIS: usize = 256;
+/// Whichever of those the broker is being built for.
+pub const BROKER_SPIS: usize = if cfg!(feature = "wide") {
+    MAX_WIDE_SPIS
+} else {
+    MAX_SPIS
+};
 /// The most memberships of shared memory in a partition.
 pub const MAX_DOORBELLS: usize = 8;
 /// The most pieces (ELF segments, initrd, device tree) in a guest's images.
@@ -60,6 +68,8 @@ pub mod source {
     pub const DOORBELL: u8 = 3;
     /// A device that the guest has attached. Only attestation reports list such lines.
     pub const ATTACHED: u8 = 4;
+    /// A passed-through device, with a channel that it shares: see [`crate::extension::label::FIRED`].
+    pub const CROWDED: u8 = 5;
 }
 
 /// One of a partition's shared interrupts.
@@ -248,6 +258,8 @@ pub struct Broker {
     pub monitor_entry: u64,
     /// Whether its vCPUs' registers may be an enclave's, and so are shown to nobody.
     pub hides_registers: u64,
+    /// The shared interrupts that [`Self::spis`] has no room for. All are devices'.
+    pub more_spis: [Spi; MAX_WIDE_SPIS - MAX_SPIS],
 }
 
 /// The part of a broker's table that describes its gate.
@@ -352,10 +364,19 @@ pub struct Health {
     pub has_filler: u16,
     /// The rate of the TTC that stands in for the core's timer, or 0.
     pub ttc_hertz: u64,
-    /// The partitions, in the order of the system file.
-    pub partitions: [Supervised; MAX_PARTITIONS],
+    /// The first partitions, in the order of the system file.
+    pub partitions: [Supervised; FIRST_PARTITIONS],
     /// Likewise the back ends.
     pub back_ends: [Served; MAX_BACK_ENDS],
+    /// The other partitions.
+    pub more_partitions: [Supervised; MAX_PARTITIONS - FIRST_PARTITIONS],
+}
+
+impl Health {
+    /// The partitions that the system has.
+    pub fn all_partitions(&self) -> impl Iterator<Item = &Supervised> {
+        (self.partitions.iter().chain(&self.more_partitions)).take(self.count as usize)
+    }
 }
 
 /// The console's table.
@@ -370,10 +391,12 @@ pub struct Console {
     pub focus: u32,
     /// The partitions that have a terminal and a channel, as bits.
     pub terminals: u64,
-    /// Their names.
-    pub names: [[u8; NAME_SIZE]; MAX_PARTITIONS],
-    /// The UART's [`crate::uart::Kind`].
+    /// The names of the first partitions. The console reads all in health's table.
+    pub names: [[u8; NAME_SIZE]; FIRST_PARTITIONS],
+    /// The UART's [`crate::uart::Kind`], if it has one. The console goes by [`Self::port`].
     pub uart_kind: u32,
     /// Where its registers start in their page.
     pub uart_offset: u32,
+    /// How it is driven.
+    pub port: crate::port::Port,
 }

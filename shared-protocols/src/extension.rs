@@ -91,6 +91,12 @@ pub mod label {
     pub const READ_VECTOR: u64 = 0x10b;
     /// Sets that register from the next two words, as a load does.
     pub const WRITE_VECTOR: u64 = 0x10c;
+    /// Replies with one of the caller's *crowded* lines that has fired, or with 0. Such lines have no
+    /// capability, and share one channel.
+    pub const FIRED: u64 = 0x10d;
+    /// For the crowded line in the first word: does as the second says, which is [`ASSERTED`],
+    /// [`TRIGGER`] with the third, or 0 to acknowledge it.
+    pub const CROWDED: u64 = 0x10e;
     /// For the thread of a stopped vCPU: does as [`super::reply::COMPLETE`]. The words are the
     /// register and its value.
     pub const COMPLETE: u64 = 0x120;

@@ -7,10 +7,14 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use crate::atomics::atomics;
 pub use crate::calls::dma as call;
 use crate::config::{Kernel, MAX_RESET_WRITES, NAME_SIZE, QuiesceWrite, Window};
-use crate::wiring::MAX_PARTITIONS;
 
 /// The most devices that do DMA in a system.
 pub const MAX_DEVICES: usize = 32;
+/// The most partitions and PDs that own such devices. The PD numbers only those, partitions first,
+/// and calls them all partitions.
+pub const MAX_OWNERS: usize = 8;
+/// The most PCI bridges that lead to them.
+pub const MAX_BRIDGES: usize = 32;
 /// In place of a stream or a slot.
 pub const NONE: u32 = u32::MAX;
 
@@ -20,23 +24,29 @@ pub mod wiring {
     pub const PRIORITY: u8 = 254;
     /// Its channel to the broker of partition `n` is `n`. This one leads to health.
     pub const HEALTH: usize = 32;
+    /// Its channel to the VMM of partition `n` is `VMMS + n`, if that has functions that send messages.
+    pub const VMMS: usize = super::MAX_OWNERS;
     /// The channel of the IOMMU's interrupt.
     pub const IRQ: usize = 33;
     /// A word that follows its table. The numbers after the last partition's go to PDs that own devices,
     /// and it has those as bits.
     pub const DRIVERS: u64 = crate::wiring::CONFIG + size_of::<super::Table>() as u64;
+    /// The [`super::PciTree`], which follows that word.
+    pub const PCI_TREE: u64 = DRIVERS + 8;
     /// The [`super::Placed`], read-only.
     pub const PLACED: u64 = 0x1010_0000;
     /// Partition `n`'s [`crate::status::Status`] is at `STATUS + n * STRIDE`.
     pub const STATUS: u64 = 0x2000_0000;
     /// Its [`super::Headers`] are at `HEADERS + n * STRIDE`. Its VMM reads them at `HEADERS`.
     pub const HEADERS: u64 = 0x3000_0000;
-    /// The configuration space of PCI bus 0.
+    /// The configuration space of PCI, from bus 0.
     pub const PCI: u64 = 0x4000_0000;
     /// The IOMMU's registers.
     pub const REGISTERS: u64 = 0x5000_0000;
     /// The page of [`super::Mpus::violations`].
     pub const VIOLATIONS: u64 = 0x5800_0000;
+    /// The page of [`super::PciTree::doorbell`]. The PD only holds it for the devices.
+    pub const DOORBELL: u64 = 0x5900_0000;
     /// Zeroed RAM for the IOMMU's queues and its table of streams.
     pub const MEMORY: u64 = 0x6000_0000;
     /// The devices' registers are mapped from here up.
@@ -80,7 +90,7 @@ pub struct Mpus {
     /// By master: how many entries it has.
     pub counts: [u8; 16],
     /// By partition: the entries that grant its memory.
-    pub entries: [[u64; 16]; MAX_PARTITIONS],
+    pub entries: [[u64; 16]; MAX_OWNERS],
 }
 
 /// A device that does DMA.
@@ -97,7 +107,7 @@ pub struct Device {
     pub attachable: u16,
     /// Its number at the IOMMU, or [`NONE`].
     pub stream: u32,
-    /// Its slot on PCI bus 0, or [`NONE`].
+    /// The slot of PCI bus 0 in which its owner sees it, or [`NONE`].
     pub slot: u32,
     /// The first word of its PCI header.
     pub id: u32,
@@ -111,6 +121,49 @@ pub struct Device {
     pub quiesce: [QuiesceWrite; MAX_RESET_WRITES],
 }
 
+/// Where the devices really are on PCI.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct PciTree {
+    /// The address to which every message goes.
+    pub doorbell: u64,
+    /// The devices that signal by messages, as bits. They never use their pins.
+    pub senders: u64,
+    /// By device: its requester ID.
+    pub ids: [u16; MAX_DEVICES],
+    /// The bridges on the way to those, each before those behind it; then zeros.
+    pub bridges: [Bridge; MAX_BRIDGES],
+}
+
+/// A port of PCI Express.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Bridge {
+    /// What it passes on below 4 GiB, and what it may prefetch. Both are whole MiBs.
+    pub windows: [Window; 2],
+    /// Its requester ID.
+    pub id: u32,
+    /// The bus directly behind it.
+    pub first_bus: u16,
+    /// The highest behind it.
+    pub last_bus: u16,
+}
+
+/// What a guest has written to a function's capabilities for messages. Its VMM passes that on in a
+/// call, whose words are the function's slot and this.
+#[derive(Clone, Copy, Debug, Default, PartialEq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Signalling {
+    /// Message Control of MSI.
+    pub control: u16,
+    /// Message Data of MSI.
+    pub data: u16,
+    /// Message Control of MSI-X, whose messages are in a BAR.
+    pub extended_control: u16,
+    /// Zero.
+    pub unused: u16,
+}
+
 /// The physical addresses that the linker has chosen.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -119,7 +172,7 @@ pub struct Placed {
     /// that fits in it.
     pub memory: u64,
     /// By partition: the root of the translation tables for its devices.
-    pub roots: [u64; MAX_PARTITIONS],
+    pub roots: [u64; MAX_OWNERS],
 }
 
 /// A copy of the start of a PCI function's configuration space, or zeros.

@@ -35,6 +35,7 @@ pub mod label;
 pub mod log;
 mod numbered;
 pub mod operation;
+pub mod port;
 pub mod psci;
 #[cfg(any(feature = "all", target_arch = "riscv64", not(target_os = "none")))]
 pub mod riscv;
@@ -45,6 +46,7 @@ pub mod status;
 pub mod syndrome;
 #[cfg(any(feature = "trace", not(target_os = "none")))]
 pub mod trace;
+#[cfg(not(feature = "lean"))]
 pub mod uart;
 #[cfg(any(feature = "virtio", not(target_os = "none")))]
 pub mod virtio;

@@ -3,7 +3,6 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::virtio::{MAX_QUEUES, Slots};
-use crate::wiring::MAX_PARTITIONS;
 
 /// A word whose lower half a back end must change whenever health notifies it.
 pub const PULSE: u64 = 0x1010_0000;
@@ -63,6 +62,9 @@ pub struct Member {
     pub period: u64,
 }
 
+/// The most members of one shared device.
+pub const MAX_MEMBERS: usize = 8;
+
 /// A back end's table.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -74,7 +76,7 @@ pub struct Table {
     /// Its name in the system file, padded with zeros.
     pub name: [u8; crate::config::NAME_SIZE],
     /// In the order of the system file.
-    pub members: [Member; MAX_PARTITIONS],
+    pub members: [Member; MAX_MEMBERS],
     /// A disk's one link; or a switch's for receiving, and for sending.
     pub links: [Link; 2],
 }

@@ -1,4 +1,4 @@
-//! The kinds of UART, and what it takes to move a byte through each.
+//! The kinds of UART that guests are shown, and what it takes to move a byte through each.
 
 /// A kind of UART. Tables hold it as its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

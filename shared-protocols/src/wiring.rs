@@ -19,7 +19,9 @@
 //! and rounded up to whole pages.
 
 /// The most partitions in a system.
-pub const MAX_PARTITIONS: usize = 8;
+pub const MAX_PARTITIONS: usize = 16;
+/// A table by partition has this many in one field, and the rest in another.
+pub const FIRST_PARTITIONS: usize = 8;
 /// The most vCPUs in a partition.
 pub const MAX_VCPUS: usize = 8;
 
@@ -44,7 +46,7 @@ pub mod health {
     /// Its channel to the broker of partition `n` is `BROKERS + n`. That broker is its child `n`.
     pub const BROKERS: usize = 0;
     /// Its channel to relay `n` is `RELAYS + n`. That relay is its child of the same number. The
-    /// stewards are numbered as further relays.
+    /// stewards are numbered as further relays. Brokers after the eighth take the first numbers.
     pub const RELAYS: usize = 8;
     /// The most relays.
     pub const MAX_RELAYS: usize = CONSOLE - RELAYS;
@@ -184,6 +186,8 @@ pub mod vmm {
     pub const BROKER: usize = 0;
     /// Its channel to the console, if its configuration says that it has one.
     pub const CONSOLE: usize = 1;
+    /// Its channel to the `iommu` PD, which it may call if a function of its guest sends messages.
+    pub const IOMMU: usize = 2;
     /// The [`crate::vmm::ToVmm`], read-only.
     pub const TO_VMM: u64 = 0x1010_0000;
     /// The [`crate::vmm::FromVmm`], writable.

@@ -1,5 +1,6 @@
 //! `septum boards`: the built-in boards, or what one board has.
 
+use std::collections::BTreeSet;
 use std::io::{Write, stdout};
 use std::path::Path;
 
@@ -26,7 +27,10 @@ pub fn describe(name: &str) -> Result<()> {
         out,
         "cores     0-{}, {}",
         board.cpus.ids.len() - 1,
-        board.cpus.compatible
+        Vec::from_iter(BTreeSet::from_iter(
+            (0..board.cpus.ids.len()).map(|core| board.cpus.model(core))
+        ))
+        .join(" and ")
     )?;
     for bank in board.banks() {
         writeln!(out, "memory    {} at {:#x}", Size(bank.size), bank.base)?;
@@ -62,7 +66,8 @@ pub fn describe(name: &str) -> Result<()> {
 
 fn kernels(board: &Board) -> &'static str {
     match board.microkit {
-        Some(_) => "embedded, sel4",
+        Some(_) if board.has_portable_guests() => "embedded, sel4",
+        Some(_) => "embedded, sel4 without partitions",
         None => "embedded",
     }
 }

@@ -128,6 +128,9 @@ pub enum BoardAction {
     Import {
         /// The tree: a .dtb or .dts file
         tree: PathBuf,
+        /// A bank of RAM, in place of the tree's; may be repeated. Without BASE it starts where the tree's does
+        #[arg(long, value_name = "BASE:SIZE")]
+        memory: Vec<septum_import::Bank>,
         /// Write it here instead
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,

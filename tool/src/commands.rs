@@ -15,20 +15,33 @@ use septum_install::Install;
 use crate::cli::{Command, VerifyArgs};
 
 pub fn check(args: &SystemArgs) -> Result<()> {
-    Job::open(args)?.check()?;
+    let job = Job::open(args)?;
+    (job.build_with_sdk_alone()).map_or_else(|| job.check().map(drop), |built| built.map(drop))?;
     Ok(writeln!(stdout(), "{}: ok", args.file.display())?)
 }
 
 pub fn build(args: &SystemArgs, output: &Path, fit: Option<&Path>) -> Result<()> {
     files::keep_apart(output, &args.file)?;
-    let (planned, image) = Job::open(args)?.build()?;
-    let board = &planned.model.board;
-    let (bytes, how) = match fit {
-        Some(key) => (
-            loader::fit::signed(image, board, key)?.into(),
-            "a signed FIT, for U-Boot's `bootm`".into(),
-        ),
-        None => loader::file(image, board),
+    let job = Job::open(args)?;
+    let (bytes, how) = match job.build_with_sdk_alone().transpose()? {
+        Some(image) => {
+            ensure!(fit.is_none(), "--fit needs a board file");
+            (
+                image.bytes.into(),
+                format!("to be loaded at {:#x}", image.load_addr),
+            )
+        }
+        None => {
+            let (planned, image) = job.build()?;
+            let board = &planned.model.board;
+            match fit {
+                Some(key) => (
+                    loader::fit::signed(image, board, key)?.into(),
+                    "a signed FIT, for U-Boot's `bootm`".into(),
+                ),
+                None => loader::file(image, board),
+            }
+        }
     };
     files::replace_with(output, |file| bytes.write_to(file))?;
     eprintln!("{}: {}, {how}", output.display(), Size(bytes.len() as u64));

@@ -64,9 +64,14 @@ fn execute(command: Command, names_kernel: bool) -> Result<u8> {
         Command::Map { system, options } => septum_map::map(&system, &options),
         Command::Verify { system, options } => commands::verify(&system, &options),
         Command::Boards {
-            action: Some(cli::BoardAction::Import { tree, output }),
+            action:
+                Some(cli::BoardAction::Import {
+                    tree,
+                    memory,
+                    output,
+                }),
             ..
-        } => septum_import::import(&tree, output.as_deref()),
+        } => septum_import::import(&tree, &memory, output.as_deref()),
         Command::Boards { board, .. } => {
             board.as_deref().map_or_else(boards::list, boards::describe)
         }

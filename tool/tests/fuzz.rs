@@ -70,7 +70,9 @@ struct Project(TempDir);
 impl Project {
     fn new() -> Self {
         let project = Self(tempfile::tempdir().unwrap());
-        fs::create_dir_all(project.0.path().join("home/aarch64/portable")).unwrap();
+        for folder in ["portable", "wide"] {
+            fs::create_dir_all(project.0.path().join("home/aarch64").join(folder)).unwrap();
+        }
         let kernel = elf::build(&[(KERNEL, &linux(), 0x1000, 5)], &[]);
         project.write("home/aarch64/kernel-gicv2.elf", &kernel);
         for name in installed::pds() {

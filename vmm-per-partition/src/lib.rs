@@ -13,7 +13,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 use septum_protocols::config;
 use septum_protocols::console::Terminal;
 use septum_protocols::id::VcpuId;
-use septum_protocols::iommu::Headers;
+use septum_protocols::iommu::{Headers, Signalling};
 use septum_protocols::riscv::CONSOLE_ADDRESS;
 use septum_protocols::uart::Kind;
 use septum_protocols::vmm::{Exit, FromVmm, Mailbox, Request, RequestKind, ToVmm};
@@ -41,6 +41,7 @@ pub struct Vmm<'a> {
     answered: [Answered; MAX_VCPUS],
     uart: Uart<'a>,
     pci: Option<Pci<'a>>,
+    tell: fn(usize, Signalling),
     /// The level of the UART's line, as the broker last heard it.
     uart_line: bool,
     /// Set when there are new requests for the broker. The caller clears it.
@@ -62,6 +63,7 @@ impl<'a> Vmm<'a> {
             answered: Default::default(),
             uart: Uart::new(Kind::from_code(config.uart_kind), terminal),
             pci: None,
+            tell: |_, _| {},
             uart_line: false,
             has_requests: false,
         }
@@ -70,6 +72,11 @@ impl<'a> Vmm<'a> {
     /// Shows the guest these PCI functions.
     pub fn plug_in(&mut self, headers: &'a Headers) {
         self.pci = Some(Pci::new(headers));
+    }
+
+    /// Has `tell` pass on each change that the guest makes to how the function in a slot signals.
+    pub fn pass_on_signalling(&mut self, tell: fn(usize, Signalling)) {
+        self.tell = tell;
     }
 
     /// Asks for every injection on offer: to wait would gain nothing. Says whether any vCPU also
@@ -122,7 +129,12 @@ impl<'a> Vmm<'a> {
 
     /// `None` leaves the guest waiting, until the console has made room.
     fn answer(&mut self, exit: Exit) -> Option<u64> {
-        if let Some(value) = (self.pci.as_mut()).and_then(|pci| pci.answer(self.config.pci, exit)) {
+        if let Some(pci) = &mut self.pci
+            && let Some(value) = pci.answer(self.config.pci, exit)
+        {
+            if let Some((slot, signalling)) = pci.news.take() {
+                (self.tell)(slot, signalling);
+            }
             return Some(value);
         }
         let offset = |address| self.config.uart.offset(address).unwrap_or(u64::MAX);

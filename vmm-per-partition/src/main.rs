@@ -7,11 +7,12 @@
 use septum_protocols::wiring::vmm as wiring;
 use septum_protocols::{config, iommu};
 use septum_runtime::memory::PdAddress;
-use septum_runtime::{Channel, ChannelSet, Handler, memory, protection_domain};
+use septum_runtime::{Channel, ChannelSet, Handler, Message, memory, protection_domain};
 use septum_vmm::Vmm;
 
 const BROKER: Channel = Channel::new(wiring::BROKER);
 const CONSOLE: Channel = Channel::new(wiring::CONSOLE);
+const IOMMU: Channel = Channel::new(wiring::IOMMU);
 
 static TABLE: memory::Table<config::Vmm> = memory::Table::config();
 
@@ -29,6 +30,12 @@ fn init() -> Pd {
     let mut vmm = Vmm::new(config, to_vmm, from_vmm, terminal);
     if config.pci.size != 0 {
         vmm.plug_in(memory::atomics(PdAddress(iommu::wiring::HEADERS)));
+        vmm.pass_on_signalling(|slot, wanted| {
+            _ = IOMMU.pp_call(Message::new(
+                0,
+                &[slot as u64, zerocopy::transmute!(wanted)],
+            ));
+        });
     }
     Pd(vmm)
 }

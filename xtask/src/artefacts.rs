@@ -22,6 +22,7 @@ const TABLE: &[Row] = &[
 
     ("pds",         BOTH,  "LIB/irq-broker.elf",           board(Alone, "irq-broker", "irq-broker", &[]), &[Trusted, Demo]),
     ("pds",         ARM,   "LIB/portable/irq-broker.elf",  board(Alone, "irq-broker", "irq-broker", &["portable"]), &[Trusted]),
+    ("pds",         BOTH,  "LIB/wide/irq-broker.elf",      board(Alone, "irq-broker", "irq-broker", &["wide"]), &[Trusted]),
     ("pds",         BOTH,  "LIB/health.elf",               board(Alone, "health", "health", &["lean"]), &[Trusted, Demo]),
     ("pds",         BOTH,  "LIB/vmm.elf",                  board(Product, "vmm", "vmm", &[]), &[Demo]),
     ("pds",         BOTH,  "LIB/console.elf",              board(Product, "console", "console", &[]), &[Trusted, Demo]),
@@ -69,7 +70,7 @@ const TABLE: &[Row] = &[
     ("yardsticks",  BOTH,  "LIB/trusted.txt",              TrustedLines, &[]),
     ("yardsticks",  ARM,   "LIB/cache-model.so",           Host("septum-cache-model", "libseptum_cache_model.so"), &[]),
 
-    ("traced",      BOTH,  "LIB/traced/irq-broker.elf",    board(Alone, "irq-broker", "irq-broker", &["trace"]), &[]),
+    ("traced",      BOTH,  "LIB/traced/irq-broker.elf",    board(Alone, "irq-broker", "irq-broker", &["trace", "wide"]), &[]),
     ("traced",      ARM,   "LIB/traced/portable/irq-broker.elf", board(Alone, "irq-broker", "irq-broker", &["trace", "portable"]), &[]),
     ("traced",      ARM,   "LIB/traced/kernel-gicv2.elf",  board(Alone, "kernel", "kernel", &["trace"]), &[]),
     ("traced",      ARM,   "LIB/traced/kernel-gicv3.elf",  board(Alone, "kernel", "kernel", &["trace", "gicv3"]), &[]),
@@ -95,6 +96,7 @@ const TABLE: &[Row] = &[
     ("test-guests", ARM,   "TESTS/stopwatch.elf",          board(Tests, "test-puppet", "stopwatch", &[]), &[]),
     ("test-guests", ARM,   "TESTS/actor-high.elf",         board(Tests, "test-guests", "actor-high", &[]), &[]),
     ("test-guests", ARM,   "TESTS/gic.elf",                board(Tests, "test-guests", "gic", &[]), &[]),
+    ("test-guests", ARM,   "TESTS/messenger.elf",          board(Tests, "test-guests", "messenger", &[]), &[]),
     ("test-guests", ARM,   "TESTS/prodder.elf",            board(Tests, "test-guests", "prodder", &[]), &[]),
     ("test-guests", ARM,   "TESTS/secure-firmware.elf",    board(Tests, "test-guests", "secure-firmware", &[]), &[]),
     ("test-guests", ARM,   "TESTS/witness.elf",            board(Tests, "test-guests", "witness", &[]), &[]),

@@ -19,8 +19,10 @@ pub enum Flaw {
     NoRedistributor,
     /// The core's redistributor does not wake.
     Asleep,
-    /// The boot loader has left LPIs on. That cannot be undone, and the kernel has no such lines.
+    /// The boot loader has left LPIs on. That cannot be undone, and the kernel needs its own tables.
     LpisOn,
+    /// There is no ITS that takes 16-bit LPIs and does as it is told.
+    NoIts,
     /// The virtual CPU interface has only this many list registers.
     ListRegisters(u32),
     /// It has this many bits of preemption. List registers and active priorities travel with five.
@@ -52,6 +54,9 @@ impl fmt::Display for Flaw {
             Self::NoRedistributor => f.write_str("none of the GIC's redistributors is this core's"),
             Self::Asleep => f.write_str("its redistributor does not wake"),
             Self::LpisOn => f.write_str("the boot loader has left the GIC's LPIs on"),
+            Self::NoIts => {
+                f.write_str("the board file has an ITS, and none with 16-bit LPIs answers")
+            }
             Self::ListRegisters(count) => write!(
                 f,
                 "the GIC has {count} list registers, and the kernel needs {LIST_REGISTERS}"

@@ -19,6 +19,11 @@ impl Frame {
         Self(address)
     }
 
+    /// Where it is mapped.
+    pub const fn address(self) -> u64 {
+        self.0
+    }
+
     pub(super) fn read(self, offset: u64) -> u32 {
         // SAFETY: the frame is mapped, and the driver passes only offsets of registers in it.
         unsafe { ((self.0 + offset) as *const u32).read_volatile() }

@@ -8,6 +8,8 @@
 
 mod flaw;
 mod frame;
+#[cfg(feature = "gicv3")]
+mod its;
 mod line;
 mod numbers;
 mod values;
@@ -17,6 +19,8 @@ mod version;
 
 pub use flaw::Flaw;
 pub use frame::{FIRST_GUEST_PRIORITY, Frame};
+#[cfg(feature = "gicv3")]
+pub use its::Its;
 pub use line::Line;
 pub use numbers::*;
 pub use values::{Lent, PriorityMask, Target, VirtualInterface};

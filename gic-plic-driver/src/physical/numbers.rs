@@ -43,9 +43,31 @@ numbered! {
 pub struct Acknowledged(pub(super) u32);
 
 impl Acknowledged {
-    /// The line. From [`FIRST_SPECIAL`] on, no interrupt has come. The driver enables none above.
+    /// The line. From [`FIRST_SPECIAL`] on, no interrupt has come. An LPI stands for the line in
+    /// its low bits.
     pub fn line(self) -> WiredIrq {
         WiredIrq::field(self.0.into())
+    }
+}
+
+/// A board's number for each private line, by the number that Arm's standard gives it. Only the
+/// four lines of the timers and of maintenance ever differ, and then have none of those numbers.
+///
+/// The driver is told the standard's numbers. Only [`Acknowledged`] has the board's.
+#[derive(Clone, Copy, Debug)]
+pub struct PrivateLines(pub [u8; 32]);
+
+impl PrivateLines {
+    /// The board's number for any line.
+    #[inline]
+    pub(super) fn on_board(&self, irq: WiredIrq) -> WiredIrq {
+        (self.0.get(irq.index())).map_or(irq, |&number| WiredIrq::field(number.into()))
+    }
+
+    /// The line that the board has moved to this number, if there is one.
+    pub fn standard(&self, number: WiredIrq) -> Option<WiredIrq> {
+        let mut lines = [MAINTENANCE, HYPERVISOR_TIMER, VIRTUAL_TIMER, PHYSICAL_TIMER].into_iter();
+        lines.find(|&line| line != number && self.on_board(line) == number)
     }
 }
 

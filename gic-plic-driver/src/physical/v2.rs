@@ -6,7 +6,7 @@ use septum_protocols::irq::WiredIrq;
 use super::flaw::{self, Flaw, require, require_soon};
 use super::frame::{FIRST_GUEST_PRIORITY, Frame, complete, publish};
 use super::line::Line;
-use super::numbers::{Acknowledged, Bank, KICK, ListRegister, Sgi};
+use super::numbers::{Acknowledged, Bank, KICK, ListRegister, PrivateLines, Sgi};
 use super::values::{self, IDLE, Lent, PriorityMask, Target, VirtualInterface};
 use crate::Entry;
 use crate::registers::{gicc, gicd, gich};
@@ -25,11 +25,18 @@ pub struct Gic {
     pub target: Target,
     /// The priority mask at its most open.
     open: u8,
+    /// How the board numbers its private lines.
+    pub private: PrivateLines,
 }
 
 impl Gic {
     /// The calling core's view, if the distributor is a GICv2's.
-    pub fn find(gicd: Frame, gicc: Frame, gich: Frame) -> Result<Self, Flaw> {
+    pub fn find(
+        gicd: Frame,
+        gicc: Frame,
+        gich: Frame,
+        private: PrivateLines,
+    ) -> Result<Self, Flaw> {
         require(gicd.version(gicd::ICPIDR2) == 2, Flaw::NotVersion(2))?;
         // A private line's target is whoever reads it. A GIC for one core reads zero.
         let own = gicd.read(gicd::ITARGETSR + u64::from(KICK)) as u8;
@@ -39,6 +46,7 @@ impl Gic {
             gicd,
             target: Target(own.max(1).into()),
             open: 0,
+            private,
         })
     }
 
@@ -134,7 +142,7 @@ impl Gic {
     pub fn line(&self, irq: WiredIrq) -> Line {
         Line {
             frame: self.gicd,
-            irq,
+            irq: self.private.on_board(irq),
             in_redistributor: false,
         }
     }
@@ -217,11 +225,10 @@ impl Gic {
     }
 
     /// The value that a list register takes for `entry`.
-    pub fn encode(entry: Entry) -> u64 {
-        let physical = if entry.has(Entry::HW) {
-            entry.intid()
-        } else {
-            0
+    pub fn encode(&self, entry: Entry) -> u64 {
+        let physical = match entry.has(Entry::HW) {
+            true => self.private.on_board(WiredIrq::field(entry.0.into())),
+            false => WiredIrq::FIRST,
         };
         u64::from(entry.0) | u64::from(physical) << 10
     }
@@ -245,7 +252,7 @@ impl Gic {
     /// Writes a list register.
     pub fn set_list_register(&self, index: ListRegister, entry: Entry) {
         let offset = gich::LR + u64::from(index) * 4;
-        self.gich.write(offset, Self::encode(entry) as u32);
+        self.gich.write(offset, self.encode(entry) as u32);
     }
 
     /// The list registers that are free.

@@ -8,7 +8,7 @@ use septum_protocols::irq::WiredIrq;
 use super::flaw::{self, Flaw, require, require_soon};
 use super::frame::{FIRST_GUEST_PRIORITY, Frame, complete, publish};
 use super::line::Line;
-use super::numbers::{Acknowledged, Bank, FIRST_SPI, KICK, ListRegister, Sgi};
+use super::numbers::{Acknowledged, Bank, FIRST_SPI, KICK, ListRegister, PrivateLines, Sgi};
 use super::values::{self, IDLE, Lent, PriorityMask, Target, VirtualInterface};
 use crate::Entry;
 use crate::registers::{gicd, gich, gicr, icc};
@@ -59,6 +59,8 @@ pub struct Gic {
     has_secure_view: bool,
     /// The priority mask at its most open.
     open: u8,
+    /// How the board numbers its private lines.
+    pub private: PrivateLines,
 }
 
 /// How the secure side sees a non-secure priority.
@@ -67,8 +69,14 @@ const fn secure_view(priority: u8) -> u8 {
 }
 
 impl Gic {
-    /// The calling core's view, if this is a GICv3. `size` bytes of redistributors start at `first`.
-    pub fn find(gicd: Frame, first: Frame, size: u64) -> Result<Self, Flaw> {
+    /// The calling core's view, if this is a GICv3. Each of `regions` has so many bytes of
+    /// redistributors, `stride` apart. With 0, each tells its own size.
+    pub fn find(
+        gicd: Frame,
+        mut regions: impl Iterator<Item = (Frame, u64)>,
+        stride: u64,
+        private: PrivateLines,
+    ) -> Result<Self, Flaw> {
         require(
             read!("id_aa64pfr0_el1") >> 24 & 0xf != 0,
             Flaw::NoSystemRegisters,
@@ -81,16 +89,18 @@ impl Gic {
         synchronise();
         require(read!("icc_sre_el2") & 1 != 0, Flaw::SystemRegistersOff)?;
         let affinity = read!("mpidr_el1") & 0xff_00ff_ffff;
+        let own = regions.find_map(|region| Self::redistributor(region, stride, affinity));
         Ok(Self {
             gicd,
-            gicr: Self::redistributor(first, size, affinity).ok_or(Flaw::NoRedistributor)?,
+            gicr: own.ok_or(Flaw::NoRedistributor)?,
             target: Target(affinity),
             has_secure_view: false,
             open: 0,
+            private,
         })
     }
 
-    fn redistributor(first: Frame, size: u64, affinity: u64) -> Option<Frame> {
+    fn redistributor((first, size): (Frame, u64), stride: u64, affinity: u64) -> Option<Frame> {
         let packed = (affinity >> 32 << 24 | affinity) as u32;
         let mut offset = 0;
         while offset + gicr::STRIDE <= size {
@@ -104,7 +114,7 @@ impl Gic {
                 break;
             }
             // One that has virtual LPIs has two more frames.
-            offset += gicr::STRIDE << u32::from(kind & gicr::TYPER_VLPIS != 0);
+            offset += stride.max(gicr::STRIDE << u32::from(kind & gicr::TYPER_VLPIS != 0));
         }
         None
     }
@@ -299,7 +309,7 @@ impl Gic {
     pub fn line(&self, irq: WiredIrq) -> Line {
         Line {
             frame: self.frame_of(irq),
-            irq,
+            irq: self.private.on_board(irq),
             in_redistributor: irq < FIRST_SPI,
         }
     }
@@ -408,10 +418,10 @@ impl Gic {
     }
 
     /// The value that a list register takes for `entry`. The layout is that of `ICH_LR<n>_EL2`.
-    pub fn encode(entry: Entry) -> u64 {
+    pub fn encode(&self, entry: Entry) -> u64 {
         let (bits, intid) = (u64::from(entry.0), u64::from(entry.intid()));
         let physical = if entry.has(Entry::HW) {
-            intid
+            self.private.on_board(WiredIrq::field(intid)).into()
         } else {
             bits >> 10 & 1 << 9
         };
@@ -433,7 +443,7 @@ impl Gic {
 
     /// Writes a list register.
     pub fn set_list_register(&self, index: ListRegister, entry: Entry) {
-        write_list(index, Self::encode(entry));
+        write_list(index, self.encode(entry));
     }
 
     /// The list registers that are free.

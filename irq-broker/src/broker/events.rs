@@ -79,6 +79,9 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
     fn notified_by_others(&mut self, channels: Set<ChannelId>) {
         let partition = &mut self.partition;
         partition.controller.tick();
+        if crate::ids::IS_WIDE {
+            partition.controller.gather(&mut partition.machine);
+        }
         partition.hear_rings(channels);
         if !(channels & partition.signer()).is_empty() {
             partition.collect_report();

@@ -73,6 +73,8 @@ pub trait Controller<H> {
     fn interrupt(&mut self, _hardware: &mut H, channels: Set<ChannelId>) -> Set<ChannelId> {
         channels
     }
+    /// Records the crowded lines that have fired.
+    fn gather(&mut self, _hardware: &mut H) {}
     /// Makes a doorbell's line pending until the guest takes it.
     fn ring(&mut self, hardware: &mut H, irq: VirtIrq);
     /// Which rings of the doorbell with this line could interrupt the guest.

@@ -5,6 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use septum_protocols::address::GuestPhys;
 use septum_protocols::attestation::{ALIGNMENT, Evidence, Registration, Report};
 use septum_protocols::calls::Error;
+use septum_protocols::config::source;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
 use zerocopy::transmute;
@@ -69,7 +70,10 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
             .map(|spi| Registration {
                 intid: spi.intid as u16,
                 physical: spi.intid as u16,
-                source: spi.source,
+                source: match spi.source {
+                    source::CROWDED => source::DEVICE,
+                    other => other,
+                },
                 ..Registration::default()
             })
     }

@@ -4,9 +4,10 @@ use septum_gic::Entry;
 use septum_gic::physical::{Acknowledged, FIRST_SPECIAL, HYPERVISOR_TIMER, KICK, MAINTENANCE};
 use septum_kernel_core::NEVER;
 use septum_protocols::id::ThreadId;
+use septum_protocols::irq::WiredIrq;
 use spin::RelaxStrategy;
 
-use super::objects::{self, irq};
+use super::objects::{self, crowd, irq};
 use super::processor::Cpu;
 use super::shared::Yield;
 use super::vcpu::events;
@@ -26,14 +27,35 @@ pub fn handle(cpu: &mut Cpu, acknowledged: Acknowledged) {
     let (vcpu, gic) = cpu.arch.resident();
     vcpu.mask.raise(gic, line);
     gic.drop_priority(acknowledged);
-    if let Some(route) = vcpu.routes.of_line(line)
+    if !deliver(cpu, line, acknowledged) {
+        handle_other(cpu, acknowledged);
+    }
+}
+
+/// Passes an interrupt on as `line`, and says whether that is anybody's.
+#[inline(always)]
+fn deliver(cpu: &mut Cpu, line: WiredIrq, acknowledged: Acknowledged) -> bool {
+    if let Some(route) = cpu.arch.vcpus.resident.routes.of_line(line)
         && follow(cpu, route, acknowledged)
     {
-        return;
+        return true;
     }
     match cpu.arch.lines.owners[line].get() {
         Some((owner, channel)) => irq::hand_to(cpu, line, owner, channel),
-        None => handle_own(cpu, acknowledged),
+        None => return handle_own(cpu, line, acknowledged),
+    }
+    true
+}
+
+/// A line that the board numbers otherwise than the standard does, a crowded one, or else that of the counters.
+#[cold]
+fn handle_other(cpu: &mut Cpu, acknowledged: Acknowledged) {
+    let standard = cpu.arch.gic.private.standard(acknowledged.line());
+    if !standard.is_some_and(|line| deliver(cpu, line, acknowledged))
+        && !crowd::fire(cpu, acknowledged.line())
+    {
+        objects::report_overflow(cpu);
+        cpu.arch.gic.finish(acknowledged);
     }
 }
 
@@ -52,14 +74,14 @@ fn follow(cpu: &mut Cpu, route: Entry, acknowledged: Acknowledged) -> bool {
     listing == Listing::Listed
 }
 
-/// A line that has no owner.
+/// Handles a line that has no owner, if it is one of the kernel's own.
 #[inline(always)]
-fn handle_own(cpu: &mut Cpu, acknowledged: Acknowledged) {
+fn handle_own(cpu: &mut Cpu, line: WiredIrq, acknowledged: Acknowledged) -> bool {
     // The acknowledgement must reach the distributor before any write to the line's state there,
     // and before the work is read of a kick that has merged with this one.
     barrier!("dsb sy");
     let knock = cpu.arch.direct.as_ref().map(|it| it.door.knock);
-    match acknowledged.line() {
+    match line {
         MAINTENANCE => {
             cpu.arch.vcpus.resident.maintain(&cpu.arch.gic);
             // The scheduler would come to this too, but later than a `checked` round trip can afford.
@@ -68,16 +90,21 @@ fn handle_own(cpu: &mut Cpu, acknowledged: Acknowledged) {
             }
         }
         HYPERVISOR_TIMER => cpu.alarm(),
-        line if line >= FIRST_SPECIAL => return,
+        line if line >= FIRST_SPECIAL => return true,
         line if line == KICK.line() => collect(cpu),
-        line if Some(line) == knock => return answer_knock(cpu),
+        line if Some(line) == knock => {
+            answer_knock(cpu);
+            return true;
+        }
         // A parent that is no listener hears through a fault, when the vCPU is next about to run.
         line if cpu.arch.vcpus.resident.has_timer(line) => {
-            return cpu.arch.vcpus.resident.events.note(events::of_line(line));
+            cpu.arch.vcpus.resident.events.note(events::of_line(line));
+            return true;
         }
-        _ => objects::report_overflow(cpu),
+        _ => return false,
     }
     cpu.arch.gic.finish(acknowledged);
+    true
 }
 
 /// Has the resident vCPU, which could otherwise run, fault with its first event.

@@ -32,6 +32,8 @@ mod vcpu;
 // What the kernel does.
 mod calls;
 mod interrupt;
+#[cfg(feature = "gicv3")]
+mod messages;
 mod objects;
 mod trap;
 

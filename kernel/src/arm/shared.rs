@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 use septum_gic::physical::{Gic, ListRegister, Target};
 use septum_inbox::{Flags, Inbox};
 use septum_kernel_core::Thread;
-use septum_protocols::boot::MAX_CANDIDATES;
+use septum_protocols::boot::{LINES, MAX_CANDIDATES};
 use septum_protocols::id::{CoreId, Set, VcpuId};
 use septum_protocols::irq::WiredIrq;
 use spin::RelaxStrategy;
@@ -40,11 +40,16 @@ pub struct Board {
     triggers: Lock<()>,
     /// By attachable device: the candidate that owns it, counted from 1.
     pub device_owners: [AtomicU16; MAX_CANDIDATES],
+    /// The crowded lines of which their owners have yet to hear, as bits.
+    pub fired: [AtomicU64; LINES / 64],
+    /// Held while a command for the ITS is under way.
+    #[cfg(feature = "gicv3")]
+    pub commands: Lock<()>,
 }
 
 pub fn board() -> &'static Board {
     // The count of failures comes before it, and the trace's rings after.
-    const PLACE: Place<Board> = Place::new((0x40, 0xf00));
+    const PLACE: Place<Board> = Place::new((0x40, 0xe00));
     // SAFETY: only this uses that place.
     unsafe { PLACE.share(address::status()) }
 }

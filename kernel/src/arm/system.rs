@@ -139,8 +139,11 @@ pub unsafe fn fill(load: &Load) {
     barrier!("dsb sy");
 }
 
-/// Calls the firmware by the SMC Calling Convention.
+/// Calls the firmware by the SMC Calling Convention. A board without any supports no call.
 pub fn smc(mut x: [u64; 8]) -> [u64; 8] {
+    if crate::image::info().lacks_firmware != 0 {
+        return [septum_protocols::psci::NOT_SUPPORTED; 8];
+    }
     // SAFETY: the firmware is trusted, and changes no more than a C function may. The instruction
     // is `smc #0`, which the assembler refuses without a feature that stable Rust cannot name.
     unsafe {

@@ -41,7 +41,7 @@ pub fn failures() -> &'static AtomicU32 {
 /// The cores that have threads. On Arm, the first of the board's is among them even without.
 pub fn cores() -> Set<CoreId> {
     (CoreId::all())
-        .filter(|&core| header().cores[core].page_table != 0)
+        .filter(|&core| header().core(core).page_table != 0)
         .collect()
 }
 

@@ -19,7 +19,7 @@ pub fn status() -> u64 {
 }
 
 pub fn core(hart: CoreId) -> u64 {
-    kernel() + image::CORES + u64::from(hart) * image::CORE_STRIDE
+    kernel() + image::core(hart.index())
 }
 
 pub fn thread(thread: ThreadId) -> u64 {

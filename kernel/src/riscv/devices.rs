@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use septum_gic::plic;
+use septum_protocols::boot::of_core;
 use septum_protocols::id::CoreId;
 use septum_protocols::irq::WiredIrq;
 
@@ -68,11 +69,21 @@ pub struct Context(u32);
 
 impl Context {
     pub fn machine(hart: CoreId) -> Self {
-        Self(platform().machine_contexts[hart])
+        let board = platform();
+        Self(of_core(
+            &board.machine_contexts,
+            &board.more_machine_contexts,
+            hart,
+        ))
     }
 
     pub fn supervisor(hart: CoreId) -> Self {
-        Self(platform().supervisor_contexts[hart])
+        let board = platform();
+        Self(of_core(
+            &board.supervisor_contexts,
+            &board.more_supervisor_contexts,
+            hart,
+        ))
     }
 
     pub fn number(self) -> u32 {

@@ -4,9 +4,9 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use heapless::Vec;
+use septum_protocols::served::MAX_MEMBERS;
 use septum_protocols::served::{FRAME, MEDIUM, PULSE, Table, link};
 use septum_protocols::virtio::wiring;
-use septum_protocols::wiring::MAX_PARTITIONS;
 use septum_runtime::memory::{self, PdAddress, Region};
 use septum_runtime::{Channel, ChannelSet, Handler, time};
 
@@ -73,7 +73,7 @@ pub fn card() -> Option<Card<Region>> {
 /// A back end.
 pub struct Pd<S> {
     service: S,
-    ports: Vec<Port<Region>, MAX_PARTITIONS>,
+    ports: Vec<Port<Region>, MAX_MEMBERS>,
     /// The last channel that is to be notified.
     deferred: Option<Channel>,
 }

@@ -1,8 +1,8 @@
 //! Stream sockets between members: virtio 1.2, section 5.10. The ends see to flow control. This passes
 //! their packets on, and resets the connections of a member that has restarted or has stopped reading.
 
+use septum_protocols::served::MAX_MEMBERS;
 use septum_protocols::virtio::{Memory, QUEUE_SIZE};
-use septum_protocols::wiring::MAX_PARTITIONS;
 use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
 use crate::port::{Port, Service};
@@ -56,15 +56,15 @@ struct Sender {
 /// The bus between some members.
 pub struct Bus {
     /// By the member that has opened them.
-    connections: [[Option<Connection>; CONNECTIONS]; MAX_PARTITIONS],
-    senders: [Sender; MAX_PARTITIONS],
+    connections: [[Option<Connection>; CONNECTIONS]; MAX_MEMBERS],
+    senders: [Sender; MAX_MEMBERS],
     owes_resets: bool,
 }
 
 impl Default for Bus {
     fn default() -> Self {
         Self {
-            connections: [[None; CONNECTIONS]; MAX_PARTITIONS],
+            connections: [[None; CONNECTIONS]; MAX_MEMBERS],
             senders: Default::default(),
             owes_resets: false,
         }

@@ -57,14 +57,7 @@ fn init() -> Console {
     let config = TABLE.get();
     septum_runtime::configure(config.kernel);
     uart::init();
-    let source = |number| {
-        Source::new(
-            config
-                .names
-                .get(number)
-                .map_or("septum", |padded: &[u8; _]| name(padded)),
-        )
-    };
+    let source = |number| Source::new(name_of(number).unwrap_or("septum"));
     Console {
         config,
         screen: Screen::new(uart::transmit),
@@ -77,6 +70,10 @@ fn init() -> Console {
         patience: Patience::new(time::ticks(PATIENCE)),
         tick_ordered: false,
     }
+}
+
+fn name_of(partition: usize) -> Option<&'static str> {
+    Some(name(&HEALTHS.get().all_partitions().nth(partition)?.name))
 }
 
 fn terminal(partition: usize) -> &'static Terminal {
@@ -265,10 +262,10 @@ impl Console {
     }
 
     fn set_focus(&mut self, position: usize) {
-        let _ = match self.config.names.get(position) {
-            Some(padded) if position < self.config.count as usize => {
+        let _ = match name_of(position) {
+            Some(name) => {
                 self.focus = position;
-                writeln!(Pen(self, OWN), "input goes to {}", name(padded))
+                writeln!(Pen(self, OWN), "input goes to {name}")
             }
             _ => writeln!(Pen(self, OWN), "no such partition"),
         };

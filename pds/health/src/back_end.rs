@@ -6,7 +6,6 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use septum_health::Debt;
 use septum_protocols::config::Served;
-use septum_protocols::id::PartitionId;
 use septum_protocols::journal::Kind;
 use septum_protocols::status::{Dma, Lack, Status};
 use septum_protocols::wiring::{STRIDE, health as wiring};
@@ -34,8 +33,8 @@ pub struct BackEnd {
 }
 
 fn devices(config: &Served) -> Option<&'static Dma> {
-    let owner = PartitionId::new(config.owner.checked_sub(1)?.into())?;
-    let page = wiring::STATUS + owner.index() as u64 * STRIDE;
+    let owner = u8::try_from(config.owner.checked_sub(1)?).ok()?;
+    let page = wiring::STATUS + u64::from(owner) * STRIDE;
     Some(&memory::atomics::<Status>(PdAddress(page)).dma)
 }
 

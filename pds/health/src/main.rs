@@ -63,8 +63,8 @@ fn init() -> Health {
     let config = TABLE.get();
     septum_runtime::configure(config.kernel);
     let mut partitions = [const { None }; MAX_PARTITIONS];
-    for id in PartitionId::all().take(config.count as usize) {
-        partitions[id] = Some(Partition::new(id, &config.partitions[id]));
+    for (id, supervised) in PartitionId::all().zip(config.all_partitions()) {
+        partitions[id] = Some(Partition::new(id, supervised));
     }
     let mut health = Health {
         partitions,
@@ -84,7 +84,8 @@ fn init() -> Health {
 
 impl Handler for Health {
     fn notified(&mut self, channels: ChannelSet) {
-        self.relays |= channels.0 >> wiring::RELAYS & ((1 << wiring::MAX_RELAYS) - 1);
+        let others = channels.0 & u64::MAX.wrapping_shl(TABLE.get().count);
+        self.relays |= others >> wiring::RELAYS & ((1 << wiring::MAX_RELAYS) - 1);
         self.review();
         if channels.contains(TIMER) && !septum_runtime::has_extensions() {
             TIMER.irq_ack();

@@ -12,7 +12,7 @@ use septum_iommu::riscv::Riscv;
 use septum_iommu::smmu500::Smmu500;
 use septum_iommu::smmuv3::Smmuv3;
 use septum_iommu::warden::{Parts, Warden};
-use septum_protocols::iommu::{Placed, Table, call, kind, wiring};
+use septum_protocols::iommu::{PciTree, Placed, Table, call, kind, wiring};
 use septum_protocols::status::Status;
 use septum_protocols::wiring::STRIDE;
 use septum_runtime::memory::{self, PdAddress, Region, Register};
@@ -23,6 +23,7 @@ const IRQ: Channel = Channel::new(wiring::IRQ);
 
 static TABLE: memory::Table<Table> = memory::Table::config();
 static DRIVERS: memory::Table<u64> = memory::Table::at(PdAddress(wiring::DRIVERS));
+static TREE: memory::Table<PciTree> = memory::Table::at(PdAddress(wiring::PCI_TREE));
 static PLACED: memory::Table<Placed> = memory::Table::at(PdAddress(wiring::PLACED));
 
 protection_domain!(main = main);
@@ -49,6 +50,7 @@ fn main() -> ! {
     septum_runtime::run(&mut Pd(Warden::new(Parts {
         table,
         drivers: *DRIVERS.get(),
+        tree: TREE.get(),
         placed,
         reports: core::array::from_fn(report),
         bus: &mut Hardware,
@@ -106,8 +108,17 @@ impl Handler for Pd<'_> {
         }
     }
 
-    fn protected(&mut self, broker: Channel, message: Message) -> Message {
-        let (partition, which, now) = (broker.index(), message.word(0), milliseconds());
+    fn protected(&mut self, caller: Channel, message: Message) -> Message {
+        // Nothing that a VMM says is taken for a broker's call.
+        if let Some(partition) = caller.index().checked_sub(wiring::VMMS) {
+            self.0.signal(
+                partition,
+                message.word(0),
+                zerocopy::transmute!(message.word(1)),
+            );
+            return Message::default();
+        }
+        let (partition, which, now) = (caller.index(), message.word(0), milliseconds());
         match call::Label::from_number(message.label()) {
             Some(call::Label::Open) => {
                 return Message::new(0, &[self.0.open(partition, which, now).into()]);

@@ -1,10 +1,10 @@
-//! The configuration space of PCI bus 0, which nothing but this PD maps. Names are those of the
+//! The configuration space of PCI, which nothing but this PD maps. Names are those of the
 //! PCI Express Base Specification.
 
 use core::mem::offset_of;
 
 use septum_protocols::iommu::wiring::PCI;
-use septum_protocols::iommu::{Device, Header, NONE};
+use septum_protocols::iommu::{Bridge, Device, Header, NONE, PciTree, Signalling};
 
 use crate::driver::Bus;
 
@@ -14,12 +14,18 @@ const HEADER_TYPE: u64 = 0x0c;
 const BARS: u64 = 0x10;
 const EXPANSION_ROM: u64 = 0x30;
 const CAPABILITIES: u64 = 0x34;
+const INTERRUPT: u64 = 0x3c;
+// In a bridge.
+const BUSES: u64 = 0x18;
+const WINDOWS: [u64; 2] = [0x20, 0x24];
+const PREFETCHABLE_HIGH: [u64; 2] = [0x28, 0x2c];
 
 const MEMORY_SPACE: u32 = 1 << 1;
 const BUS_MASTER: u32 = 1 << 2;
 const INTERRUPT_DISABLE: u32 = 1 << 10;
 const HAS_CAPABILITIES: u32 = 1 << 20;
 const MULTI_FUNCTION: u32 = 1 << 23;
+const IS_BRIDGE: u32 = 1 << 16;
 const BAR_IO: u32 = 1 << 0;
 const BAR_64: u32 = 1 << 2;
 
@@ -30,41 +36,111 @@ const MSI_X: u32 = 0x11;
 /// The milliseconds that a function-level reset may take.
 pub const RESET_TIME: u64 = 100;
 
-fn function(slot: u64, number: u64) -> u64 {
-    PCI + (slot << 15 | number << 12)
+/// The configuration space of the function with this requester ID.
+fn space(id: u64) -> u64 {
+    PCI + (id << 12)
 }
 
-/// Stops every function from decoding addresses, doing DMA and asserting its interrupt, whatever
-/// firmware has left on: one that nobody owns may share a line or addresses with one that is owned.
-pub fn silence_all(bus: &mut dyn Bus) {
+/// Stops every function on a bus from decoding addresses, doing DMA and asserting its interrupt,
+/// whatever firmware has left on: one that nobody owns may share a line or addresses with one that is
+/// owned. Its bridges lose their buses.
+fn silence(bus: &mut dyn Bus, number: u16) {
     const HOST_BRIDGE: u32 = 0x0600;
-    for slot in 0..32 {
-        let header = bus.read(function(slot, 0) + HEADER_TYPE);
+    for first in (0..32).map(|slot| u64::from(number) << 8 | slot << 3) {
+        let header = bus.read(space(first) + HEADER_TYPE);
         let has_more = header != u32::MAX && header & MULTI_FUNCTION != 0;
-        for at in (0..if has_more { 8 } else { 1 }).map(|number| function(slot, number)) {
+        for at in (first..first + if has_more { 8 } else { 1 }).map(space) {
             if bus.read(at) != u32::MAX && bus.read(at + CLASS) >> 16 != HOST_BRIDGE {
                 bus.write(at + COMMAND, INTERRUPT_DISABLE);
+                if bus.read(at + HEADER_TYPE) & IS_BRIDGE != 0 {
+                    bus.write(at + BUSES, 0);
+                }
             }
         }
     }
+}
+
+/// Silences all of PCI, and opens the ways to the functions that are in use.
+pub fn prepare(bus: &mut dyn Bus, tree: &PciTree) {
+    silence(bus, 0);
+    for bridge in tree.bridges.iter().take_while(|it| it.first_bus != 0) {
+        // If it stays shut, the functions behind it are found absent.
+        if is_port(bus, space(bridge.id.into())) {
+            open(bus, bridge);
+        }
+    }
+}
+
+/// Whether this is a root port or a switch's. Any other bridge passes on requests under its own ID.
+fn is_port(bus: &mut dyn Bus, at: u64) -> bool {
+    capability(bus, at, EXPRESS)
+        .is_some_and(|express| matches!(bus.read(express) >> 20 & 0xf, 4..=6))
+}
+
+fn open(bus: &mut dyn Bus, bridge: &Bridge) {
+    let at = space(bridge.id.into());
+    let buses =
+        u32::from(bridge.last_bus) << 16 | u32::from(bridge.first_bus) << 8 | bridge.id >> 8;
+    bus.write(at + BUSES, buses);
+    // A window is shut if it ends before it starts.
+    let bounds = bridge.windows.map(|it| match it.size {
+        0 => [0xfff0_0000, 0],
+        size => [it.base, it.base + size - 1],
+    });
+    for (register, [first, last]) in WINDOWS.into_iter().zip(bounds) {
+        bus.write(
+            at + register,
+            last as u32 & 0xfff0_0000 | first as u32 >> 16,
+        );
+    }
+    for (register, bound) in PREFETCHABLE_HIGH.into_iter().zip(bounds[1]) {
+        bus.write(at + register, (bound >> 32) as u32);
+    }
+    // Its own registers must not stay where firmware has put them, which may be a function's place.
+    for bar in [BARS, BARS + 4] {
+        bus.write(at + bar, u32::MAX);
+    }
+    silence(bus, bridge.first_bus);
+    bus.write(at + COMMAND, MEMORY_SPACE | BUS_MASTER | INTERRUPT_DISABLE);
+}
+
+/// The address of a capability of the function at `base`.
+fn capability(bus: &mut dyn Bus, base: u64, id: u32) -> Option<u64> {
+    if bus.read(base + COMMAND) & HAS_CAPABILITIES == 0 {
+        return None;
+    }
+    let mut offset = bus.read(base + CAPABILITIES) & 0xfc;
+    // No more fit, so a longer list is a loop.
+    for _ in 0..48 {
+        let at = (offset >= 0x40).then(|| base + u64::from(offset))?;
+        let word = bus.read(at);
+        if word & 0xff == id {
+            return Some(at);
+        }
+        offset = word >> 8 & 0xfc;
+    }
+    None
 }
 
 /// A function is absent, or is not as the board file describes it.
 #[derive(Debug)]
 pub struct Failed;
 
-/// The first function in a slot.
+/// A function that is in use.
 pub struct Function<'a> {
     base: u64,
     device: &'a Device,
+    /// Where its messages go, if it may send any.
+    doorbell: Option<u64>,
 }
 
 impl<'a> Function<'a> {
-    /// That of `device`, if it is on PCI.
-    pub fn of(device: &'a Device) -> Option<Self> {
+    /// That of the `device` with this index, if it is on PCI.
+    pub fn of(tree: &PciTree, index: usize, device: &'a Device) -> Option<Self> {
         (device.slot != NONE).then(|| Self {
-            base: function(device.slot.into(), 0),
+            base: space(tree.ids[index].into()),
             device,
+            doorbell: (tree.senders >> index & 1 != 0).then_some(tree.doorbell),
         })
     }
 
@@ -98,12 +174,6 @@ impl<'a> Function<'a> {
             }
         }
         bus.write(self.base + EXPANSION_ROM, 0);
-        for (capability, enable) in [(MSI, 1 << 16), (MSI_X, 1 << 31)] {
-            if let Some(at) = self.capability(bus, capability) {
-                let control = bus.read(at);
-                bus.write(at, control & !enable);
-            }
-        }
         self.enable(bus, false);
         Ok(masks)
     }
@@ -114,6 +184,19 @@ impl<'a> Function<'a> {
             let word = bus.read(self.base + offset);
             bus.write(to + offset, word);
         }
+        // The copy has its pin or its capabilities for messages, and never both.
+        let unused = match self.doorbell {
+            Some(_) => [Some(self.base + INTERRUPT), None],
+            None => [MSI, MSI_X].map(|id| capability(bus, self.base, id)),
+        };
+        for at in unused.into_iter().flatten() {
+            let next = if self.doorbell.is_some() {
+                0
+            } else {
+                bus.read(at) & 0xff00
+            };
+            bus.write(to + (at - self.base), next);
+        }
         for (index, mask) in masks.into_iter().enumerate() {
             bus.write(to + (offset_of!(Header, masks) + 4 * index) as u64, mask);
         }
@@ -121,10 +204,39 @@ impl<'a> Function<'a> {
 
     /// Allows or forbids its DMA and its interrupt. Its registers stay within reach.
     pub fn enable(&self, bus: &mut dyn Bus, on: bool) {
-        let rights = if on { BUS_MASTER } else { INTERRUPT_DISABLE };
+        let rights = match (on, self.doorbell) {
+            (true, None) => BUS_MASTER,
+            (true, Some(_)) => BUS_MASTER | INTERRUPT_DISABLE,
+            (false, _) => INTERRUPT_DISABLE,
+        };
+        self.signal(bus, Signalling::default());
         bus.write(self.base + COMMAND, MEMORY_SPACE | rights);
         // A read does not overtake the writes that the function has posted.
         bus.read(self.base + COMMAND);
+    }
+
+    /// Sets its capabilities for messages as its guest has, if it may send any. Whatever a message
+    /// says, it goes to the doorbell, where it can raise only a line of that guest.
+    pub fn signal(&self, bus: &mut dyn Bus, wanted: Signalling) {
+        const ENABLE_AND_COUNT: u16 = 0x71;
+        const ENABLE_AND_MASK: u16 = 0xc000;
+        const WIDE_ADDRESS: u32 = 1 << 23;
+        let (doorbell, wanted) = self.doorbell.map(|it| (it, wanted)).unwrap_or_default();
+        if let Some(at) = capability(bus, self.base, MSI) {
+            let is_wide = bus.read(at) & WIDE_ADDRESS != 0;
+            bus.write(at + 4, doorbell as u32);
+            if is_wide {
+                bus.write(at + 8, (doorbell >> 32) as u32);
+            }
+            bus.write(at + if is_wide { 12 } else { 8 }, wanted.data.into());
+            bus.write(at, u32::from(wanted.control & ENABLE_AND_COUNT) << 16);
+        }
+        if let Some(at) = capability(bus, self.base, MSI_X) {
+            bus.write(
+                at,
+                u32::from(wanted.extended_control & ENABLE_AND_MASK) << 16,
+            );
+        }
     }
 
     /// Starts a function-level reset, and says whether it has that. Nothing may touch it for
@@ -134,29 +246,12 @@ impl<'a> Function<'a> {
         const FLR_CAPABLE: u32 = 1 << 28;
         const DEVICE_CONTROL: u64 = 8;
         const INITIATE_FLR: u32 = 1 << 15;
-        let express = self.capability(bus, EXPRESS);
+        let express = capability(bus, self.base, EXPRESS);
         let able = express.filter(|at| bus.read(at + DEVICE_CAPABILITIES) & FLR_CAPABLE != 0);
         able.inspect(|at| {
             let control = bus.read(at + DEVICE_CONTROL) & 0xffff;
             bus.write(at + DEVICE_CONTROL, control | INITIATE_FLR);
         })
         .is_some()
-    }
-
-    fn capability(&self, bus: &mut dyn Bus, id: u32) -> Option<u64> {
-        if bus.read(self.base + COMMAND) & HAS_CAPABILITIES == 0 {
-            return None;
-        }
-        let mut offset = bus.read(self.base + CAPABILITIES) & 0xfc;
-        // No more fit, so a longer list is a loop.
-        for _ in 0..48 {
-            let at = (offset >= 0x40).then(|| self.base + u64::from(offset))?;
-            let word = bus.read(at);
-            if word & 0xff == id {
-                return Some(at);
-            }
-            offset = word >> 8 & 0xfc;
-        }
-        None
     }
 }

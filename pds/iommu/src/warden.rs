@@ -15,9 +15,11 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use septum_protocols::Bits;
-use septum_protocols::iommu::{Device, Header, MAX_DEVICES, NONE, Placed, Table, call, wiring};
+use septum_protocols::iommu::{
+    Device, Header, MAX_DEVICES, MAX_OWNERS, NONE, PciTree, Placed, Signalling, Table, call, wiring,
+};
 use septum_protocols::status::{Dma, Trouble};
-use septum_protocols::wiring::{MAX_PARTITIONS, STRIDE};
+use septum_protocols::wiring::STRIDE;
 
 use crate::driver::{Access, Bus, Driver, Flaw};
 use crate::pci::{self, Failed, Function};
@@ -47,10 +49,12 @@ pub struct Parts<'a> {
     pub table: &'a Table,
     /// The owners that are PDs, as bits.
     pub drivers: u64,
+    /// Where its devices are on PCI.
+    pub tree: &'a PciTree,
     /// Where the linker has put things.
     pub placed: Placed,
     /// What it shares with health, for each partition that lists a device.
-    pub reports: [Option<&'a Dma>; MAX_PARTITIONS],
+    pub reports: [Option<&'a Dma>; MAX_OWNERS],
     /// Its address space.
     pub bus: &'a mut dyn Bus,
     /// The IOMMU, if there is one.
@@ -77,10 +81,10 @@ impl<'a> Warden<'a> {
             has_news: false,
         };
         if warden.devices().any(|(_, device)| device.slot != NONE) {
-            pci::silence_all(warden.parts.bus);
+            pci::prepare(warden.parts.bus, warden.parts.tree);
         }
         for (index, device) in warden.devices() {
-            match warden.set_up(device) {
+            match warden.set_up(index, device) {
                 Ok(()) => warden.states[index] = State::Free,
                 Err(trouble) => Bits(device.users.into())
                     .for_each(|partition| warden.report(partition, device, trouble, flaw)),
@@ -110,11 +114,11 @@ impl<'a> Warden<'a> {
         })
     }
 
-    fn set_up(&mut self, device: &Device) -> Result<(), Trouble> {
+    fn set_up(&mut self, index: usize, device: &Device) -> Result<(), Trouble> {
         if self.parts.driver.is_none() && device.unprotected != device.users {
             return Err(Trouble::NoIommu);
         }
-        if let Some(function) = Function::of(device) {
+        if let Some(function) = Function::of(self.parts.tree, index, device) {
             let masks = function.set_up(self.parts.bus);
             let masks = masks.map_err(|Failed| Trouble::NoDevice)?;
             if device.attachable == 0 {
@@ -154,6 +158,19 @@ impl<'a> Warden<'a> {
             self.take_back(partition, index, device, now);
         }
         self.publish();
+    }
+
+    /// Answers a VMM, whose guest has written to the function that it sees in `slot`.
+    pub fn signal(&mut self, partition: usize, slot: u64, wanted: Signalling) {
+        for (index, device) in self.named(partition, call::FIXED) {
+            let is_meant =
+                u64::from(device.slot) == slot && self.states[index] == State::Open(partition);
+            if let Some(function) =
+                Function::of(self.parts.tree, index, device).filter(|_| is_meant)
+            {
+                function.signal(self.parts.bus, wanted);
+            }
+        }
     }
 
     /// Catches up with the hardware, and with health.
@@ -200,7 +217,7 @@ impl<'a> Warden<'a> {
         if self.states[index] == State::Broken || !self.connect(partition, index, Access::Blocked) {
             return;
         }
-        self.states[index] = match Function::of(device) {
+        self.states[index] = match Function::of(self.parts.tree, index, device) {
             Some(function) if function.reset(self.parts.bus) => {
                 State::Resetting(now + pci::RESET_TIME)
             }
@@ -215,7 +232,8 @@ impl<'a> Warden<'a> {
         let (state, bus) = (&mut self.states[index], &mut *self.parts.bus);
         // A function may need longer, and then does not answer yet.
         if matches!(*state, State::Resetting(until) if now > until)
-            && Function::of(device).is_some_and(|function| function.set_up(bus).is_ok())
+            && Function::of(self.parts.tree, index, device)
+                .is_some_and(|function| function.set_up(bus).is_ok())
         {
             *state = State::Draining;
         }
@@ -233,12 +251,14 @@ impl<'a> Warden<'a> {
     /// Changes what a device can reach, and says whether it could.
     fn connect(&mut self, partition: usize, index: usize, access: Access) -> bool {
         let device = &self.parts.table.devices[index];
-        let Parts { bus, driver, .. } = &mut self.parts;
+        let Parts {
+            bus, driver, tree, ..
+        } = &mut self.parts;
         let outcome = (driver.as_mut().filter(|_| device.stream != NONE)).map_or(Ok(()), |iommu| {
             iommu.connect(*bus, index, device.stream, access)
         });
         let done = outcome.is_ok();
-        if let Some(function) = Function::of(device) {
+        if let Some(function) = Function::of(tree, index, device) {
             function.enable(*bus, done && access != Access::Blocked);
         }
         if let Err(flaw) = outcome {

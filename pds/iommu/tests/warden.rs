@@ -77,9 +77,11 @@ fn table() -> Table {
 fn with(table: &Table, board: Board, test: impl FnOnce(&mut Warden, &RefCell<Board>, &[Dma; 2])) {
     let (board, reports) = (RefCell::new(board), <[Dma; 2]>::new_zeroed());
     let (mut bus, mut driver) = (Model(&board), Model(&board));
+    let tree = FromZeros::new_zeroed();
     let mut warden = Warden::new(Parts {
         table,
         drivers: 0,
+        tree: &tree,
         placed: Placed::default(),
         reports: std::array::from_fn(|partition| reports.get(partition)),
         bus: &mut bus,

@@ -37,7 +37,7 @@ impl Wording<'_> {
         let is_fault = event.kind.number() >= Kind::Faulted.number();
         let mark = if is_fault { "fault: " } else { "" };
         let say = &mut |rest: Arguments| line(format_args!("{subject}: {mark}{rest}"));
-        match (report, self.table.partitions.get(event.subject)) {
+        match (report, self.table.all_partitions().nth(event.subject)) {
             // A broker that must hide them leaves zeros.
             (Report::Registers(_, all), Some(partition)) if all.iter().any(|&it| it != 0) => {
                 let rows = registers::rows(all, partition.is_riscv != 0);
@@ -49,8 +49,8 @@ impl Wording<'_> {
 
     fn name_of(&self, child: usize) -> &str {
         let back_end = (self.table.back_ends).get(child.wrapping_sub(health::BACK_ENDS));
-        let mut partitions = self.table.partitions.iter();
-        match (child, self.table.partitions.get(child), back_end) {
+        let mut partitions = self.table.all_partitions();
+        match (child, self.table.all_partitions().nth(child), back_end) {
             (_, Some(partition), _) => name(&partition.name),
             (_, _, Some(back_end)) => name(&back_end.name),
             (health::IOMMU, ..) => "iommu",

@@ -12,6 +12,7 @@ use zerocopy::FromZeros;
 /// The lines for partition `a` on Arm, with functions `f` and `g`, and for `b` on RISC-V.
 fn lines(write: impl FnOnce(&Journal)) -> Vec<String> {
     let (journal, mut table) = (Journal::new_zeroed(), Health::new_zeroed());
+    table.count = 2;
     let [a, b, ..] = &mut table.partitions;
     (a.name[0], a.symbols, b.name[0], b.is_riscv, b.is_direct) = (b'a', 2, b'b', 1, 1);
     let symbol = |at| {

@@ -71,7 +71,8 @@ fn init() -> Pd {
         let address = wiring::MAILBOXES + manager as u64 * Mailbox::SIZE;
         Mailbox::new(words(address, Mailbox::SIZE)).filter(|_| table.rights[manager] != 0)
     };
-    let dumps = (healths.partitions.get(table.partition as usize)).is_some_and(|it| it.dumps != 0);
+    let dumps =
+        (healths.all_partitions().nth(table.partition as usize)).is_some_and(|it| it.dumps != 0);
     let memory = Memory {
         status: memory::atomics(PdAddress(wiring::STATUS)),
         operation: memory::atomics(PdAddress(wiring::STATUS + Operation::OFFSET)),

@@ -61,7 +61,7 @@ impl<'a, W: World> Steward<'a, W> {
         Some(Self {
             world,
             table,
-            name: &wording.table.partitions.get(partition)?.name,
+            name: &wording.table.all_partitions().nth(partition)?.name,
             memory,
             history: History::new(memory.journal, wording, partition),
             versions: [table.version; 3],

@@ -9,7 +9,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::boot::MAX_CORES;
+use crate::boot::{FIRST_CORES, MAX_CORES, MAX_THREADS};
 
 /// Four bytes that mark the kernel.
 pub const MAGIC: [u8; 4] = *b"SEPT";
@@ -32,11 +32,22 @@ pub const CORES: u64 = 0x2_8000;
 /// The size of a hart's memory.
 pub const CORE_STRIDE: u64 = 0x6000;
 /// The offset of the first thread's two pages: its state, and its specification.
-pub const THREADS: u64 = CORES + MAX_CORES as u64 * CORE_STRIDE;
+pub const THREADS: u64 = CORES + FIRST_CORES as u64 * CORE_STRIDE;
 /// The size of a thread's memory.
 pub const THREAD_STRIDE: u64 = 0x2000;
+/// The offset of the memory of the harts after the first eight. An image ends before those that
+/// have no threads.
+pub const MORE_CORES: u64 = THREADS + MAX_THREADS as u64 * THREAD_STRIDE;
 /// The offset of the [`Thread`] in a thread's memory.
 pub const THREAD: u64 = crate::boot::THREAD_SPEC + 0xc00;
+
+/// The offset of a hart's memory.
+pub const fn core(hart: usize) -> u64 {
+    match hart {
+        ..FIRST_CORES => CORES + hart as u64 * CORE_STRIDE,
+        _ => MORE_CORES + (hart - FIRST_CORES) as u64 * CORE_STRIDE,
+    }
+}
 
 const _: () = assert!(crate::boot::THREAD_SPEC + SPEC_SIZE <= THREAD);
 const SPEC_SIZE: u64 = size_of::<crate::boot::ThreadSpec>() as u64;
@@ -54,15 +65,19 @@ pub struct Platform {
     /// One more than its highest source.
     pub sources: u64,
     /// By hart: its M-mode context.
-    pub machine_contexts: [u32; MAX_CORES],
+    pub machine_contexts: [u32; FIRST_CORES],
     /// By hart: its S-mode context.
-    pub supervisor_contexts: [u32; MAX_CORES],
+    pub supervisor_contexts: [u32; FIRST_CORES],
     /// The 32-bit register that switches the board off, or 0.
     pub power_off_address: u64,
     /// What to write there.
     pub power_off_value: u64,
     /// What holds every PD. It uses only the entries from [`pmp::FIRST_FOR_PDS`].
     pub pd_pmp: Pmp,
+    /// The M-mode contexts of the harts after the first eight.
+    pub more_machine_contexts: [u32; MAX_CORES - FIRST_CORES],
+    /// Their S-mode contexts.
+    pub more_supervisor_contexts: [u32; MAX_CORES - FIRST_CORES],
 }
 
 /// What the board file says of the harts and the RAM, for the kernel to check at boot.

@@ -15,7 +15,7 @@ const UNPROTECTED: &str = r#"<device name="edu1" dma="unprotected"/>"#;
 const WRITTEN: &str = "7265676e61727473";
 
 /// A partition in which the courier acts out `lives`.
-fn courier(name: &str, number: u32, attributes: &str, devices: &str, lives: &str) -> String {
+pub fn courier(name: &str, number: u32, attributes: &str, devices: &str, lives: &str) -> String {
     let memory = if attributes.contains("memory") {
         ""
     } else {
@@ -28,7 +28,7 @@ fn courier(name: &str, number: u32, attributes: &str, devices: &str, lives: &str
     )
 }
 
-fn notes(members: &[&str]) -> String {
+pub fn notes(members: &[&str]) -> String {
     let member = |name| format!(r#"<member partition="{name}"/>"#);
     let members: String = members.iter().map(member).collect();
     format!(r#"<shared_memory name="notes" size="4KiB" cached="false">{members}</shared_memory>"#)

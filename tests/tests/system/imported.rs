@@ -2,17 +2,12 @@
 
 use std::process::Command;
 
-use septum_tests::{Platform, Session, built, on_platforms};
+use septum_tests::{Platform, Project, Session, built, on_platforms};
 
 use crate::actor;
 
-fn guests_run_on_an_imported_board(platform: Platform) {
-    let system = actor("a", 0, "describe; ring s")
-        + &actor("b", 1, "wait s")
-        + r#"<shared_memory name="s" size="4KiB">
-               <member partition="a" perms="rw"/><member partition="b" perms="r"/>
-             </shared_memory>"#;
-    let project = platform.project(&system);
+/// The path of a board file for QEMU's `virt` with so many cores.
+pub fn board_of_qemu(platform: Platform, project: &Project, cores: u32) -> &'static str {
     let (tree, board) = (project.path("qemu.dtb"), project.path("board.toml"));
     let (program, machine, cpu) = match platform.gic {
         0 => ("riscv64", "virt".into(), "rv64"),
@@ -25,7 +20,16 @@ fn guests_run_on_an_imported_board(platform: Platform) {
     let mut qemu = Command::new(format!("qemu-system-{program}"));
     qemu.args(["-M", &format!("{machine},dumpdtb={}", tree.display())])
         .args([
-            "-cpu", cpu, "-smp", "3", "-m", "512M", "-nic", "none", "-display", "none",
+            "-cpu",
+            cpu,
+            "-smp",
+            &cores.to_string(),
+            "-m",
+            "512M",
+            "-nic",
+            "none",
+            "-display",
+            "none",
         ]);
     Session::start(&mut qemu).finish(0);
     let mut import = Command::new(built("release/septum"));
@@ -38,7 +42,17 @@ fn guests_run_on_an_imported_board(platform: Platform) {
     )
     .finish(0);
 
-    let board = board.display().to_string().leak();
+    board.display().to_string().leak()
+}
+
+fn guests_run_on_an_imported_board(platform: Platform) {
+    let system = actor("a", 0, "describe; ring s")
+        + &actor("b", 1, "wait s")
+        + r#"<shared_memory name="s" size="4KiB">
+               <member partition="a" perms="rw"/><member partition="b" perms="r"/>
+             </shared_memory>"#;
+    let project = platform.project(&system);
+    let board = board_of_qemu(platform, &project, 3);
     let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
     let mut session = Session::start(&mut run);
     session.see("[b] s: rung");

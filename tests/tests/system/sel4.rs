@@ -1,6 +1,7 @@
 //! What only seL4 needs: a budget that suits its scheduler, and warnings of the RAM that it takes.
 
 mod gicv3;
+mod other_boards;
 mod sdk;
 
 use std::fs;

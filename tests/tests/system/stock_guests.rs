@@ -27,7 +27,7 @@ pub fn archive<const N: usize>(mut initrd: Vec<u8>, files: [(&str, Vec<u8>); N])
 
 /// The counts of each core in the line of `/proc/interrupts` that ends in `name`.
 #[track_caller]
-fn interrupts(session: &mut Session, name: &str) -> Vec<u64> {
+pub fn interrupts(session: &mut Session, name: &str) -> Vec<u64> {
     let table = session.shell("cat /proc/interrupts");
     let line = table.lines().find(|line| line.trim_end().ends_with(name));
     let (_, counts) = line

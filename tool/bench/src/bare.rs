@@ -27,6 +27,7 @@ fn image(board: &Board, bytes: Vec<u8>) -> Image {
         load_addr: board.memory.base,
         has_header: true,
         spins: false,
+        needs_firmware: false,
         log: None,
         kernel_faults: None,
     }

@@ -90,7 +90,9 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
             };
             let board = Board::find(name, Path::new(""))?.cut_to(cores)?;
             (args.chart.iter()).try_for_each(|chart| septum_host::files::spare_inputs(chart))?;
-            let has_kernel = !on_sel4 || board.microkit.is_some() || args.target.board.is_some();
+            let has_kernel = !on_sel4
+                || board.microkit.is_some() && board.has_portable_guests()
+                || args.target.board.is_some();
             if !(has_kernel && (is_named || args.groups.is_empty())) {
                 continue;
             }

@@ -72,7 +72,8 @@ impl Board {
 
     /// Whether software can turn it off.
     pub fn can_power_off(&self) -> bool {
-        (self.riscv.as_ref()).is_none_or(|platform| platform.power_off.is_some())
+        self.cpus.release.is_empty()
+            && (self.riscv.as_ref()).is_none_or(|platform| platform.power_off.is_some())
     }
 
     /// Whether the kernel takes a guest's interrupts, to be injected through list registers.

@@ -6,13 +6,14 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use crate::arch::Arch;
-use crate::controller::InterruptController;
+use crate::controller::{InterruptController, PrivateLines};
 use crate::device::Device;
 use crate::extent::Extent;
 use crate::loader::Loader;
+use crate::node::Node;
 use crate::qemu::Qemu;
 use crate::ram::Reserved;
-use crate::{dma, eemi, hazards, pmu, riscv, ways};
+use crate::{dma, eemi, hazards, pmu, riscv, uart, ways};
 
 /// seL4 puts its first task's objects at the top of RAM, and they take under half of this.
 pub const KEPT_AT_THE_TOP: u64 = 32 << 20;
@@ -30,8 +31,13 @@ pub struct Board {
     pub arch: Arch,
     /// Present if Microkit has a kernel for it.
     pub microkit: Option<Microkit>,
-    /// The UART that the console takes by default, and in whose place guests see an emulated one.
+    /// The UART that the console takes by default, or `none`.
     pub console: String,
+    /// The kind of UART that guests see in its place.
+    pub(crate) guest_uart: Option<uart::Shown>,
+    /// That UART, if it is not the console's twin.
+    #[serde(skip)]
+    pub(crate) stand_in: Option<(String, Device)>,
     /// What loads the image on the real board.
     pub loader: Option<Loader>,
     /// The first bank of RAM.
@@ -59,10 +65,13 @@ pub struct Board {
     pub pmu: Option<pmu::Pmu>,
     /// The GIC or the PLIC.
     pub interrupt_controller: InterruptController,
+    /// On Arm, the lines that each core has to itself.
+    #[serde(default)]
+    pub private_lines: PrivateLines,
     /// Present if DMA can be confined.
     pub iommu: Option<dma::Iommu>,
     /// The PCI host bridge, if it has one.
-    pub pci: Option<dma::Pci>,
+    pub pci: Option<crate::pci::Pci>,
     /// Room for the devices that Septum adds.
     pub spare: Spare,
     /// Present if firmware controls its clocks, resets and pins.
@@ -70,7 +79,11 @@ pub struct Board {
     /// Fixed clocks, in hertz.
     #[serde(default)]
     pub clocks: BTreeMap<String, u32>,
+    /// Nodes without registers, such as fixed regulators, that a guest gets if its devices refer to them.
+    #[serde(default)]
+    pub nodes: BTreeMap<String, Node>,
     /// By the names that system files use.
+    #[serde(default)]
     pub devices: BTreeMap<String, Device>,
     /// Present if QEMU models it.
     pub qemu: Option<Qemu>,
@@ -83,7 +96,8 @@ pub struct Microkit {
     /// Its name in the SDK.
     pub board: String,
     /// RAM that seL4 leaves free, for health's log. `septum run` must know where that is, and
-    /// seL4 places other regions only as it boots.
+    /// seL4 places other regions only as it boots. By default it is 3 MiB below the end of RAM.
+    #[serde(default)]
     pub log: u64,
     free_from: Option<u64>,
     /// The TTC that health takes, if the SDK's kernel lets no PD use the core's physical timer.
@@ -105,6 +119,19 @@ pub struct Cpus {
     pub compatible: String,
     /// The MPIDR affinity of each core, by its number.
     pub ids: Vec<u64>,
+    /// Each core's model, if they differ.
+    #[serde(default)]
+    pub models: Vec<String>,
+    /// If they wait in a spin table: the address that releases each. `--cores` does not cut this.
+    #[serde(default)]
+    pub release: Vec<u64>,
+}
+
+impl Cpus {
+    /// A core's model.
+    pub fn model(&self, core: usize) -> &str {
+        self.models.get(core).unwrap_or(&self.compatible)
+    }
 }
 
 /// The last level of cache, which the cores share.
@@ -158,11 +185,6 @@ impl Board {
         );
         self.cpus.ids.truncate(cores);
         Ok(self)
-    }
-
-    /// The device in whose place a guest sees an emulated UART.
-    pub fn default_uart(&self) -> &Device {
-        &self.devices[&self.console]
     }
 
     /// Every bank, lowest first.

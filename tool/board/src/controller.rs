@@ -12,7 +12,7 @@ pub const FIRST_SPI: u32 = 32;
 pub const REDISTRIBUTOR_SIZE: u64 = 0x2_0000;
 
 /// The interrupt controller and its register frames.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
 pub enum InterruptController {
     /// A GICv2 with the virtualization extensions.
@@ -34,8 +34,13 @@ pub enum InterruptController {
         lines: u32,
         /// `GICD`.
         distributor: Extent,
-        /// The `GICR` frames of all cores.
+        /// The first region of `GICR` frames.
         redistributors: Extent,
+        /// The other regions.
+        #[serde(default)]
+        more_redistributors: Vec<Extent>,
+        /// The distance between two redistributors, if that is more than their size.
+        redistributor_stride: Option<u64>,
     },
     /// RISC-V's platform-level interrupt controller.
     Plic {
@@ -98,8 +103,9 @@ impl InterruptController {
             Self::Gicv3 {
                 distributor,
                 redistributors,
+                ref more_redistributors,
                 ..
-            } => vec![distributor, redistributors],
+            } => [&[distributor, redistributors], &more_redistributors[..]].concat(),
             Self::Plic { registers, .. } => vec![registers],
         }
     }
@@ -122,6 +128,49 @@ impl InterruptController {
             ],
             Self::Plic { registers, .. } => [registers, Extent::new(0, 0)],
         }
+    }
+}
+
+/// The board's numbers for the private lines that Septum uses. Guests see the standard's.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[allow(missing_docs, reason = "the names are the architecture's")]
+pub struct PrivateLines {
+    pub maintenance: u8,
+    pub hypervisor_timer: u8,
+    pub virtual_timer: u8,
+    pub physical_timer: u8,
+}
+
+impl Default for PrivateLines {
+    /// Those of Arm's Base System Architecture.
+    fn default() -> Self {
+        Self {
+            maintenance: 25,
+            hypervisor_timer: 26,
+            virtual_timer: 27,
+            physical_timer: 30,
+        }
+    }
+}
+
+impl PrivateLines {
+    /// All four.
+    pub fn numbers(self) -> [u8; 4] {
+        [
+            self.maintenance,
+            self.hypervisor_timer,
+            self.virtual_timer,
+            self.physical_timer,
+        ]
+    }
+
+    /// Those that differ from the standard's: that one's number, and the board's.
+    pub fn moved(self) -> impl Iterator<Item = [u8; 2]> {
+        let pairs = Self::default().numbers().into_iter().zip(self.numbers());
+        pairs
+            .filter(|(standard, own)| standard != own)
+            .map(Into::into)
     }
 }
 

@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use crate::extent::Extent;
 use crate::line::Irq;
-use crate::{dma, eemi};
+use crate::node::{Node, Property};
+use crate::{dma, eemi, uart};
 
 /// A device that can be given to a partition.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -28,6 +29,11 @@ pub struct Device {
     /// More properties for its node.
     #[serde(default)]
     pub properties: BTreeMap<String, Property>,
+    /// The nodes below its own.
+    #[serde(default)]
+    pub children: BTreeMap<String, Node>,
+    /// How the console drives it, if it is a UART that Septum does not know.
+    pub uart: Option<uart::Description>,
     /// The devices without which it cannot work.
     #[serde(default)]
     pub needs: Vec<String>,
@@ -39,7 +45,7 @@ pub struct Device {
     /// Present if it does DMA.
     pub dma: Option<dma::Master>,
     /// Present if it is on the PCI bus.
-    pub pci: Option<dma::Function>,
+    pub pci: Option<crate::pci::Function>,
     /// What QEMU needs to model a device that does DMA.
     #[serde(default)]
     pub qemu: Vec<String>,
@@ -98,25 +104,6 @@ pub struct RegisterWrite {
     pub offset: u64,
     /// What is written.
     pub value: u32,
-}
-
-/// The value of a device-tree property.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(
-    untagged,
-    expecting = "a Boolean, a 32-bit number, a string, or a list of either"
-)]
-pub enum Property {
-    /// An empty property if true, and none if false.
-    Flag(bool),
-    /// One number.
-    Cell(u32),
-    /// Several numbers.
-    Cells(Vec<u32>),
-    /// One string.
-    Text(String),
-    /// Several strings.
-    Texts(Vec<String>),
 }
 
 impl Device {

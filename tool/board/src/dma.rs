@@ -1,12 +1,9 @@
-//! What a board file says of DMA: the IOMMU, the PCI bus, and the devices behind them.
+//! What a board file says of DMA: the IOMMU, and the devices behind it.
 
 use serde::Deserialize;
 
 use crate::extent::Extent;
 use crate::line::Irq;
-
-/// The size of one bus in ECAM.
-pub(crate) const BUS_SIZE: u64 = 0x10_0000;
 
 /// What stands between devices and memory.
 #[derive(Debug, Deserialize)]
@@ -51,24 +48,6 @@ pub enum Kind {
     Smmu500,
 }
 
-/// A PCI host bridge.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Pci {
-    /// All of its configuration space.
-    pub config: Extent,
-    /// Whether DMA sees the caches.
-    #[serde(default)]
-    pub coherent: bool,
-}
-
-impl Pci {
-    /// The configuration space of bus 0.
-    pub fn root_bus(&self) -> Extent {
-        Extent::new(self.config.base, BUS_SIZE)
-    }
-}
-
 /// How a device does DMA.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -87,18 +66,4 @@ pub struct Busy {
     pub offset: u64,
     /// The bits.
     pub mask: u32,
-}
-
-/// The first function of a slot on bus 0.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Function {
-    /// From 0 to 31.
-    pub slot: u32,
-    /// Its vendor ID.
-    pub vendor: u16,
-    /// Its device ID.
-    pub device: u16,
-    /// The BAR that decodes each of its `regs`.
-    pub bars: Vec<usize>,
 }

@@ -9,7 +9,7 @@ use crate::board::Board;
 use crate::check::check;
 
 /// The boards that are built into the command, by name.
-pub const BUILT_IN: [(&str, &str); 5] = [
+pub const BUILT_IN: [(&str, &str); 8] = [
     (
         "qemu_virt_aarch64",
         include_str!("../../../boards/qemu_virt_aarch64.toml"),
@@ -24,6 +24,12 @@ pub const BUILT_IN: [(&str, &str); 5] = [
     ),
     ("zcu102", include_str!("../../../boards/zcu102.toml")),
     ("icicle", include_str!("../../../boards/icicle.toml")),
+    ("raspi4b", include_str!("../../../boards/raspi4b.toml")),
+    (
+        "imx8mp_evk",
+        include_str!("../../../boards/imx8mp_evk.toml"),
+    ),
+    ("versal", include_str!("../../../boards/versal.toml")),
 ];
 
 impl Board {
@@ -50,11 +56,16 @@ impl Board {
 
     /// Reads and checks the text of a board file.
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        let board = Self {
+        let mut board = Self {
             name: name.into(),
             ..toml::from_str(text)?
         };
         check(&board)?;
+        board.add_stand_in()?;
+        let end = board.banks().last().map_or(0, |bank| bank.end());
+        if let Some(microkit) = board.microkit.as_mut().filter(|it| it.log == 0) {
+            microkit.log = end.saturating_sub(3 << 20);
+        }
         Ok(board)
     }
 }

@@ -35,5 +35,6 @@ pub fn image(planned: &Planned, layout: Layout) -> Image {
         load_addr: layout.load_addr,
         has_header: !planned.model.board.kernel_is_firmware(),
         spins: false,
+        needs_firmware: false,
     }
 }

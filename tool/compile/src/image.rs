@@ -22,6 +22,8 @@ pub struct Image {
     pub has_header: bool,
     /// Whether its cores wait for each other in loops that never yield, as SMP seL4's do.
     pub spins: bool,
+    /// Whether it runs in S-mode, and so needs firmware below it.
+    pub needs_firmware: bool,
     /// What health records, if there is such a PD.
     pub log: Option<Box<Log>>,
     /// The physical address of the kernel's count of unhandled faults.

@@ -1,10 +1,12 @@
 //! A board, as the linker wants to know it.
 
+use septum_board::pci::MsiKind;
 use septum_board::ram::Reserved;
 use septum_board::{Board, InterruptController};
-use septum_link::{Controller, Machine, Riscv};
+use septum_link::{Controller, Its, Machine, Riscv};
 use septum_microkit::Target;
 use septum_model::Model;
+use septum_protocols::boot::Sender;
 
 /// What Microkit's rules need to know of the model's board.
 pub fn target(model: &Model) -> Target {
@@ -29,16 +31,19 @@ pub fn machine(model: &Model, reserved: &[Reserved]) -> Machine {
         },
         InterruptController::Gicv3 {
             distributor,
-            redistributors,
+            redistributor_stride,
             ..
         } => Controller::Gicv3 {
             distributor: distributor.range(),
-            redistributors: redistributors.range(),
+            redistributors: (board.interrupt_controller.frames()[1..].iter())
+                .map(|it| it.range())
+                .collect(),
+            stride: redistributor_stride.unwrap_or(0),
         },
         InterruptController::Plic { .. } => Controller::Plic(riscv(board)),
     };
     let console = model.shown_uart();
-    let uart = console.regs[0];
+    let uart = console.map(|uart| uart.regs[0]);
     let mut owned = model
         .partitions
         .iter()
@@ -53,10 +58,31 @@ pub fn machine(model: &Model, reserved: &[Reserved]) -> Machine {
         ram_start: board.memory.base,
         cpus: board.cpus.ids.clone(),
         controller,
-        uart: (!owned.any(|regs| regs.pages().overlaps(uart))).then_some(uart.base),
-        boot_uart: uart.base,
-        uart_kind: console.uart_code(),
+        uart: (uart.filter(|&uart| !owned.any(|regs| regs.pages().overlaps(uart))))
+            .map(|uart| uart.base),
+        boot_uart: uart.map(|uart| uart.base),
+        port: console.and_then(|uart| uart.port()).unwrap_or_default(),
+        release: board.cpus.release.clone(),
+        moved_lines: board.private_lines.moved().collect(),
+        its: its(model),
     }
+}
+
+/// Each device may raise all the lines that its partition has for messages: the guest deals them out.
+fn its(model: &Model) -> Option<Its> {
+    let msi = model.msi().filter(|msi| msi.kind == MsiKind::Its)?;
+    let senders = model.partitions.iter().flat_map(|partition| {
+        let lines = partition.message_lines();
+        partition.senders().map(move |function| Sender {
+            device: msi.first_id + u32::from(function.id()),
+            first: lines.start as u16,
+            end: lines.end as u16,
+        })
+    });
+    Some(Its {
+        registers: msi.regs.range(),
+        senders: senders.collect(),
+    })
 }
 
 /// What the linker needs of a board that has a PLIC.

@@ -86,6 +86,10 @@ impl Job {
         let plan = septum_update::provision(plan, (&model, &placement), &finder, report)?;
 
         let target = (sel4.as_ref()).map_or_else(|| machine::target(&model), |sel4| sel4.target);
+        report.stage(|report| {
+            plan.check_names(&model.plain, report);
+            Some(())
+        })?;
         septum_microkit::check(&plan.system, &target, report);
         (!report.has_errors()).then_some(Planned {
             model,
@@ -148,6 +152,7 @@ impl Job {
         }
         if kernel == septum_plan::Kernel::Sel4 {
             sel4::check_prefills(model, report);
+            sel4::check_domains(plain, report);
         }
         if report.has_errors() {
             // No later stage will get to them.

@@ -1,130 +1,162 @@
-//! An Arm board's cores and GIC.
+//! An Arm board's cores.
 
 use anyhow::{Context, Result, bail, ensure};
-use septum_board::extent::{Extent, PAGE};
-use septum_board::{FIRST_SPI, Irq, Trigger};
+use septum_board::FIRST_SPI;
+use septum_board::extent::Extent;
 use septum_protocols::boot::MAX_CORES;
 
-use super::notation::{CHECK, hex, list, quoted, range};
+use super::gic;
+use super::notation::{CHECK, hex, list, quoted};
 use super::platform::Platform;
 use super::tree::{Node, Tree};
 
-/// The most lines that a board file's GIC can have.
-pub const MOST_LINES: u32 = 992;
-
-const GICV2: [&str; 3] = ["arm,gic-400", "arm,cortex-a15-gic", "arm,cortex-a7-gic"];
 const ARMV7: [&str; 3] = ["arm,cortex-a7", "arm,cortex-a9", "arm,cortex-a15"];
+const PSCI: [&str; 3] = ["arm,psci", "arm,psci-0.2", "arm,psci-1.0"];
 
-fn line(cells: &[u32]) -> Option<Irq> {
-    let &[0, spi, flags, ..] = cells else {
-        return None;
-    };
-    let trigger = match flags & 3 {
-        0 => Trigger::Level,
-        _ => Trigger::Edge,
-    };
-    let irq = spi.checked_add(FIRST_SPI).filter(|&irq| irq < MOST_LINES)?;
-    Some(Irq { irq, trigger })
+/// The boards that QEMU models, by their `compatible`: its `-machine`, and what else that needs.
+const MACHINES: [(&str, &str, &str); 4] = [
+    (
+        "xlnx,zynqmp-zcu102",
+        "xlnx-zcu102",
+        "hypervisor = \"virtualization=on\"\nneeds_tree = true\nargs = [\"-audio\", \"none\"]\n",
+    ),
+    (
+        "raspberrypi,4-model-b",
+        "raspi4b",
+        "ram = 0x8000_0000\ncores = 4\nuarts = [0xfe20_1000, 0xfe21_5040]\n",
+    ),
+    (
+        "fsl,imx8mp-evk",
+        "imx8mp-evk",
+        "needs_tree = true\nvirtual_interrupts_from = [10, 0, 3]\nuarts = [0x3086_0000, 0x3089_0000, 0x3088_0000, 0x30a6_0000]\n",
+    ),
+    (
+        "xlnx-versal-virt",
+        "xlnx-versal-virt",
+        "cores = 4\nargs = [\"-audio\", \"none\"]\n",
+    ),
+];
+
+/// A property of one or two cells.
+fn number(core: &Node, name: &str) -> Result<u64> {
+    match core.cells(name)[..] {
+        [low] => Ok(low.into()),
+        [high, low] => Ok(u64::from(high) << 32 | u64::from(low)),
+        _ => bail!("{} has no `{name}` of one or two cells", core.path),
+    }
 }
 
-fn cores(tree: &Tree) -> Result<(String, String)> {
-    let all = Vec::from_iter(tree.of_type("cpu"));
-    let model = all[0].text("compatible").unwrap_or("arm,armv8");
+fn model<'a>(core: &Node<'a>) -> &'a str {
+    core.text("compatible").unwrap_or("arm,armv8")
+}
+
+/// `[cpus]`, and the words of any spin table.
+fn cores(tree: &Tree, all: &[&Node]) -> Result<(String, Vec<u64>)> {
+    let first = model(all[0]);
     ensure!(
         !all[0].is(&ARMV7),
-        "its cores, `{model}`, have only 32 bits; give QEMU `-cpu cortex-a53`, for example"
+        "its cores, `{first}`, have only 32 bits; give QEMU `-cpu cortex-a53`, for example"
     );
-    let mut ids = Vec::new();
-    for core in all.iter().take(MAX_CORES) {
-        let (path, method) = (&core.path, core.text("enable-method"));
-        ensure!(
-            all.len() == 1 || method == Some("psci"),
-            "{path} is not started through PSCI, which the kernel needs"
+    let mut table = format!("\n[cpus]\ncompatible = {}\n", quoted(first));
+    let taken = &all[..all.len().min(MAX_CORES)];
+    if taken.iter().any(|core| model(core) != first) {
+        table += &format!(
+            "models = {}\n",
+            list(taken.iter().map(|core| quoted(model(core))))
         );
-        ids.push(hex(match core.cells("reg")[..] {
-            [low] => low.into(),
-            [high, low] => u64::from(high & 0xff) << 32 | u64::from(low),
-            _ => bail!("{path} has no `reg` of one or two cells"),
-        }));
     }
-    let mut table = format!("\n[cpus]\ncompatible = {}\n", quoted(model));
     if all.len() > MAX_CORES {
         table += &format!(
             "{CHECK}the kernel takes {MAX_CORES} of the {} cores.\n",
             all.len()
         );
     }
-    Ok((table + &format!("ids = {}\n", list(ids)), model.into()))
-}
+    let mut ids = Vec::new();
+    for core in taken {
+        let id = number(core, "reg")?;
+        ensure!(
+            id & !0xff_00ff_ffff == 0,
+            "`reg` of {} is more than an MPIDR's affinity",
+            core.path
+        );
+        ids.push(hex(id));
+    }
+    table += &format!("ids = {}\n", list(ids));
 
-/// The GIC's frames, by their keys.
-fn frames(gic: &Node, is_qemu: bool) -> Result<Vec<(&'static str, Extent)>> {
-    let (path, mut regs) = (&gic.path, gic.regs.clone());
+    let spins = all
+        .iter()
+        .any(|core| core.text("enable-method") == Some("spin-table"));
+    let has_psci = tree.nodes.iter().any(|node| node.is(&PSCI));
+    // The first core is running already.
+    for core in &all[1..] {
+        match core.text("enable-method") {
+            Some("spin-table") => {}
+            Some("psci") if !spins => {}
+            None if has_psci && !spins => {}
+            None => bail!(
+                "{} has no `enable-method`, and no PSCI firmware starts it",
+                core.path
+            ),
+            Some("psci") => bail!(
+                "{} is started through PSCI, and others by a spin table",
+                core.path
+            ),
+            Some(other) => bail!(
+                "{} is started by `{other}`, and not through PSCI or a spin table",
+                core.path
+            ),
+        }
+    }
+    if !spins {
+        return Ok((table, Vec::new()));
+    }
     ensure!(
-        regs.iter().all(|frame| frame.is_valid()),
-        "`reg` of {path} is empty or beyond 40 address bits"
+        all.len() <= MAX_CORES,
+        "more than {MAX_CORES} cores wait in its spin table"
     );
-    if !gic.is(&GICV2) {
-        ensure!(regs.len() >= 2, "{path} has no redistributors");
-        let keys = ["distributor", "redistributors"].into_iter();
-        return Ok(keys.zip(regs.into_iter().map(Extent::pages)).collect());
-    }
-    // QEMU leaves the hypervisor's frames out unless it is asked for EL2.
-    if is_qemu && regs.len() == 2 {
-        let distributor = regs[0].base;
-        regs.extend([0x3_0000, 0x4_0000].map(|offset| Extent::new(distributor + offset, PAGE)));
-    }
-    let [distributor, real, control, seen, ..] = regs[..] else {
-        bail!("{path} lacks the two frames for virtualization in its `reg`");
-    };
-    let interface = |frame: Extent| match frame.size {
-        0x2_0000 => frame,
-        _ => Extent::new(frame.base, 2 * PAGE),
-    };
-    Ok(vec![
-        ("distributor", distributor.pages()),
-        ("cpu_interface", interface(real)),
-        ("virtual_control", control.pages()),
-        ("virtual_cpu_interface", interface(seen)),
-    ])
+    let release = all.iter().map(|core| number(core, "cpu-release-addr"));
+    let release = release.collect::<Result<Vec<_>>>()?;
+    table += &format!("release = {}\n", list(release.iter().copied().map(hex)));
+    Ok((table, release))
 }
 
 pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
-    let (mut tables, model) = cores(tree)?;
-    let gic = (tree.find(&["arm,gic-v3"]).or_else(|| tree.find(&GICV2)))
-        .context("it has no GICv2, GICv3 or PLIC")?;
+    let works = |core: &&Node| core.text("status").is_none_or(|it| !it.starts_with("fail"));
+    let all = Vec::from_iter(tree.of_type("cpu").filter(works));
+    let first = model(all.first().context("all of its cores have failed")?);
     let is_virt = tree.root().is(&["linux,dummy-virt"]);
-    let (version, frames) = (if gic.is(&GICV2) { 2 } else { 3 }, frames(gic, is_virt)?);
-    tables += &format!("\n[interrupt_controller]\nkind = \"gicv{version}\"\n");
-    tables.extend(
-        frames
-            .iter()
-            .map(|(key, at)| format!("{key} = {}\n", range(*at))),
-    );
+    let (mut tables, release) = cores(tree, &all)?;
+    let gic = gic::find(tree, is_virt)?;
+    tables += &gic::private_lines(tree, &gic, all.len().min(MAX_CORES));
+    tables += &gic.table;
 
-    // Only a name from this list goes on QEMU's command line.
-    let mut known = ["cortex-a35", "cortex-a57", "cortex-a72"].into_iter();
-    let cpu = (known.find(|cpu| model.ends_with(cpu))).unwrap_or("cortex-a53");
-    let machine = if is_virt {
-        Some(format!("\"virt,gic-version={version}\""))
+    let qemu = if is_virt {
+        // Only a name from this list goes on QEMU's command line.
+        let mut known = ["cortex-a35", "cortex-a57", "cortex-a72"].into_iter();
+        let cpu = (known.find(|cpu| first.ends_with(cpu))).unwrap_or("cortex-a53");
+        let version = gic.version;
+        Some(format!(
+            "machine = \"virt,gic-version={version}\"\nhypervisor = \"virtualization=on\"\ncpu = \"{cpu}\"\n"
+        ))
     } else {
-        let zcu102 = "\"xlnx-zcu102\"\nneeds_tree = true\nargs = [\"-audio\", \"none\"]";
-        (tree.root().is(&["xlnx,zynqmp-zcu102"])).then(|| zcu102.into())
+        let known = MACHINES.iter().find(|(model, ..)| tree.root().is(&[model]));
+        known.map(|(_, machine, rest)| format!("machine = \"{machine}\"\n{rest}"))
     };
+    let words = release
+        .into_iter()
+        .map(|word| (Extent::new(word, 8), "the spin table"));
     Ok(Platform {
         arch: "aarch64",
         tables,
-        controller: gic,
-        line,
+        controller: gic.node,
+        line: gic::line,
         first_line: FIRST_SPI,
         lines: None,
-        kept: frames.into_iter().map(|(_, frame)| frame).collect(),
+        kept: gic.frames,
+        reserved: words
+            .chain(gic.unused.into_iter().map(|frame| (frame, "the GIC")))
+            .collect(),
         loader: (!is_virt).then_some("u-boot"),
-        qemu: machine.map(|machine| {
-            format!(
-                "program = \"qemu-system-aarch64\"\nmachine = {machine}\n\
-                 hypervisor = \"virtualization=on\"\ncpu = \"{cpu}\"\n"
-            )
-        }),
+        qemu: qemu.map(|rest| format!("program = \"qemu-system-aarch64\"\n{rest}")),
     })
 }

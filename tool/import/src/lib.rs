@@ -5,13 +5,19 @@
 #![forbid(unsafe_code)]
 
 mod arm;
+mod clocks;
+mod contents;
 mod devices;
+mod gic;
+mod interrupts;
 mod memory;
 mod notation;
 mod platform;
 mod riscv;
 mod spare;
+mod table;
 mod tree;
+mod uarts;
 
 use std::io::{Write, stdout};
 use std::path::Path;
@@ -21,15 +27,16 @@ use dtoolkit::model::DeviceTree;
 use septum_board::Board;
 use septum_host::files;
 
-use self::memory::{banks, reserved};
+pub use self::memory::Bank;
+use self::memory::{banks, reserved, reserved_key};
 use self::notation::{CHECK, hex, list, quoted, range};
 use self::spare::{spare_lines, spare_window};
 use self::tree::{Node, Tree};
 
-/// Writes the board file to `output`, or prints it.
-pub fn import(path: &Path, output: Option<&Path>) -> Result<()> {
+/// Writes the board file to `output`, or prints it. Any `memory` takes the place of the tree's.
+pub fn import(path: &Path, memory: &[Bank], output: Option<&Path>) -> Result<()> {
     output.map_or(Ok(()), |output| files::keep_apart(output, path))?;
-    let text = board_file(&septum_device_tree::load(path)?);
+    let text = board_file(&septum_device_tree::load(path)?, memory);
     let text = text.with_context(|| format!("cannot import {}", path.display()))?;
     match output {
         Some(output) => files::replace(output, text.as_bytes())?,
@@ -40,7 +47,7 @@ pub fn import(path: &Path, output: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
-fn board_file(source: &DeviceTree) -> Result<String> {
+fn board_file(source: &DeviceTree, memory: &[Bank]) -> Result<String> {
     let tree = Tree::new(source)?;
     let first = tree.of_type("cpu").next().context(
         "it has no cores under /cpus; give a board's whole tree, not an overlay or a fragment",
@@ -49,8 +56,12 @@ fn board_file(source: &DeviceTree) -> Result<String> {
         true => riscv::platform(&tree)?,
         false => arm::platform(&tree)?,
     };
-    let banks = banks(&tree)?;
+    let banks = banks(&tree, memory)?;
+    let reserved = reserved(source, &tree, &banks, &platform.reserved);
     platform.kept.extend(&banks);
+    platform
+        .kept
+        .extend(reserved.iter().map(|(place, _)| place));
     let devices = devices::list_all(&tree, &platform)?;
     let (lines, spare) = spare_lines(&tree, &platform)?;
 
@@ -62,6 +73,11 @@ fn board_file(source: &DeviceTree) -> Result<String> {
         platform.arch
     );
     text.extend(platform.loader.map(|name| format!("loader = \"{name}\"\n")));
+    if devices.console == septum_board::uart::NONE {
+        text += &format!(
+            "{CHECK}Septum knows none of its UARTs. Give one a `uart` table, and name it here.\n"
+        );
+    }
     text += &format!("console = \"{}\"\n", devices.console);
     text += &format!("memory = {}\n", range(banks[0]));
     if banks.len() > 1 {
@@ -71,7 +87,7 @@ fn board_file(source: &DeviceTree) -> Result<String> {
         );
     }
     text += &format!("{CHECK}firmware may keep RAM that the tree does not reserve.\n");
-    text += &reserved(source, &tree, &banks);
+    text += &reserved_key(&reserved);
     text += &platform.tables;
     if platform.lines.is_none() {
         text += &format!("{CHECK}the tree does not say how many lines the GIC has.\n");
@@ -80,7 +96,7 @@ fn board_file(source: &DeviceTree) -> Result<String> {
     text += &format!(
         "\n{CHECK}the tree has nothing here. No device may drive these lines.\n\
          [spare]\nwindow = {}\nirqs = {{ first = {}, count = {} }}\n",
-        range(spare_window(&tree)?),
+        range(spare_window(&tree, &platform.kept)?),
         spare.start,
         spare.len()
     );

@@ -18,6 +18,8 @@ pub struct Platform<'a> {
     pub lines: Option<u32>,
     /// Registers that are the kernel's.
     pub kept: Vec<Extent>,
+    /// RAM or registers that nobody may have, each with its holder.
+    pub reserved: Vec<(Extent, &'static str)>,
     pub loader: Option<&'static str>,
     /// The body of `[qemu]`, for a machine that QEMU has.
     pub qemu: Option<String>,

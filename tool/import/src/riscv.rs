@@ -93,8 +93,12 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
             "its harts' numbers do not count up from 0"
         );
     }
+    ensure!(
+        tree.find(&["thead,c900-plic"]).is_none(),
+        "its T-Head cores have a CLINT without `mtime` or 64-bit registers, which the kernel needs"
+    );
     let plic = (tree.find(&PLIC)).context("it has no PLIC; an APLIC is not supported")?;
-    let clint = (tree.find(&CLINT)).context("it has no CLINT; an ACLINT is not supported")?;
+    let clint = (tree.find(&CLINT)).context("it lists no CLINT, whose timers the kernel needs")?;
     let sources = plic.cell("riscv,ndev").filter(|&count| count < 1024);
     let sources = sources.context("its PLIC has no `riscv,ndev` below 1024")?;
     let modes = modes(tree, plic, &harts)?;
@@ -153,6 +157,7 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
         first_line: FIRST_SOURCE,
         lines: Some(sources + 1),
         kept: [clint, registers].into_iter().chain(switch).collect(),
+        reserved: Vec::new(),
         loader: (tree.root().is(&["microchip,mpfs"])).then_some("hss"),
         qemu: machine.map(|(_, body)| (*body).into()),
     })

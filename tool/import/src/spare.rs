@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail, ensure};
-use septum_board::extent::{Extent, LARGE_PAGE};
+use anyhow::{Context, Result, ensure};
+use septum_board::extent::{ADDRESS_LIMIT, Extent, LARGE_PAGE};
 
-use super::arm;
+use super::gic;
 use super::platform::Platform;
 use super::tree::Tree;
 
@@ -14,8 +14,8 @@ const SPARE_LINES: u32 = 16;
 
 /// The number of lines, and the longest run of them that no node has.
 pub fn spare_lines(tree: &Tree, platform: &Platform) -> Result<(u32, std::ops::Range<u32>)> {
-    let all = tree.nodes.iter().filter_map(|node| tree.interrupts(node));
-    let ours = (all.flatten()).filter(|(controller, _)| controller.is_same(platform.controller));
+    let ours =
+        (tree.all_interrupts()).filter(|(controller, _)| controller.is_same(platform.controller));
     let used =
         BTreeSet::from_iter(ours.filter_map(|(_, cells)| Some((platform.line)(&cells)?.irq)));
     let longest = |lines: u32| {
@@ -28,15 +28,21 @@ pub fn spare_lines(tree: &Tree, platform: &Platform) -> Result<(u32, std::ops::R
     let (lines, run) = match platform.lines {
         Some(lines) => longest(lines),
         None if longest(least).1.len() >= SPARE_LINES as usize => longest(least),
-        None => longest((least + 32).min(arm::MOST_LINES)),
+        None => longest((least + 32).min(gic::MOST_LINES)),
     };
     ensure!(!run.is_empty(), "it leaves no interrupt line spare");
     Ok((lines, run))
 }
 
-/// A hole below 4 GiB, as large as can be found.
-pub fn spare_window(tree: &Tree) -> Result<Extent> {
-    let taken = Vec::from_iter(tree.nodes.iter().flat_map(|node| node.regs.clone()));
+/// A hole below 4 GiB, as large as can be found, or else the first above.
+pub fn spare_window(tree: &Tree, kept: &[Extent]) -> Result<Extent> {
+    let taken = Vec::from_iter(
+        tree.nodes
+            .iter()
+            .flat_map(|node| node.regs.iter())
+            .chain(kept)
+            .copied(),
+    );
     let holes = Extent::new(0, 1 << 32).less(&taken);
     for size in [256 << 20, 32 << 20, LARGE_PAGE] {
         let mut places = holes
@@ -47,5 +53,6 @@ pub fn spare_window(tree: &Tree) -> Result<Extent> {
             return Ok(place);
         }
     }
-    bail!("it leaves no 2 MiB of addresses spare below 4 GiB")
+    let above = Extent::new(1 << 32, ADDRESS_LIMIT - (1 << 32));
+    (above.first_fit(256 << 20, 256 << 20, &taken)).context("it leaves no addresses spare")
 }

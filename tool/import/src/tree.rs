@@ -6,27 +6,24 @@ use anyhow::{Result, ensure};
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use dtoolkit::{Node as _, Property};
 use septum_board::extent::Extent;
-use septum_device_tree::{rows, widths};
+use septum_device_tree::widths;
 
 const MOST_NODES: usize = 8192;
-/// The most bytes of strings, or cells of references, that a property may have.
-const LONGEST_LIST: usize = 2048;
-/// The most rows of `reg` or `ranges` that are followed.
-const MOST_ROWS: usize = 32;
+/// The most bytes of a property. Firmware and tables that are longer are nothing that Septum reads.
+pub const LONGEST: usize = 16 << 10;
 
 /// A node. Its path is printable.
 pub struct Node<'a> {
     pub raw: &'a DeviceTreeNode,
     pub path: String,
-    pub parent: Option<usize>,
+    parent: Option<usize>,
+    children: Vec<usize>,
     /// Its `reg`, if all of that is in the cores' address space.
     pub regs: Vec<Extent>,
     /// Whether it is enabled, and every node above it.
     pub is_enabled: bool,
-    /// The phandle of the controller that its `interrupts` go to.
-    interrupt_parent: Option<u32>,
-    /// Where its children's addresses are on its own bus: from, to and size.
-    windows: Vec<[u64; 3]>,
+    /// Where its children's addresses are on its own bus: from, to and size, in the order of the first.
+    windows: Vec<[u128; 3]>,
 }
 
 /// Every node, each after its parent.
@@ -37,7 +34,7 @@ pub struct Tree<'a> {
 
 /// A property's strings, if that is what it holds.
 pub fn texts(value: &[u8]) -> Option<Vec<&str>> {
-    let value = Some(value).filter(|value| value.len() <= LONGEST_LIST)?;
+    let value = Some(value).filter(|value| value.len() <= LONGEST)?;
     let text = std::str::from_utf8(value.strip_suffix(b"\0")?).ok()?;
     let is_text = |text: &&str| !text.is_empty() && !text.contains(char::is_control);
     text.split('\0')
@@ -62,6 +59,23 @@ impl<'a> Node<'a> {
     pub fn cells(&self, name: &str) -> Vec<u32> {
         let words = self.value(name).unwrap_or_default().as_chunks().0;
         words.iter().map(|&word| u32::from_be_bytes(word)).collect()
+    }
+
+    /// A property as rows of numbers, of one to four cells each.
+    fn rows<const N: usize>(&self, name: &str, widths: [usize; N]) -> Vec<[u128; N]> {
+        if !widths.iter().all(|width| (1..=4).contains(width)) {
+            return Vec::new();
+        }
+        let row = |cells: &[u32]| {
+            let mut cells = cells.iter();
+            widths.map(|width| {
+                (cells.by_ref().take(width)).fold(0, |n, &cell| n << 32 | u128::from(cell))
+            })
+        };
+        self.cells(name)
+            .chunks_exact(widths.iter().sum())
+            .map(row)
+            .collect()
     }
 
     pub fn cell(&self, name: &str) -> Option<u32> {
@@ -103,43 +117,58 @@ impl<'a> Tree<'a> {
             raw,
             path: String::new(),
             parent,
+            children: Vec::new(),
             regs: Vec::new(),
             is_enabled: true,
-            interrupt_parent: None,
             windows: Vec::new(),
         };
-        node.interrupt_parent = node.cell("interrupt-parent");
         if let Some(bus) = parent.map(|parent| &self.nodes[parent]) {
             node.path = format!("{}/{}", bus.path, raw.name());
             let status = node.text("status");
             node.is_enabled = bus.is_enabled && status.is_none_or(|s| matches!(s, "okay" | "ok"));
-            node.interrupt_parent = node.interrupt_parent.or(bus.interrupt_parent);
             let ([outer, size], [inner, length]) = (widths(bus.raw), widths(raw));
             node.windows = match node.value("ranges") {
-                Some([]) => vec![[0, 0, u64::MAX]],
-                _ => rows(raw, "ranges", [inner, outer, length]),
+                Some([]) => vec![[0, 0, u128::MAX]],
+                _ => node.rows("ranges", [inner, outer, length]),
             };
-            node.windows.truncate(MOST_ROWS);
-            let reg = rows(raw, "reg", [outer, size]);
-            let place = |&[base, size]: &[u64; 2]| Some(Extent::new(self.up(bus, base)?, size));
-            let regs = (reg.len() <= MOST_ROWS).then(|| reg.iter().map(place).collect());
-            node.regs = Option::flatten(regs).unwrap_or_default();
+            node.windows.sort_unstable();
+            // What has more than 64 bits is past every limit.
+            let narrow = |number| u64::try_from(number).unwrap_or(u64::MAX);
+            let place = |[base, size]: [u128; 2]| {
+                Some(Extent::new(narrow(self.up(bus, base)?), narrow(size)))
+            };
+            let regs: Option<_> = node
+                .rows("reg", [outer, size])
+                .into_iter()
+                .map(place)
+                .collect();
+            node.regs = regs.unwrap_or_default();
         }
         let phandle = node.cell("phandle").or(node.cell("linux,phandle"));
         self.phandles.extend(phandle.map(|handle| (handle, index)));
         self.nodes.push(node);
+        parent
+            .into_iter()
+            .for_each(|bus| self.nodes[bus].children.push(index));
         raw.children()
             .try_for_each(|child| self.add(child, Some(index)))
     }
 
     /// Translates an address on `bus` to the cores' address space.
-    fn up(&self, bus: &Node, address: u64) -> Option<u64> {
+    fn up(&self, bus: &Node, address: u128) -> Option<u128> {
+        /// How many windows may start inside the one that has an address.
+        const NESTED: usize = 64;
         let Some(parent) = bus.parent else {
             return Some(address);
         };
-        let outer = bus.windows.iter().find_map(|&[from, to, size]| {
-            to.checked_add(address.checked_sub(from).filter(|&offset| offset < size)?)
-        });
+        let below = &bus.windows[..bus.windows.partition_point(|window| window[0] <= address)];
+        let outer = below
+            .iter()
+            .rev()
+            .take(NESTED)
+            .find_map(|&[from, to, size]| {
+                to.checked_add(Some(address - from).filter(|&offset| offset < size)?)
+            });
         self.up(&self.nodes[parent], outer?)
     }
 
@@ -169,33 +198,28 @@ impl<'a> Tree<'a> {
         (self.nodes.iter()).filter(move |node| node.text("device_type") == Some(kind))
     }
 
+    pub fn children<'s>(&'s self, node: &'s Node) -> impl Iterator<Item = &'s Node<'a>> {
+        node.children.iter().map(|&index| &self.nodes[index])
+    }
+
     /// A list of references, each followed by as many cells as its target's `width` property says.
-    pub fn references(
-        &self,
-        node: &Node,
-        name: &str,
-        width: &str,
-    ) -> Option<Vec<(&Node<'a>, Vec<u32>)>> {
+    pub fn references(&self, node: &Node, name: &str, width: &str) -> Option<Vec<Specifier<'_>>> {
         let (cells, mut found) = (node.cells(name), Vec::new());
-        let mut rest = Some(&cells[..]).filter(|cells| cells.len() <= LONGEST_LIST)?;
+        let mut rest = Some(&cells[..]).filter(|cells| cells.len() <= LONGEST / 4)?;
         while let Some((&phandle, after)) = rest.split_first() {
             let target = self.target(phandle)?;
+            let count = if width.is_empty() {
+                0
+            } else {
+                target.cell(width)?
+            };
             let arguments;
-            (arguments, rest) = after.split_at_checked(target.cell(width)? as usize)?;
+            (arguments, rest) = after.split_at_checked(count as usize)?;
             found.push((target, arguments.to_vec()));
         }
         Some(found)
     }
-
-    /// A node's interrupts, each with its controller. `None` if they make no sense.
-    pub fn interrupts(&self, node: &Node) -> Option<Vec<(&Node<'a>, Vec<u32>)>> {
-        let cells = node.cells("interrupts");
-        if node.has("interrupts-extended") || cells.is_empty() {
-            return self.references(node, "interrupts-extended", "#interrupt-cells");
-        }
-        let controller = self.target(node.interrupt_parent?)?;
-        let width = controller.cell("#interrupt-cells")? as usize;
-        let each = |one: &[u32]| (controller, one.to_vec());
-        (cells.len().checked_rem(width)? == 0).then(|| cells.chunks(width).map(each).collect())
-    }
 }
+
+/// A node that is referred to, and the cells that it is told.
+pub type Specifier<'a> = (&'a Node<'a>, Vec<u32>);

@@ -35,6 +35,8 @@ const PDS: [&str; 15] = [
 ];
 /// The broker that makes only seL4's calls.
 pub const PORTABLE_BROKER: &str = "portable/irq-broker";
+/// The broker for a partition that has many lines.
+pub const WIDE_BROKER: &str = "wide/irq-broker";
 /// The built-in Linux's initrd.
 pub const INITRD: &str = "guests/linux/initrd.cpio";
 
@@ -138,7 +140,11 @@ impl Install {
     pub fn essentials(board: &Board) -> Vec<String> {
         let own = board.can_run_firmware().then_some("firmware-monitor");
         let own = own.or(board.has_portable_guests().then_some(PORTABLE_BROKER));
-        let pds = PDS.into_iter().chain(own).map(|name| format!("{name}.elf"));
+        let pds = PDS
+            .into_iter()
+            .chain([WIDE_BROKER])
+            .chain(own)
+            .map(|name| format!("{name}.elf"));
         [kernel(board)].into_iter().chain(pds).collect()
     }
 

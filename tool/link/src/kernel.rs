@@ -7,8 +7,8 @@ use std::ops::Range;
 use septum_microkit::elf::{Elf, Segment};
 use septum_microkit::{Arch, Config, PAGE, Perms};
 use septum_protocols::boot::{self, BootInfo, Complaint, CoreHeader, Header};
+use septum_protocols::port::{Port, Write};
 use septum_protocols::sel4::Labels;
-use septum_protocols::uart;
 use septum_source::Diagnostics;
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -98,15 +98,15 @@ impl Kernel {
             let stack = base + boot::CORE_STACK;
             space.fresh(stack, boot::CORE_STACK_SIZE, &[], Perms::RW, colors)?;
         }
+        let mut absent = None;
         for core in 0..boot::MAX_CORES {
-            let colors = coloring.of_core(core as u32);
-            space.fresh(
-                boot::core(core) + boot::CORE_SHARED,
-                PAGE,
-                &[],
-                Perms::RW,
-                colors,
-            )?;
+            let address = boot::core(core) + boot::CORE_SHARED;
+            if let Some(page) = absent {
+                space.map(address, page..page + PAGE, Perms::RW)?;
+                continue;
+            }
+            let page = space.fresh(address, PAGE, &[], Perms::RW, coloring.of_core(core as u32))?;
+            absent = (core >= machine.cpus.len()).then_some(page);
         }
         space.threads(threads)?;
         let mut candidates = threads.candidates.clone();
@@ -114,7 +114,7 @@ impl Kernel {
         space.constant(boot::CANDIDATES, candidates.as_bytes())?;
         space.boot_info(machine, config, threads, regions)?;
 
-        let cores = std::array::from_fn(|core| CoreHeader {
+        let header = header(space.memory.load_addr(), |core| CoreHeader {
             mpidr: machine.cpus.get(core).copied().unwrap_or(u64::MAX),
             page_table: Some(core as u32)
                 .filter(runs)
@@ -122,7 +122,7 @@ impl Kernel {
         });
         copies.push(memory.load_addr());
         for copy in copies {
-            write_headers(machine, cores, copy, memory);
+            write_headers(machine, &header, copy, memory);
         }
         let complaint = memory.load_addr() + boot::COMPLAINT_OFFSET as u64;
         memory.write(complaint, complaint_for(machine, status).as_bytes());
@@ -156,8 +156,8 @@ pub(crate) fn common_info(
         } else {
             Labels::RELEASE
         },
-        boot_uart: machine.boot_uart,
-        uart_kind: machine.uart_kind.into(),
+        boot_uart: machine.boot_uart.unwrap_or(0),
+        port: machine.port,
         lines: threads.lines,
         ..FromZeros::new_zeroed()
     }
@@ -175,18 +175,38 @@ fn validate(elf: Elf) -> Result<Elf, String> {
     Ok(elf)
 }
 
+pub(crate) fn header(load_address: u64, core: impl Fn(usize) -> CoreHeader) -> Header {
+    Header {
+        load_address,
+        cores: std::array::from_fn(&core),
+        more_cores: std::array::from_fn(|at| core(boot::FIRST_CORES + at)),
+    }
+}
+
 fn complaint_for(machine: &Machine, faults: u64) -> Complaint {
-    let kind = uart::Kind::from_code(machine.uart_kind.into());
-    let (layout, (control, wake_up)) = (kind.layout(), kind.wake_up().unwrap_or_default());
+    let Port {
+        room,
+        switch_on,
+        width,
+        send,
+        ..
+    } = machine.port;
+    let address = |offset: u32| machine.boot_uart.map_or(0, |base| base + u64::from(offset));
+    let has_switch = switch_on != Write::default() && width == 4;
     Complaint {
-        status: machine.boot_uart + layout.status,
-        data: machine.boot_uart + layout.data,
-        can_send: layout.can_send.into(),
-        has_room: (layout.can_send & !layout.inverted).into(),
-        width: layout.width,
+        status: address(room.offset),
+        data: address(send),
+        can_send: (room.set | room.clear).into(),
+        has_room: room.set.into(),
+        width: width.into(),
         faults,
-        control: machine.boot_uart + control,
-        wake_up: wake_up.into(),
+        control: if has_switch {
+            address(switch_on.offset)
+        } else {
+            0
+        },
+        wake_up: switch_on.value.into(),
+        kept: switch_on.keep.into(),
     }
 }
 
@@ -212,12 +232,7 @@ fn ram_ends(
 }
 
 /// Fills in the first page of the copy of the kernel that is at `copy`.
-fn write_headers(
-    machine: &Machine,
-    cores: [CoreHeader; boot::MAX_CORES],
-    copy: u64,
-    memory: &mut Memory,
-) {
+fn write_headers(machine: &Machine, header: &Header, copy: u64, memory: &mut Memory) {
     let load_address = memory.load_addr();
     for (field, value) in [
         (TEXT_OFFSET, load_address - machine.ram_start),
@@ -226,10 +241,6 @@ fn write_headers(
     ] {
         memory.write(copy + field, &value.to_le_bytes());
     }
-    let header = Header {
-        load_address,
-        cores,
-    };
     memory.write(copy + boot::HEADER_OFFSET as u64, header.as_bytes());
 }
 
@@ -265,14 +276,14 @@ impl KernelSpace<'_> {
         let image = self.memory.load_addr();
         // A core turns its MMU on while it runs from the first page's physical address.
         self.map(image, image..image + PAGE, Perms::RX)?;
-        let around = [
-            machine.ram[0].start..image,
-            image + PAGE..machine.ram[0].end,
-        ];
-        around
+        let mut parts = machine
+            .ram
             .iter()
-            .chain(&machine.ram[1..])
-            .try_for_each(|ram| self.map(ram.start, ram.clone(), Perms::RW))
+            .flat_map(|ram| match ram.contains(&image) {
+                true => vec![ram.start..image, image + PAGE..ram.end],
+                false => vec![ram.clone()],
+            });
+        parts.try_for_each(|ram| self.map(ram.start, ram, Perms::RW))
     }
 
     fn threads(&mut self, threads: &Threads) -> Result<(), Full> {
@@ -321,7 +332,16 @@ impl KernelSpace<'_> {
         threads: &Threads,
         regions: &BTreeMap<String, Frames>,
     ) -> Result<(), Full> {
+        let its = machine.its.as_ref().map(|its| {
+            let tables = its.lay_out(machine.cpus.len(), self.memory)?;
+            Ok(boot::Its {
+                registers: self.device(&its.registers)?,
+                ..tables
+            })
+        });
+        let its = its.transpose()?;
         let mut info = common_info(machine, config, threads, self.memory);
+        info.its = its.unwrap_or(info.its);
         info.color_stride = self.coloring.stride().unwrap_or(0);
         info.ram_ends = ram_ends(machine, regions, self.memory);
         match &machine.controller {
@@ -339,14 +359,27 @@ impl KernelSpace<'_> {
             Controller::Gicv3 {
                 distributor,
                 redistributors,
+                stride,
             } => {
                 info.gicd = self.device(distributor)?;
-                info.gicr = self.device(redistributors)?;
-                info.gicr_size = redistributors.end - redistributors.start;
+                (info.gicr, info.gicr_stride) = (self.next_device, *stride);
+                for (entry, region) in info.gicr_regions.iter_mut().zip(redistributors) {
+                    *entry = [self.device(region)? - info.gicr, region.end - region.start];
+                }
             }
             Controller::Plic(_) => {}
         }
-        info.boot_uart = self.device(&(machine.boot_uart..machine.boot_uart + 1))?;
+        info.private_lines = std::array::from_fn(|line| line as u8);
+        for &[standard, own] in &machine.moved_lines {
+            info.private_lines[usize::from(standard)] = own;
+        }
+        info.lacks_firmware = (!machine.release.is_empty()).into();
+        for (entry, &word) in info.release.iter_mut().zip(&machine.release) {
+            *entry = self.device(&(word..word + 8))?;
+        }
+        if let Some(uart) = machine.boot_uart {
+            info.boot_uart = self.device(&(uart..uart + 1))?;
+        }
         info.uart = machine.uart.map_or(0, |_| info.boot_uart);
         let bytes = [info.as_bytes(), self.memory.loads().as_bytes()].concat();
         self.constant(boot::BOOT_INFO, &bytes)

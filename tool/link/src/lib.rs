@@ -9,6 +9,7 @@
 mod alarms;
 mod candidates;
 mod colors;
+mod crowds;
 mod filler;
 mod frames;
 mod free;
@@ -19,6 +20,7 @@ mod kernel;
 mod lines;
 mod machine;
 mod memory;
+mod messages;
 mod monitors;
 mod processors;
 mod regions;
@@ -38,12 +40,14 @@ use septum_source::Diagnostics;
 pub use alarms::Alarm;
 pub use candidates::Candidate;
 pub use colors::{Coloring, Colors};
+pub use crowds::Crowd;
 pub use filler::Filler;
 pub use frames::Frames;
 pub use free::share_out;
 pub use held::Held;
 pub use io::IoSpaces;
 pub use machine::{Controller, Machine};
+pub use messages::Its;
 pub use monitors::Monitor;
 pub use processors::Processors;
 pub use regulators::Regulator;
@@ -90,6 +94,8 @@ pub struct Additions {
     pub processors: Vec<Processors>,
     /// Who starts whom.
     pub held: Vec<Held>,
+    /// Who has lines without a channel of their own.
+    pub crowds: Vec<Crowd>,
 }
 
 /// Reports what the embedded kernel cannot do on `machine`, without reading any file.
@@ -166,6 +172,9 @@ pub fn lay_out(
     }
     for held in &additions.held {
         held.grant(&mut threads);
+    }
+    for crowd in &additions.crowds {
+        crowd.grant(&mut threads);
     }
     for regulator in &additions.regulators {
         regulator.grant(&mut threads);

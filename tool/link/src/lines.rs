@@ -1,7 +1,7 @@
 //! Which lines of the GIC each core checks, enables and hands on.
 
 use septum_gic::intid::{FIRST_SPI, HYPERVISOR_TIMER, MAINTENANCE, PHYSICAL_TIMER, VIRTUAL_TIMER};
-use septum_protocols::boot::{CoreLines, LINES, Owner, ThreadSpec, cap, flag};
+use septum_protocols::boot::{CROWDED, CoreLines, LINES, Owner, ThreadSpec, cap, flag};
 use septum_protocols::extension;
 use septum_protocols::id::ThreadId;
 use zerocopy::FromZeros;
@@ -42,7 +42,9 @@ pub(crate) fn of_core(core: u32, threads: &Threads) -> CoreLines {
     // A shared line may be routed to any core, and reaches its receiver from there.
     for (line, spec) in threads.lines.iter().enumerate().filter(|it| it.1.used != 0) {
         let is_here = threads.specs[usize::from(spec.thread)].0.core == core;
-        if is_here || line >= FIRST_SPI.into() {
+        if spec.used == CROWDED {
+            insert(&mut lines.needed, line);
+        } else if is_here || line >= FIRST_SPI.into() {
             lines.owners[line] = owner(spec.thread.into(), spec.channel);
         }
         if is_here {

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use septum_microkit::{Arch, Target};
+use septum_protocols::port::Port;
 
 use crate::Riscv;
 
 /// A board, as the embedded kernel sees it. Addresses are physical.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
-    /// The banks of RAM, lowest first. The image goes in the first.
+    /// The banks of RAM, lowest first.
     pub ram: Vec<Range<u64>>,
     /// Where RAM starts, with what firmware keeps. Boot loaders count from there.
     pub ram_start: u64,
@@ -20,9 +21,16 @@ pub struct Machine {
     /// A UART that the kernel may print on.
     pub uart: Option<u64>,
     /// The same UART, even if a partition owns it: where the kernel says why it starts nothing.
-    pub boot_uart: u64,
-    /// Its [`septum_protocols::uart::Kind`].
-    pub uart_kind: u32,
+    pub boot_uart: Option<u64>,
+    /// How it is driven.
+    pub port: Port,
+    /// If the cores wait in a spin table: the word that releases each, in use or not. Such a board
+    /// has no firmware to call.
+    pub release: Vec<u64>,
+    /// The private lines that the board numbers otherwise than Arm's standard: that one's, and its own.
+    pub moved_lines: Vec<[u8; 2]>,
+    /// The ITS, if any device signals through it.
+    pub its: Option<crate::Its>,
 }
 
 /// The interrupt controller.
@@ -43,8 +51,10 @@ pub enum Controller {
     Gicv3 {
         /// GICD.
         distributor: Range<u64>,
-        /// Every core's GICR.
-        redistributors: Range<u64>,
+        /// The regions of GICRs.
+        redistributors: Vec<Range<u64>>,
+        /// The distance between two of those, or 0 if each tells its own size.
+        stride: u64,
     },
     /// A PLIC, and so a RISC-V board.
     Plic(Riscv),
@@ -95,10 +105,11 @@ impl Controller {
             Self::Gicv3 {
                 distributor,
                 redistributors,
-            } => vec![
-                ("distributor", distributor),
-                ("redistributors", redistributors),
-            ],
+                ..
+            } => {
+                let regions = redistributors.iter().map(|it| ("redistributors", it));
+                regions.chain([("distributor", distributor)]).collect()
+            }
             Self::Plic(board) => {
                 let aliases = board.aliases.iter().map(|alias| ("alias of RAM", alias));
                 aliases.chain([("CLINT", &board.clint)]).collect()

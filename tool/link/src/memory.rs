@@ -62,7 +62,8 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    /// All of `ram` but `fixed`, with an empty image at the foot of the first bank's largest gap.
+    /// All of `ram` but `fixed`, with an empty image at the foot of the largest gap in the first bank
+    /// that is no sliver between reserved ranges.
     /// An image that boots with no loader takes the lowest gap instead, of those that have `ample`.
     pub fn new(
         ram: &[Range<u64>],
@@ -73,7 +74,8 @@ impl Memory {
         fixed.iter().for_each(|range| free.remove(range));
 
         // Loaders keep the start of RAM for themselves until they jump to the image.
-        let first = ram.first().cloned().unwrap_or_default();
+        let is_roomy = |piece: &&Range<u64>| piece.end - piece.start >= 16 * LARGE_PAGE;
+        let first = (ram.iter().find(is_roomy).or(ram.first()).cloned()).unwrap_or_default();
         let lowest = first.start + u64::from(ample.is_none());
         let rooms = free
             .within(&first)

@@ -97,8 +97,8 @@ fn check_machine(machine: &Machine) -> Result<(), String> {
         ));
     }
     let uart = uart.map(|uart| uart..uart.saturating_add(1));
-    // The four devices share what is left of the kernel's address space.
-    let largest = (KERNEL_LIMIT - DEVICES) / 8;
+    // The devices share what is left of the kernel's address space.
+    let largest = (KERNEL_LIMIT - DEVICES) / 12;
     for (name, frame) in controller
         .kernel_frames()
         .into_iter()

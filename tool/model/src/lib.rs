@@ -8,6 +8,7 @@
 mod elements;
 
 mod model;
+mod pci_layout;
 mod rules;
 mod system;
 
@@ -25,6 +26,7 @@ pub use elements::shared_device::{Class, Client, SharedDevice};
 pub use elements::shared_memory::{Member, Purpose, SharedMemory, Who};
 pub use elements::update::Update;
 pub use model::Model;
+pub use pci_layout::Bridge;
 pub use rules::dma::UNPROTECTED_HELP;
 pub use rules::doorbells::{Ring, needs_relay};
 pub use rules::unconfined::Knowledge;

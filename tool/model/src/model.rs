@@ -23,6 +23,8 @@ pub struct Model {
     pub shared_devices: Vec<SharedDevice>,
     /// The plain PDs that own devices, and then Septum's drivers.
     pub drivers: Vec<Driver>,
+    /// The PCI bridges on the way to those devices, each before those behind it.
+    pub bridges: Vec<crate::Bridge>,
     /// The plain Microkit elements.
     pub plain: septum_microkit::System,
 }
@@ -33,8 +35,8 @@ impl Model {
         !self.partitions.is_empty() || self.confined().next().is_some()
     }
 
-    /// The UART on which the user sees the system: the console's, or else the board's first.
-    pub fn shown_uart(&self) -> &Device {
-        self.console.as_ref().unwrap_or(self.board.default_uart())
+    /// The UART on which the user sees the system: the console's, or else the board's, if it has one.
+    pub fn shown_uart(&self) -> Option<&Device> {
+        self.console.as_ref().or(self.board.console_uart())
     }
 }

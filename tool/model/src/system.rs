@@ -108,9 +108,10 @@ pub fn read(
     plain.span = Some(root.span());
     let board = board.or_else(|| read_board(root, dialect, folder, report))?;
     let board = blame(board.cut_to(cores), None, report)?;
-    let partitions: Vec<_> = all("partition")
+    let mut partitions: Vec<_> = all("partition")
         .map(|e| partition::read(e, &board, report))
         .collect();
+    let bridges = crate::pci_layout::arrange(&board, &mut partitions, report);
     let drivers = all(PD).filter_map(|it| driver::read(it, &board, &mut plain, report));
     let mut drivers = Vec::from_iter(drivers);
     let shared = all("shared_memory")
@@ -142,6 +143,7 @@ pub fn read(
         shared,
         shared_devices,
         drivers,
+        bridges,
         plain,
     };
     rules::check(&model, root, console_span, report);

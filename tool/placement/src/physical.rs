@@ -233,7 +233,7 @@ impl<'a> Map<'a> {
         let natural =
             Some(size.value).filter(|s| s.is_power_of_two() && !self.board.translates_guests());
         let mut area = self.board.memory;
-        if self.board.microkit.is_some() {
+        if self.board.microkit.is_some() && self.board.has_portable_guests() {
             area.size = area.size.saturating_sub(KEPT_AT_THE_TOP);
         }
         let least = if size.value < LARGE_PAGE {

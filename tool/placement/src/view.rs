@@ -3,7 +3,7 @@
 use septum_board::extent::Extent;
 use septum_board::{Board, Device, FIRST_SPI, Irq, Trigger};
 use septum_model::{Model, Partition};
-use septum_protocols::config::MAX_SPIS;
+use septum_protocols::config::MAX_WIDE_SPIS;
 use septum_source::{Diagnostics, Span, Spanned};
 
 use crate::banks::Bank;
@@ -60,6 +60,9 @@ impl View {
         if let Some(bus) = partition.pci_bus(board) {
             space.note(bus, "the PCI bus", None);
         }
+        if let Some(page) = crate::devices::pci::message_frame(board, partition) {
+            space.note(page, "the controller of MSIs", None);
+        }
         if !is_physical {
             space.fix(ram, "the guest's RAM", ram_span, report);
             for bank in &banks {
@@ -88,16 +91,20 @@ impl View {
             virtio: virtio::place(model, index, space, report)?,
         };
 
-        let real = partition.devices.iter().flat_map(|owned| owned.irqs());
-        let lines =
-            real.count() + view.emulated_lines().count() + view.shared_counter_lines().count();
-        if lines > MAX_SPIS {
+        let lines = view.count_lines(partition);
+        if lines > MAX_WIDE_SPIS {
             let message =
-                format!("this partition has {lines} interrupt lines; the most is {MAX_SPIS}");
+                format!("this partition has {lines} interrupt lines; the most is {MAX_WIDE_SPIS}");
             report.error(partition.name.span, message);
             return None;
         }
         Some(view)
+    }
+
+    /// The number of its shared lines, of every kind.
+    pub fn count_lines(&self, partition: &Partition) -> usize {
+        let real = partition.devices.iter().flat_map(|owned| owned.irqs());
+        real.count() + self.emulated_lines().count() + self.shared_counter_lines().count()
     }
 
     /// Every bank of its RAM.
@@ -136,7 +143,10 @@ impl View {
         partition: &'a Partition,
     ) -> impl Iterator<Item = (&'a String, &'a Device)> {
         let owned = partition.devices.iter();
-        (self.uart.iter().map(|uart| (&board.console, uart)))
-            .chain(owned.map(|owned| (&owned.name.value, &owned.device)))
+        (self
+            .uart
+            .iter()
+            .map(|uart| (board.default_uart_name(), uart)))
+        .chain(owned.map(|owned| (&owned.name.value, &owned.device)))
     }
 }

@@ -5,7 +5,7 @@ use septum_board::extent::PAGE;
 use septum_microkit::{End, Map, Pd, Perms};
 use septum_model::padded;
 use septum_protocols::config;
-use septum_protocols::wiring::{STRIDE, console, health, vmm};
+use septum_protocols::wiring::{FIRST_PARTITIONS, STRIDE, console, health, vmm};
 
 use crate::broker::Wired;
 use crate::devices;
@@ -74,9 +74,10 @@ impl Draft<'_> {
             count: all.len() as u32,
             focus: focus.unwrap_or(0) as u32,
             terminals,
-            names: table(&names),
+            names: table(&names[..names.len().min(FIRST_PARTITIONS)]),
             uart_kind: uart.uart_code(),
             uart_offset: (uart.regs[0].base % PAGE) as u32,
+            port: uart.port().unwrap_or_default(),
         };
         self.configure(&mut pd, &config);
         pd

@@ -74,16 +74,7 @@ impl Draft<'_> {
                 own_address += pages.size.next_multiple_of(LARGE_PAGE);
             }
         }
-        for owned in partition.fixed() {
-            for (line, span) in owned.irqs() {
-                let channel = broker.channel();
-                broker.pd.irqs.push(Irq {
-                    span: Some(span),
-                    ..irq(line, channel)
-                });
-                broker.spis.push(spi(line, owned.delivery, channel));
-            }
-        }
+        self.device_lines(broker);
     }
 }
 

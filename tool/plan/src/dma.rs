@@ -24,7 +24,7 @@ const IOMMU: &str = "iommu";
 
 impl<'a> Draft<'a> {
     /// The IOMMU that the PD drives. Its tables need the addresses that only our linker knows.
-    fn driven(&self) -> Option<&'a Iommu> {
+    pub fn driven(&self) -> Option<&'a Iommu> {
         self.model.iommu().filter(|_| !self.setting.is_sel4())
     }
 
@@ -51,7 +51,11 @@ impl<'a> Draft<'a> {
 
     /// Lets a broker call the PD, if it has reason to.
     pub fn dma_channel(&mut self, broker: &mut Broker) {
-        if self.has_dma(broker.index) {
+        if let Some(owner) = self
+            .model
+            .dma_partitions()
+            .position(|it| it == broker.index)
+        {
             broker.iommu = broker.channel();
             let caller = End {
                 pp: true,
@@ -60,7 +64,7 @@ impl<'a> Draft<'a> {
             };
             let callee = End {
                 notify: false,
-                ..end(IOMMU, broker.index)
+                ..end(IOMMU, owner)
             };
             self.connect([caller, callee], broker.pd.span);
         }
@@ -97,12 +101,10 @@ impl<'a> Draft<'a> {
         };
         let ends = [end(&health.name, health::IOMMU), end(IOMMU, wiring::HEALTH)];
         self.connect(ends, span);
-        if let Some(pci) = self.model.pci() {
-            let region = self.region_at("iommu_pci".into(), pci.root_bus(), span);
-            pd.maps.push(device_map(&region, wiring::PCI, Perms::RW));
-        }
-        let brokers = health.children[..self.guests.len()].iter_mut().enumerate();
-        let spaces = brokers.map(|(index, broker)| self.serve(&mut pd, index, broker));
+        let tree = self.pci(&mut pd);
+        let partitions = self.model.dma_partitions().enumerate();
+        let spaces = partitions
+            .map(|(owner, index)| self.serve(&mut pd, owner, index, &mut health.children[index]));
         let mut spaces = Vec::from_iter(spaces);
         let mut drivers = 0u64;
         for owner in std::mem::take(&mut self.owners) {
@@ -154,7 +156,7 @@ impl<'a> Draft<'a> {
         };
         self.configure(
             &mut pd,
-            &[config.as_bytes(), drivers.as_bytes()].concat()[..],
+            &[config.as_bytes(), drivers.as_bytes(), tree.as_bytes()].concat()[..],
         );
         health.children.push(pd);
         io
@@ -162,11 +164,8 @@ impl<'a> Draft<'a> {
 
     /// Connects the PD to a partition, and returns what that partition's devices see: the maps of
     /// its guest that are memory.
-    fn serve(&mut self, pd: &mut Pd, index: usize, broker: &mut Pd) -> Vec<Map> {
-        if !self.has_dma(index) {
-            return Vec::new();
-        }
-        let (partition, offset) = (&self.model.partitions[index], index as u64 * STRIDE);
+    fn serve(&mut self, pd: &mut Pd, owner: usize, index: usize, broker: &mut Pd) -> Vec<Map> {
+        let (partition, offset) = (&self.model.partitions[index], owner as u64 * STRIDE);
         let status = broker.maps.iter().find(|map| map.vaddr == broker::STATUS);
         let status = status.expect("every broker has this map").mr.clone();
         (pd.maps).push(Map::new(status, wiring::STATUS + offset, Perms::RW));
@@ -177,12 +176,13 @@ impl<'a> Draft<'a> {
             let vmm = &mut broker.children[0];
             vmm.maps.push(Map::new(headers, wiring::HEADERS, Perms::R));
         }
+        let doorbell = self.messages(pd, owner, index, broker);
         let view = &self.guests[index].view;
         let mut memories = Vec::from_iter(ram_regions(partition, view).map(|(name, _)| name));
         memories.extend(view.shared.iter().map(|shared| shared.name.clone()));
         let is_memory = |map: &&Map| memories.contains(&map.mr);
         let maps = broker.vm.iter().flat_map(|vm| &vm.maps);
-        maps.filter(is_memory).cloned().collect()
+        maps.filter(is_memory).cloned().chain(doorbell).collect()
     }
 
     /// A device's entry in the PD's table. Its first frame is mapped at `next` if that needs it.
@@ -218,7 +218,7 @@ impl<'a> Draft<'a> {
             unprotected,
             attachable: owned.attachable.is_some().into(),
             stream: device.stream().unwrap_or(NONE),
-            slot: pci.map_or(NONE, |pci| pci.slot),
+            slot: pci.map_or(NONE, |pci| pci.shown_slot()),
             id: pci.map_or(0, |pci| u32::from(pci.device) << 16 | u32::from(pci.vendor)),
             bars,
             busy: busy.map_or(0, |busy| base + busy.offset),

@@ -26,6 +26,7 @@ pub struct Draft<'a> {
     pub ringers: Vec<Ringer>,
     pub monitors: Vec<septum_link::Monitor>,
     pub held: Vec<Held>,
+    pub crowds: Vec<septum_link::Crowd>,
     /// The drivers, for the `iommu` PD.
     pub owners: Vec<Owner>,
 }
@@ -189,4 +190,12 @@ pub fn table<T: Copy + FromZeros, const N: usize>(entries: &[T]) -> [T; N] {
     let mut table = [T::new_zeroed(); N];
     table[..entries.len()].copy_from_slice(entries);
     table
+}
+
+/// The same for a table that has two fields.
+pub fn split_table<T: Copy + FromZeros, const N: usize, const M: usize>(
+    entries: &[T],
+) -> ([T; N], [T; M]) {
+    let (first, more) = entries.split_at(entries.len().min(N));
+    (table(first), table(more))
 }

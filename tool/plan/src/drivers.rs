@@ -187,7 +187,8 @@ impl<'a> Draft<'a> {
             links: self.model.driver_memory(at).0 as u32,
             dma,
             offset: (device.regs[0].base % PAGE) as u32,
-            header: (device.pci.as_ref()).map_or(0, |it| it.slot * size_of::<Header>() as u32),
+            header: (device.pci.as_ref())
+                .map_or(0, |it| it.shown_slot() * size_of::<Header>() as u32),
             hertz: device.clocks.first().map_or(0, |name| board.clocks[name]),
             phys: (device.phy.as_ref())
                 .map_or(u32::MAX, |phy| u32::from(phy.bus.is_none()) << phy.address),

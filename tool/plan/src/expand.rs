@@ -39,6 +39,7 @@ pub fn expand(
         ringers: Vec::new(),
         monitors: Vec::new(),
         held: Vec::new(),
+        crowds: Vec::new(),
         owners: Vec::new(),
     };
     let mut brokers = Vec::from_iter((0..model.partitions.len()).map(|it| draft.partition(it)));
@@ -49,9 +50,11 @@ pub fn expand(
     report.stage(|report| {
         draft.warn_of_timer_rival(report);
         brokers.iter().for_each(|broker| broker.check(report));
+        draft.check_lines(report);
         draft.check_ttc(report);
         draft.check_eemi(report);
         draft.check_dma(report);
+        draft.check_messages(report);
         draft.check_drivers(report);
         draft.check_kernel(report);
         draft.check_firmware(report);
@@ -91,6 +94,7 @@ pub fn expand(
         ringers: draft.ringers,
         monitors: draft.monitors,
         held: draft.held,
+        crowds: draft.crowds,
         io,
         filler,
     };

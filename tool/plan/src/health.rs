@@ -9,7 +9,7 @@ use septum_protocols::wiring::{STRIDE, broker, health};
 use zerocopy::IntoBytes;
 
 use crate::broker::Wired;
-use crate::draft::{Draft, end, table};
+use crate::draft::{Draft, end, split_table, table};
 use crate::regions::{LOG, SYMBOLS, config_region};
 use crate::role::{Duty, Level, Role, Serves};
 use crate::sharing::shared_core;
@@ -63,12 +63,14 @@ impl Draft<'_> {
             });
             symbols.extend_from_slice(&guest.symbols);
         }
-        if !symbols.is_empty() {
+        let has_steward = supervised.iter().any(|it| it.steward != 0);
+        if !symbols.is_empty() && (self.model.console.is_some() || has_steward) {
             self.region(Region::filled(SYMBOLS, symbols.as_bytes()), span);
         }
         let devices = 0..self.model.shared_devices.len();
         let mut served = Vec::from_iter(devices.map(|number| self.back_end(number, &mut pd)));
         served.extend(self.drivers(&mut pd));
+        let (first_partitions, more_partitions) = split_table(&supervised);
         let config = config::Health {
             back_ends: table(&served),
             kernel: self.kernel(has_extensions),
@@ -76,7 +78,8 @@ impl Draft<'_> {
             count: supervised.len() as u32,
             has_console: self.model.console.is_some().into(),
             has_filler: filler.is_some().into(),
-            partitions: table(&supervised),
+            partitions: first_partitions,
+            more_partitions,
         };
         self.configure(&mut pd, &config);
 

@@ -56,7 +56,8 @@ impl Draft<'_> {
 
     /// The name and the memories of each owner, in the order of the `iommu` PD's numbers.
     fn owners(&self) -> impl Iterator<Item = (&str, Vec<Memory>)> {
-        let guests = self.model.partitions.iter().zip(self.guests);
+        let guests =
+            (self.model.dma_partitions()).map(|at| (&self.model.partitions[at], &self.guests[at]));
         let guests = guests.map(|(it, guest)| (it.name.value.as_str(), memories(&guest.view)));
         let own = |(at, it): (usize, &'_ Driver)| self.driver_memories(at, it);
         guests.chain((self.confined()).map(move |it| (it.1.name.value.as_str(), own(it))))

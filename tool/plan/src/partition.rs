@@ -1,7 +1,7 @@
 //! A partition's broker and virtual machine, put together from what each feature adds.
 
 use septum_board::Trigger;
-use septum_install::PORTABLE_BROKER;
+use septum_install::{PORTABLE_BROKER, WIDE_BROKER};
 use septum_microkit::{Map, Pd, Perms, Schedule, Vcpu, Vm};
 use septum_model::Delivery;
 use septum_protocols::config::{self, Spi};
@@ -12,7 +12,7 @@ use septum_protocols::wiring::{self, broker};
 use septum_source::Diagnostics;
 
 use crate::broker::{Broker, Wired, source_of};
-use crate::draft::{Draft, entry_point, table, window};
+use crate::draft::{Draft, entry_point, split_table, table, window};
 use crate::processors::entry_status;
 use crate::regions::status_region;
 use crate::role::{Duty, Level, Role, Serves};
@@ -57,6 +57,8 @@ impl Draft<'_> {
         };
         if !pd.extensions && self.model.board.has_portable_guests() {
             pd.program.path = self.setting.install.pd(PORTABLE_BROKER);
+        } else if self.is_wide(index) {
+            pd.program.path = self.setting.install.pd(WIDE_BROKER);
         }
         let priority = wiring::GUEST_PRIORITY;
         let has_rival = self.model.plain.all_pds().iter().any(|other| {
@@ -136,7 +138,15 @@ impl Draft<'_> {
             fast: fast.into(),
             channel: 0,
         }));
-        spis.sort_by_key(|spi| spi.intid);
+        // What is no device's must be in the first of the two fields.
+        let is_long = spis.len() > config::MAX_SPIS;
+        spis.sort_by_key(|spi| {
+            (
+                is_long && [config::source::DEVICE, config::source::CROWDED].contains(&spi.source),
+                spi.intid,
+            )
+        });
+        let (spis, more_spis) = split_table(&spis);
         let uart = view.uart.as_ref();
         let vmm_table = config::Vmm {
             uart: uart.map(|uart| window(uart.regs[0])).unwrap_or_default(),
@@ -172,7 +182,8 @@ impl Draft<'_> {
             has_decoys: self.setting.is_sel4().into(),
             has_alarm: self.host().is_none_or(|host| host == index).into(),
             segments: table(&segments),
-            spis: table(&spis),
+            spis,
+            more_spis,
             doorbells: table(&doorbells),
             quiesce: table(&quiesce),
             attest: attest.map_or(0, |channel| 1 << channel),

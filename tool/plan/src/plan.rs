@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use septum_link::Additions;
 use septum_microkit::{Prefill, System};
+use septum_source::Diagnostics;
 
 use crate::regions::{config_region, doorbell_region};
 use crate::role::Roles;
@@ -22,6 +23,19 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Reports each of the system file's `plain` PDs that has the name of one of Septum's.
+    pub fn check_names(&self, plain: &System, report: &mut Diagnostics) {
+        for pd in plain.all_pds() {
+            if let Some(role) = self.roles.of(&pd.name) {
+                let message = format!("two protection domains are called `{}`", pd.name);
+                (report.error(pd.span, message)).help(format!(
+                    "the other is Septum's own {} PD; rename this one",
+                    role.duty.program()
+                ));
+            }
+        }
+    }
+
     /// The table that one of Septum's PDs starts with.
     pub fn table(&self, pd: &str) -> Option<&[u8]> {
         self.contents(&config_region(pd))

@@ -21,7 +21,7 @@ impl Draft<'_> {
     pub fn plic(&mut self, index: usize, broker: &mut Pd) -> Plic {
         let (board, partition) = (&self.model.board, &self.model.partitions[index]);
         let (Some(platform), InterruptController::Plic { registers, .. }) =
-            (&board.riscv, board.interrupt_controller)
+            (&board.riscv, board.interrupt_controller.clone())
         else {
             return Plic::default();
         };

@@ -33,7 +33,7 @@ impl<'a> Draft<'a> {
             .partition(|(shared, member)| septum_model::needs_relay(shared, member));
         let room = MAX_PDS
             .saturating_sub(self.most_pds())
-            .min(health::MAX_RELAYS - model.stewarded().count());
+            .min(model.relay_numbers().len());
         let wanted = rest.into_iter().filter(rings_critical);
         let wanted = wanted.take(room.saturating_sub(needed.len()));
         needed
@@ -61,7 +61,7 @@ impl<'a> Draft<'a> {
             why: "passes on a plain PD's rings, on its core",
         };
         let pd = Pd {
-            id: (health::RELAYS + number) as u64,
+            id: (self.model.relay_numbers().start + number) as u64,
             ..self.pd(name, role, priority, core, span)
         };
         Some(Relay {

@@ -82,7 +82,7 @@ pub enum Serves {
     /// The one with this index.
     Partition(usize),
     /// Those with these indices, as bits.
-    Some(u8),
+    Some(u16),
     /// Every one.
     All,
     /// Those that are not critical.

@@ -20,6 +20,7 @@ mod tether;
 mod transcript;
 mod turns;
 mod verdict;
+mod version;
 mod watch;
 
 use std::fmt;
@@ -69,6 +70,7 @@ pub fn boot(
         .filter(|path| input != Input::Terminal && path.is_file());
     let script_path = options.script.clone().or(beside);
     let script = script_path.as_deref().map(Script::load).transpose()?;
+    version::check(model)?;
     warn_of_unseen_faults(model, &system.target);
     let names = Vec::from_iter(model.partitions.iter().map(|it| it.name.value.as_str()));
     let logs = options

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use dtoolkit::model::{DeviceTree, DeviceTreeProperty};
-use septum_board::{Board, Device, Qemu};
+use septum_board::{Board, Qemu};
 use septum_compile::Image;
 use septum_model::Model;
 
@@ -37,7 +37,7 @@ impl<'a> Machine<'a> {
             board,
             plugged_in: Vec::new(),
             sockets: Vec::new(),
-            console_port: 0,
+            console_port: board.console_uart().map_or(0, |uart| board.qemu_port(uart)),
             hypervisor: false,
             powers_off: board.can_power_off(),
         }
@@ -47,13 +47,12 @@ impl<'a> Machine<'a> {
     pub fn of(model: &'a Model) -> Self {
         let iommu = model.iommu().into_iter().flat_map(|iommu| &iommu.qemu);
         let devices = model.masters().into_iter().flat_map(|it| &it.device.qemu);
-        // QEMU numbers a machine's UARTs in the order of their addresses.
-        let shown = model.shown_uart().regs[0].base;
-        let is_before = |uart: &&Device| uart.uart().is_some() && uart.regs[0].base < shown;
         Self {
             plugged_in: iommu.chain(devices).map(String::as_str).collect(),
             sockets: backing::sockets(model),
-            console_port: model.board.devices.values().filter(is_before).count(),
+            console_port: model
+                .shown_uart()
+                .map_or(0, |uart| model.board.qemu_port(uart)),
             hypervisor: true,
             ..Self::bare(&model.board)
         }
@@ -102,7 +101,10 @@ impl<'a> Machine<'a> {
             tick(command, Duration::from_secs(1));
         }
         let banks = board.banks().map(|bank| bank.size).sum();
-        let (cores, ram) = (board.cpus.ids.len(), qemu.ram.unwrap_or(banks));
+        let (cores, ram) = (
+            qemu.cores.unwrap_or(board.cpus.ids.len()),
+            qemu.ram.unwrap_or(banks),
+        );
         command.args(["-smp", &cores.to_string()]);
         command.args(["-m", &format!("{}M", ram >> 20)]);
         Ok(())
@@ -115,7 +117,7 @@ impl<'a> Machine<'a> {
         fs::File::create(&file)
             .and_then(|file| image.bytes.write_to(file))
             .context("cannot write the image to a temporary file")?;
-        let is_firmware = self.hypervisor && board.kernel_is_firmware();
+        let is_firmware = self.hypervisor && board.kernel_is_firmware() && !image.needs_firmware;
         if is_firmware {
             // The kernel is the M-mode firmware, which every hart enters.
             command.args(["-bios", "none"]);
@@ -124,7 +126,7 @@ impl<'a> Machine<'a> {
                 command.args(["-device", &start]);
             }
         }
-        if image.has_header && !is_firmware {
+        if (image.has_header || image.needs_firmware) && !is_firmware {
             if qemu.needs_tree {
                 fs::write(&tree, empty_tree())?;
                 command.arg("-dtb").arg(&tree);

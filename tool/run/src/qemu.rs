@@ -49,9 +49,10 @@ impl Drop for Life {
 impl Process {
     fn spawn(command: &mut Command) -> std::io::Result<Self> {
         /// What QEMU says of options that are meant.
-        const NOISE: [&str; 4] = [
+        const NOISE: [&str; 5] = [
             "is not connected to host network",
             "nic cadence_gem.",
+            "nic imx.enet.",
             "icount sleep disabled and no active timers",
             "septum-metronome has no peer",
         ];

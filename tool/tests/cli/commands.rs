@@ -96,7 +96,7 @@ fn sel4_needs_an_sdk_and_a_board_that_microkit_has() {
     let check =
         |board| project.septum(&["check", "system.xml", "--kernel", "sel4", "--board", board]);
     check("qemu_virt_aarch64").passes();
-    check("qemu_virt_aarch64_gicv3").fails_with(&["Microkit has no kernel"]);
+    check("qemu_virt_aarch64_gicv3").fails_with(&["names no board of the SDK"]);
 }
 
 #[test]

@@ -250,6 +250,11 @@ fn limits_are_errors() {
         "<device name='x' phys_addr='0xa000000' size='4K'>@</device>",
         "",
     );
-    rule(&device, &lines(60), &lines(61), &["61 channels"]);
-    rule(&device, &lines(60), &lines(64), &["65 interrupt lines"]);
+    let portable = |count| {
+        let project = Project::new();
+        project.system(&device.replace('@', &lines(count)));
+        project.septum(&["check", "system.xml", "--portable"])
+    };
+    portable(60).passes();
+    portable(61).fails_with(&["61 channels"]);
 }

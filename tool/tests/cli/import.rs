@@ -65,12 +65,11 @@ fn a_tree_becomes_a_board_that_systems_pass_on() {
         "irqs = { first = 42, count = 22 }",
         "clocks = [\"osc_24000000\"]",
         "irqs = [{ irq = 35, trigger = \"edge\" }]",
-        "Left out: /soc/clocks@3000",
-        "Left out: /soc/rtc@5000",
+        "may depend on them:\n#   /soc/clocks@3000",
+        "main controller:\n#   /soc/rtc@5000",
     ] {
         assert!(board.contains(text), "no `{text}` in:\n{board}");
     }
-    assert!(!board.contains("supply"));
 
     project.write("board.toml", board);
     project.write("home/aarch64/iommu.elf", crate::elf::program());
@@ -91,15 +90,16 @@ fn what_septum_cannot_use_is_named() {
     }));
     for (good, bad, complaint) in [
         ("\"cpu\"", "\"core\"", "no cores"),
-        ("\"psci\"", "\"spin-table\"", "PSCI"),
+        ("\"psci\"", "\"spin-table\"", "no `cpu-release-addr`"),
+        ("\"psci\"", "\"our,way\"", "started by `our,way`"),
+        ("enable-method", "method", "no PSCI firmware"),
+        ("reg = <0x100>", "reg = <0x100 0>", "more than an MPIDR"),
         ("cortex-a53", "cortex-a15", "32 bits"),
         ("reg = <0x100>", "reg = <0>", "names a core twice"),
         ("arm,gic-400", "our,intc", "no GICv2"),
         (", <0x104000 0x2000>", "", "frames for virtualization"),
         ("\"memory\"", "\"ram\"", "no RAM"),
         ("<1 0 0 0x4", "<0xffffffff 0 1 0x4", "beyond 40"),
-        ("arm,pl011", "our,uart", "for the console"),
-        ("cells = <3>", "cells = <0>", "for the console"),
         ("osc: osc", &format!("osc: {}", "o".repeat(200)), "longer"),
         ("osc: osc", &format!("{crowd} osc: osc"), "8192 nodes"),
         (
@@ -114,6 +114,210 @@ fn what_septum_cannot_use_is_named() {
     (project.septum(&["boards", "import", "empty.dtb"])).fails_with(&["not a compiled"]);
     (project.septum(&["boards", "import", "board.dts", "-o", "board.dts"]))
         .fails_with(&["overwrite"]);
+}
+
+/// Imports the tree with some `changes`, and expects each of `texts` in the board file, on which a system passes.
+#[track_caller]
+fn becomes(changes: &[(&str, &str)], texts: &[&str]) -> Project {
+    let project = Project::new();
+    let tree = changes
+        .iter()
+        .fold(TREE.to_owned(), |tree, (old, new)| tree.replace(old, new));
+    let board = import(&project, &tree).passes().out;
+    for text in texts {
+        assert!(board.contains(text), "no `{text}` in:\n{board}");
+    }
+    project.write("board.toml", board);
+    project.system(&partition("a", "1", "", ""));
+    project
+        .septum(&["check", "system.xml", "--board", "board.toml"])
+        .passes();
+    project
+}
+
+#[test]
+fn a_uart_is_described_as_data_or_left_alone() {
+    let wide = "snps,dw-apb-uart\"; reg-shift = <2>; reg-io-width = <4>; model = \"";
+    becomes(
+        &[("arm,pl011", wide)],
+        &[
+            "console = \"uart1\"",
+            "room = { offset = 0x14, set = 0x20 }",
+        ],
+    );
+    becomes(
+        &[("arm,pl011", "fsl,imx6q-uart")],
+        &["[devices.uart1.uart]\nwidth = 4\nsend = 0x40"],
+    );
+    becomes(&[("arm,pl011", "our,uart")], &["console = \"none\""]);
+}
+
+#[test]
+fn a_uart_table_is_checked() {
+    let project = becomes(&[("arm,pl011", "fsl,imx6q-uart")], &[]);
+    let board = String::from_utf8(project.read("board.toml")).unwrap();
+    for (good, bad, complaint) in [
+        ("width = 4", "width = 2", "1 or 4"),
+        ("send = 0x40", "send = 0x1000", "0x1000 is no register"),
+        ("send = 0x40", "send = 0x42", "0x42 is no register"),
+        ("clear = 0x10", "clear = 0", "each need bits"),
+    ] {
+        project.write("bad.toml", board.replace(good, bad));
+        project
+            .septum(&["boards", "bad.toml"])
+            .fails_with(&["bad `uart` of `uart0`", complaint]);
+    }
+}
+
+#[test]
+fn interrupt_maps_and_long_ranges_are_followed() {
+    let rows = Vec::from_iter((0..500).map(|row| {
+        format!(
+            "<{:#x} 0 {:#x} 0x1000>",
+            0x200_0000 + row * 0x1000,
+            0x2000_0000 + row * 0x2000
+        )
+    }));
+    let bus = format!(
+        "bus {{ #address-cells = <1>; #size-cells = <1>; #interrupt-cells = <1>; ranges = {};
+                interrupt-map-mask = <0 7>; interrupt-map = <0 1 &gic 0 20 4>, <0 2 &gic 0 21 1>;
+                can@21f3000 {{ compatible = \"our,can\"; reg = <0x21f3000 0x100>; interrupts = <10>; }}; }}; soc {{",
+        rows.join(", ")
+    );
+    becomes(
+        &[("soc {", &bus)],
+        &["base = 0x203e_6000, size = 0x100 }]\nirqs = [{ irq = 53, trigger = \"edge\" }]"],
+    );
+}
+
+#[test]
+fn cores_and_their_gic_are_taken_as_they_are() {
+    let spins = |core: &str, word: &str| {
+        format!("reg = <{core}>; enable-method = \"spin-table\"; cpu-release-addr = <0 {word}>")
+    };
+    becomes(
+        &[
+            (
+                "reg = <0>; enable-method = \"psci\"",
+                &spins("0", "0x900000d8"),
+            ),
+            (
+                "a53\"; reg = <0x100>; enable-method = \"psci\"",
+                &format!("a76\"; {}", spins("0x100", "0x900000e0")),
+            ),
+        ],
+        &[
+            "release = [0x9000_00d8, 0x9000_00e0]",
+            "{ base = 0x9000_0000, size = 0x1000, holder = \"the spin table\" }",
+            "models = [\"arm,cortex-a53\", \"arm,cortex-a76\"]",
+        ],
+    );
+    let project = becomes(
+        &[
+            (
+                "arm,gic-400\";",
+                "arm,gic-v3\"; #redistributor-regions = <2>; redistributor-stride = <0 0x40000>;",
+            ),
+            (
+                "<0x102000 0x100>, <0x104000 0x2000>, <0x106000 0x2000>",
+                "<0x200000 0x40000>, <0x300000 0x40000>, <0x106000 0x2000>",
+            ),
+            (
+                "soc {",
+                "timer { compatible = \"arm,armv8-timer\"; interrupts = <1 1 8>, <1 2 8>, <1 3 8>, <1 0 8>; }; soc {",
+            ),
+        ],
+        &[
+            "more_redistributors = [{ base = 0x1030_0000, size = 0x4_0000 }]\nredistributor_stride = 0x4_0000",
+            "{ base = 0x1010_6000, size = 0x2000, holder = \"the GIC\" }",
+            "hypervisor_timer = 16\nvirtual_timer = 19\nphysical_timer = 18",
+        ],
+    );
+    project.system(&partition("a", "1", "delivery='direct'", ""));
+    (project.septum(&["check", "system.xml", "--board", "board.toml"]))
+        .fails_with(&["not on the usual lines"]);
+}
+
+#[test]
+fn memory_takes_the_place_of_the_trees() {
+    let project = Project::new();
+    project.write(
+        "board.dts",
+        TREE.replace("0 0x40000000>, <1 0 0 0x40000000>", "0 0>"),
+    );
+    let with =
+        |memory: &[&str]| project.septum(&[&["boards", "import", "board.dts"], memory].concat());
+    with(&[]).fails_with(&["--memory BASE:SIZE"]);
+    assert!(
+        with(&["--memory", "2GiB"])
+            .passes()
+            .out
+            .contains("memory = { base = 0x8000_0000, size = 0x8000_0000 }")
+    );
+    let both = with(&[
+        "--memory",
+        "0x4000_0000:1G",
+        "--memory",
+        "0x100000000:512MiB",
+    ])
+    .passes()
+    .out;
+    assert!(both.contains("more_memory = [{ base = 0x1_0000_0000, size = 0x2000_0000 }]"));
+    with(&["--memory", "0:1GiB"]).fails_with(&["covers /soc/serial@1000"]);
+    with(&["--memory", "0x4000_0001:1GiB"]).fails_with(&["whole pages"]);
+}
+
+#[test]
+fn a_guests_node_has_what_its_driver_looks_for() {
+    let card = "iommus = <&smmu 9>; clocks = <&pll 2>; phy-handle = <&phy>; phy-supply = <&rail>;
+        local-mac-address = [02 00 00 00 00 01]; our,delays = <1 2 3>; dmas = <&pll 1>; dma-names = \"rx\";
+        mdio { #address-cells = <1>; #size-cells = <0>; phy: phy@1 { reg = <1>; reset-gpios = <&gpio 5 1>; }; };";
+    let rail =
+        "rail: rail { regulator-name = \"3v3\"; regulator-max-microvolt = <3300000>; }; soc {";
+    let changes = [
+        ("iommus = <&smmu 9>;", card),
+        ("soc {", rail),
+        (
+            "vcc-supply = <&osc>;",
+            "gpio-controller; #gpio-cells = <2>;",
+        ),
+    ];
+    let project = becomes(&changes, &["dropped too:\n#   dmas\n"]);
+    let tree = |devices: &str| {
+        project.system(
+            &partition(
+                "a",
+                "1",
+                "",
+                &format!("<device name='eth0' dma='unprotected'/>{devices}"),
+            )
+            .replace("memory=", "ram_base='0x90000000' memory="),
+        );
+        project
+            .septum(&["expand", "system.xml", "--board", "board.toml", "-o", "out"])
+            .passes();
+        let mut dtc = Command::new("dtc");
+        project
+            .run(dtc.args(["-q", "-I", "dtb", "-O", "dts", "out/a.dtb"]))
+            .passes()
+            .out
+    };
+    let (alone, with_gpio) = (tree(""), tree("<device name='gpio0'/>"));
+    for text in [
+        "phy-handle = <",
+        "phy-supply = <",
+        "regulator-fixed",
+        "[02 00 00 00 00 01]",
+        "<0x01 0x02 0x03>",
+        "phy@1 {",
+    ] {
+        assert!(alone.contains(text), "no `{text}` in:\n{alone}");
+    }
+    assert!(
+        !alone.contains("dma-names")
+            && !alone.contains("reset-gpios")
+            && with_gpio.contains("reset-gpios")
+    );
 }
 
 /// A panic would end with 101.

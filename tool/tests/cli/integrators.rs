@@ -169,3 +169,51 @@ fn files_give_one_image_however_they_are_saved() {
         assert!(build(&system, &board, &tree) == expected, "form {form}");
     }
 }
+
+#[test]
+fn an_old_pp_and_a_parted_vmm_are_explained() {
+    let project = Project::new();
+    let pd = |attributes: &str, body: &str| {
+        format!(
+            "<protection_domain name='p' priority='9' {attributes}><program_image path='pd.elf'/>{body}</protection_domain>"
+        )
+    };
+    project
+        .check(&pd("pp='true'", ""))
+        .fails_with(&["the caller's <end>"]);
+
+    let domains = "<domains><domain name='first'/><domain name='second'/><domain_schedule>
+        <schedule_entry domain='first' duration='1000 us'/><schedule_entry domain='second' duration='1000 us'/>
+        </domain_schedule></domains>";
+    for (domain, is_parted) in [("first", false), ("second", true)] {
+        let vm = "<virtual_machine name='vm'><vcpu id='0'/></virtual_machine>";
+        project.system(&format!(
+            "{domains}{}",
+            pd(&format!("domain='{domain}'"), vm)
+        ));
+        let run = project
+            .septum(&["check", "system.xml", "--kernel", "sel4"])
+            .passes();
+        assert_eq!(
+            run.err
+                .contains("`vm` runs in domain 0, and its VMM `p` in `second`"),
+            is_parted
+        );
+    }
+}
+
+#[test]
+fn a_conflict_names_the_pd_of_septums() {
+    let project = Project::new();
+    let beside = |name: &str, body: &str| {
+        let pd = format!(
+            "<protection_domain name='{name}' cpu='0'><program_image path='pd.elf'/>{body}</protection_domain>"
+        );
+        project
+            .system(&(partition("a", "1", "", "") + &pd))
+            .septum(&["check", "system.xml", "--kernel", "sel4"])
+    };
+    beside("p", "").passes();
+    beside("p", "<irq irq='30' id='0'/>").fails_with(&["two owners: `health` and `p`"]);
+    beside("a_vmm", "").fails_with(&["Septum's own vmm PD"]);
+}

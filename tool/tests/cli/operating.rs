@@ -72,7 +72,10 @@ fn each_mistake_is_named_and_its_correction_passes() {
         ),
         (crowded, "managers would take their time from `b`"),
         (pd(&may("status")), "missing its `vaddr`"),
-        (by_pd.replace("0x2000_0000", "0x20_0000"), "overlap"),
+        (
+            by_pd.replace("0x2000_0000", "0x20_0000"),
+            "covers the program",
+        ),
     ] {
         project.check(&wrong).fails_with(&[why]);
     }

@@ -1,7 +1,6 @@
 //! Lines that come and go with an attached device. The kernel knows only the board's numbers, so it
 //! neither routes these nor masks by them.
 
-use septum_protocols::id::Set;
 use septum_protocols::irq::VirtIrq;
 
 use super::hardware::Hardware;
@@ -14,7 +13,7 @@ impl Vgic {
     /// Adds a device's line, unless the guest has one of that number or no room. The line is as at
     /// power-on, apart from its priority, so the guest has yet to enable it.
     pub fn adopt(&mut self, hardware: &mut impl Hardware, spi: Spi, priority: u8) -> Option<()> {
-        let free = (Set::ALL - self.slots).first();
+        let free = self.slots.others().next();
         let id = self.add_spi(free.filter(|_| !self.owned.contains(spi.irq))?, spi);
         self.ever_attached.set(spi.irq, true);
         self.update(hardware, id, |line| line.priority = priority >> 3);
@@ -35,7 +34,7 @@ impl Vgic {
         }
         self.enables.set(&self.lines[id], false);
         self.update(hardware, id, |line| *line = Line::VACANT);
-        self.slots.remove(slot);
+        self.slots.set(slot, false);
         self.name_slot(irq, None);
     }
 }

@@ -14,7 +14,7 @@ use super::line::{LineId, flag};
 use super::registers::Frame;
 use super::state::Vgic;
 use crate::controller::{Controller, Counts, Registers};
-use crate::ids::{ChannelId, LOCAL};
+use crate::ids::{ChannelId, LOCAL, SpiSlot};
 use crate::table::{Source, Table};
 
 impl<H: Hardware> Controller<H> for Vgic {
@@ -95,6 +95,16 @@ impl<H: Hardware> Controller<H> for Vgic {
         channels - fired
     }
 
+    fn gather(&mut self, hardware: &mut H) {
+        // Any that fires after the first of these brings another notification.
+        for _ in 0..SpiSlot::COUNT {
+            let Some(slot) = hardware.next_fired().and_then(|irq| self.slot_of(irq)) else {
+                return;
+            };
+            self.fire(hardware, LineId::shared(slot));
+        }
+    }
+
     fn ring(&mut self, hardware: &mut H, irq: VirtIrq) {
         if let Some(slot) = self.slot_of(irq) {
             self.latch(hardware, LineId::shared(slot), 1);
@@ -105,7 +115,7 @@ impl<H: Hardware> Controller<H> for Vgic {
         let Some(slot) = self.slot_of(irq) else {
             return Wanted::Nothing;
         };
-        self.stirred.remove(slot);
+        self.stirred.remove(slot.into());
         let line = &self.lines[LineId::shared(slot)];
         // The guest takes a listed line unseen, so it counts as pending until its end.
         if !line.has(flag::LIVE) || line.is_pending() || line.has(flag::LISTED | flag::ACTIVE) {

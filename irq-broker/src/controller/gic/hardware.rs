@@ -3,7 +3,7 @@
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_protocols::bounded;
 use septum_protocols::id::{Set, VcpuId};
-use septum_protocols::irq::PhysIrq;
+use septum_protocols::irq::{PhysIrq, VirtIrq};
 
 use crate::ids::ChannelId;
 
@@ -55,6 +55,14 @@ pub trait Hardware {
     }
     /// Makes a device's line edge- or level-triggered.
     fn set_trigger(&mut self, _: ChannelId, _is_edge: bool) {}
+    /// A crowded line that has fired, unless there is no more.
+    fn next_fired(&mut self) -> Option<VirtIrq> {
+        None
+    }
+    /// Makes a request about a crowded line: see [`septum_protocols::extension::label::CROWDED`].
+    fn crowded(&mut self, _: PhysIrq, _request: u64, _is_edge: bool) -> bool {
+        false
+    }
     /// Whether a device's line is asserted now.
     fn is_asserted(&mut self, _: ChannelId) -> Option<bool> {
         None

@@ -197,7 +197,10 @@ impl Line {
     /// Whether a line of the real GIC drives it.
     #[inline]
     pub fn is_physical(&self) -> bool {
-        matches!(self.source, Source::Core | Source::Device(_))
+        matches!(
+            self.source,
+            Source::Core | Source::Device(_) | Source::Crowded
+        )
     }
 
     /// Whether it is the counters', which the kernel reports but cannot route, mask or sample.

@@ -9,7 +9,7 @@ use super::interface::Interface;
 use super::line::{Assist, Line, LineId, PrivateIrq, flag};
 use crate::controller::Counts;
 use crate::controller::irq_set::IrqSet;
-use crate::ids::{ChannelId, LOCAL, PerVcpu, SpiSlot};
+use crate::ids::{ChannelId, FirstSlot, LOCAL, PerVcpu, Slots, SpiSlot};
 use crate::record::Moment;
 use crate::table::{Source, Spi, Table};
 
@@ -23,10 +23,10 @@ pub struct Vgic {
     /// The vCPUs whose list registers may be out of date.
     pub(super) unsettled: Set<VcpuId>,
     /// The doorbells' lines that have changed since they were last asked which rings they want.
-    pub(super) stirred: Set<SpiSlot>,
+    pub(super) stirred: Set<FirstSlot>,
     pub(super) vcpus: Set<VcpuId>,
     /// The slots that have a line.
-    pub(super) slots: Set<SpiSlot>,
+    pub(super) slots: Slots,
     /// The channels on which physical lines fire.
     pub(super) channels: Set<ChannelId>,
     /// The redistributors that the guest has woken.
@@ -64,7 +64,7 @@ impl Vgic {
         unsettled: Set::EMPTY,
         stirred: Set::EMPTY,
         vcpus: Set::EMPTY,
-        slots: Set::EMPTY,
+        slots: Slots::EMPTY,
         channels: Set::EMPTY,
         awake: Set::EMPTY,
         reported_lines: 0,
@@ -156,7 +156,7 @@ impl Vgic {
         line.set(flag::ALWAYS_EDGE, spi.is_edge);
         line.set(flag::FAST, spi.is_fast);
         self.power_up(id, line);
-        self.slots.insert(slot);
+        self.slots.set(slot, true);
         self.name_slot(spi.irq, Some(slot));
         if let Some(channel) = line.channel() {
             self.listen(channel, id);

@@ -6,6 +6,7 @@
 
 use septum_gic::registers::gicd;
 use septum_gic::sgi;
+use septum_protocols::extension::label;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
 
@@ -104,7 +105,7 @@ impl Vgic {
     #[inline(never)] // For the target for `checked` latency.
     fn file_with_follower(&mut self, hardware: &mut impl Hardware, id: LineId) {
         if let (Source::Doorbell, Some(slot)) = (self.lines[id].source, id.slot()) {
-            self.stirred.insert(slot);
+            self.stirred.insert(slot.into());
         }
         match self.lines[id].assist {
             Assist::Mirror(_) => return self.mirror(hardware, id),
@@ -174,6 +175,7 @@ impl Vgic {
     pub(super) fn acknowledge(&self, hardware: &mut impl Hardware, id: LineId) {
         match (self.lines[id].source, self.lines[id].target) {
             (Source::Device(channel), _) => hardware.acknowledge(channel),
+            (Source::Crowded, _) => _ = hardware.crowded(self.lines[id].real(), 0, false),
             (Source::Core, Some(vcpu)) => hardware.acknowledge_private(vcpu, self.lines[id].real()),
             _ => {}
         }
@@ -285,6 +287,9 @@ impl Vgic {
             if let Some(channel) = self.lines[id].channel().filter(|_| !self.is_direct) {
                 hardware.set_trigger(channel, is_edge);
                 hardware.acknowledge(channel);
+            } else if self.lines[id].source == Source::Crowded && !self.is_direct {
+                hardware.crowded(self.lines[id].real(), label::TRIGGER, is_edge);
+                self.acknowledge(hardware, id);
             }
         }
     }
@@ -296,6 +301,7 @@ impl Vgic {
         let is_high = match (line.source, line.target) {
             _ if !line.has(flag::ASSERTED) => return,
             (Source::Device(channel), _) => hardware.is_asserted(channel),
+            (Source::Crowded, _) => Some(hardware.crowded(line.real(), label::ASSERTED, false)),
             (Source::Core, Some(vcpu)) => {
                 self.take(hardware, vcpu);
                 let can_tell = self.has_extensions && !line.is_only_reported();

@@ -9,7 +9,7 @@ use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::config;
 use septum_protocols::extension::{WATCHED, label, reply, taken};
 use septum_protocols::id::{Set, VcpuId};
-use septum_protocols::irq::PhysIrq;
+use septum_protocols::irq::{PhysIrq, VirtIrq};
 use septum_protocols::label::Fault;
 use septum_protocols::operation::Registers;
 use septum_protocols::sel4::{context, slot};
@@ -170,6 +170,15 @@ impl Hardware for Pd<Embedded> {
 
     fn set_trigger(&mut self, channel: ChannelId, is_edge: bool) {
         end(channel).set_irq_trigger(is_edge);
+    }
+
+    fn next_fired(&mut self) -> Option<VirtIrq> {
+        let [line, ..] = cap(LOCAL).invoke(label::FIRED, &[]);
+        (line != 0).then_some(VirtIrq(line as u32))
+    }
+
+    fn crowded(&mut self, irq: PhysIrq, request: u64, is_edge: bool) -> bool {
+        cap(LOCAL).invoke(label::CROWDED, &[irq.0.into(), request, is_edge.into()])[0] != 0
     }
 
     fn is_asserted(&mut self, channel: ChannelId) -> Option<bool> {

@@ -17,7 +17,9 @@ use crate::boot;
 use crate::image::{self, Place, address};
 
 /// The offset of the entry of later cores in the image.
-pub const LATER_CORES: u64 = 0x180;
+pub const LATER_CORES: u64 = 0x300;
+/// That of a loop for cores that have no threads.
+pub const IDLE_CORES: u64 = LATER_CORES - 8;
 /// How long a core may take to arrive. Linux waits as long.
 const PATIENCE_SECONDS: u64 = 5;
 
@@ -39,10 +41,14 @@ pub unsafe extern "C" fn first_core(core: CoreId) -> ! {
     check::ram();
     let others = image::cores() - Set::of(core);
     others.for_each(summon);
+    // A core left in a spin table would run, at EL2, whatever came to be written there.
+    (Set::ALL - others - Set::of(core)).for_each(|idle| _ = release(idle, IDLE_CORES));
     for load in image::loads() {
         // SAFETY: the tool gives the destination to this load alone, and nothing runs yet.
         unsafe { system::fill(load) };
     }
+    #[cfg(feature = "gicv3")]
+    check::sound(core, crate::arm::messages::start(&checked.0));
     image::threads().for_each(|thread| _ = direct::announce(thread));
     for released in others | Set::of(core) {
         peer(released).stage.store(stage::RELEASED, Release);
@@ -82,14 +88,26 @@ unsafe fn arrive(core: CoreId, is_first: bool) -> Checked {
     (gic, lines)
 }
 
-/// Has the firmware start a core, and waits until that has passed its checks.
+/// Sends a core to an offset in the image, if it waits in a spin table.
+fn release(core: CoreId, offset: u64) -> bool {
+    let word = image::info().release[core] as *mut u64;
+    if !word.is_null() {
+        // SAFETY: the tool maps that word, uncached, for nothing else.
+        unsafe { word.write_volatile(image::header().load_address + offset) };
+        barrier!("dsb sy", "sev");
+    }
+    !word.is_null()
+}
+
+/// Starts a core, and waits until that has passed its checks.
 fn summon(core: CoreId) {
     const CPU_ON: u64 = 0xc400_0003;
     let header = image::header();
-    let (mpidr, entry) = (header.cores[core].mpidr, header.load_address + LATER_CORES);
+    let (mpidr, entry) = (header.core(core).mpidr, header.load_address + LATER_CORES);
     barrier!("dsb sy");
-    let [result, ..] = system::smc([CPU_ON, mpidr, entry, 0, 0, 0, 0, 0]);
-    if result != 0 {
+    if !release(core, LATER_CORES)
+        && let result @ 1.. = system::smc([CPU_ON, mpidr, entry, 0, 0, 0, 0, 0])[0]
+    {
         check::give_up(format_args!(
             "the firmware did not start core {core}, MPIDR {mpidr:#x}: PSCI error {}",
             result as i32
@@ -114,6 +132,11 @@ fn summon(core: CoreId) {
 ///
 /// It is called once for each core, by that core.
 unsafe fn run(core: CoreId, (gic, lines): Checked) -> ! {
+    #[cfg(feature = "gicv3")]
+    check::sound(
+        core,
+        crate::arm::messages::add_core(&gic, core, init::lines_in(lines.enabled)),
+    );
     // SAFETY: the caller's promise.
     let cpu =
         unsafe { boot::assemble(core, counter_frequency(), Processor::new(core, gic, lines)) };

@@ -4,7 +4,7 @@
 
 use core::fmt::Arguments;
 
-use septum_gic::physical::{Flaw, Frame, Gic};
+use septum_gic::physical::{Flaw, Frame, Gic, PrivateLines};
 use septum_protocols::boot::{CoreLines, flag};
 use septum_protocols::id::CoreId;
 use septum_protocols::syndrome::{Syndrome, class};
@@ -138,10 +138,14 @@ pub fn same_frequency(core: CoreId, hertz: u64) {
     );
 }
 
+/// Ends the boot if the GIC has a flaw.
+pub fn sound<T>(core: CoreId, result: Result<T, Flaw>) -> T {
+    result.unwrap_or_else(|flaw| refuse(core, format_args!("{flaw}")))
+}
+
 /// Finds and starts this core's part of the GIC, and checks that it has the lines of its threads.
 pub fn gic(core: CoreId, lines: &CoreLines, with_distributor: bool) -> Gic {
-    let gic =
-        open_gic(with_distributor).unwrap_or_else(|flaw| refuse(core, format_args!("{flaw}")));
+    let gic = sound(core, open_gic(with_distributor));
     let count = gic.lines();
     for line in lines_in(lines.needed) {
         require!(
@@ -167,10 +171,19 @@ fn open_gic(with_distributor: bool) -> Result<Gic, Flaw> {
     let info = image::info();
     // SAFETY: the tool maps the frames that this kind of GIC has.
     let frame = |address| unsafe { Frame::new(address) };
+    let private = PrivateLines(info.private_lines);
     #[cfg(feature = "gicv3")]
-    let mut gic = Gic::find(frame(info.gicd), frame(info.gicr), info.gicr_size)?;
+    let mut gic = {
+        let regions = (info.gicr_regions.iter()).map(|&[at, size]| (frame(info.gicr + at), size));
+        Gic::find(frame(info.gicd), regions, info.gicr_stride, private)?
+    };
     #[cfg(not(feature = "gicv3"))]
-    let mut gic = Gic::find(frame(info.gicd), frame(info.gicc), frame(info.gich))?;
+    let mut gic = Gic::find(
+        frame(info.gicd),
+        frame(info.gicc),
+        frame(info.gich),
+        private,
+    )?;
     if with_distributor {
         gic.init_distributor()?;
     }

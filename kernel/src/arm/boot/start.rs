@@ -4,7 +4,7 @@ use core::mem::offset_of;
 
 use septum_protocols::boot::{self as layout, Complaint, Header};
 
-use super::arrival::{self, LATER_CORES};
+use super::arrival::{self, IDLE_CORES, LATER_CORES};
 use super::init::WALKS;
 use crate::arm::world::hcr;
 use crate::image::address::STACK_TOP;
@@ -21,6 +21,9 @@ core::arch::global_asm!(
     "b 0f",
     ".org 56",
     ".ascii \"ARM\\x64\"",
+    ".org {idle_cores}",
+    "1: wfi",
+    "b 1b",
     ".org {later_cores}",
     "ldr x9, ={later_core}",
     "b 1f",
@@ -101,7 +104,12 @@ core::arch::global_asm!(
     "ldp x3, x4, [x0, #{can_send_and_has_room}]",
     "ldp x5, x6, [x0, #{width_and_faults}]",
     "ldp x7, x8, [x0, #{control_and_wake_up}]",
-    "cbz x8, 0f",
+    "cbz x7, 0f",
+    "ldr x9, [x0, #{kept}]",
+    "cbz x9, 1f",
+    "ldr w11, [x7]",
+    "and w9, w9, w11",
+    "1: orr w8, w8, w9",
     "str w8, [x7]",
     "0: adr x0, nothing_is_started",
     "bl print",
@@ -118,6 +126,7 @@ core::arch::global_asm!(
     "print:",
     "ldrb w7, [x0], #1",
     "cbz w7, 2f",
+    "cbz x1, 2f",
     "tbz x5, #0, 1f",
     "0: ldrb w8, [x1]",
     "and w8, w8, w3",
@@ -143,6 +152,7 @@ core::arch::global_asm!(
     r#"only_e2h: .asciz "a core cannot clear HCR_EL2.E2H""#,
     r#"end_of_line: .asciz "\r\n""#,
     ".balign 4",
+    idle_cores = const IDLE_CORES,
     later_cores = const LATER_CORES,
     header = const layout::HEADER_OFFSET,
     cores = const layout::HEADER_OFFSET + offset_of!(Header, cores),
@@ -159,11 +169,12 @@ core::arch::global_asm!(
     can_send_and_has_room = const offset_of!(Complaint, can_send),
     width_and_faults = const offset_of!(Complaint, width),
     control_and_wake_up = const offset_of!(Complaint, control),
+    kept = const offset_of!(Complaint, kept),
     first_core = sym arrival::first_core,
     later_core = sym arrival::later_core,
 );
 
 const _: () = {
     assert!(layout::HEADER_OFFSET + size_of::<Header>() <= layout::COMPLAINT_OFFSET);
-    assert!((layout::COMPLAINT_OFFSET + size_of::<Complaint>()) as u64 <= LATER_CORES);
+    assert!((layout::COMPLAINT_OFFSET + size_of::<Complaint>()) as u64 <= IDLE_CORES);
 };

@@ -61,9 +61,10 @@ pub fn tell_pending(cpu: &mut Cpu, line: WiredIrq, call: Invocation) -> Outcome 
 fn line_and_word(cpu: &mut Cpu, call: Invocation) -> Result<(WiredIrq, u64), Error> {
     let [line, word] = cpu.arguments(call)?;
     let reaches = |&line: &WiredIrq| match line >= FIRST_SPI {
-        true => cpu.arch.lines.owners[line]
-            .get()
-            .is_some_and(|it| it.0 == call.caller),
+        true => {
+            (cpu.arch.lines.owners[line].get().map(|it| it.0)).or(super::crowd::owner(line))
+                == Some(call.caller)
+        }
         false => cpu.arch.direct.is_some() || cpu.arch.vcpus.resident.has_timer(line),
     };
     let line = WiredIrq::new(line).filter(reaches);

@@ -1,6 +1,7 @@
 //! The kernel objects that only Arm has, or that differ here.
 
 mod counter;
+pub mod crowd;
 pub mod devices;
 pub mod irq;
 mod vcpu;

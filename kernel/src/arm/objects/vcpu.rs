@@ -9,7 +9,7 @@ use septum_protocols::id::ThreadId;
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
 
-use super::irq;
+use super::{crowd, irq};
 use crate::arm::processor::Cpu;
 use crate::arm::vcpu::{TIMERS, decode_listing};
 use crate::arm::{shared, system};
@@ -42,6 +42,8 @@ pub fn invoke(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> Outcome {
         }
         label::CONFIGURE => return irq::configure(cpu, call),
         label::STATE => return irq::state(cpu, call),
+        label::FIRED => return crowd::next_fired(cpu, call),
+        label::CROWDED => return crowd::invoke(cpu, call),
         label::RESET => {
             let [whole] = cpu.arguments(call)?;
             cpu.arch.reset_vcpu(id, whole != 0);
@@ -152,13 +154,16 @@ fn route(cpu: &mut Cpu, call: Invocation) -> Outcome {
     let shown = cpu
         .thread(call.caller)
         .map(|caller| caller.capability(slot));
-    let is_shown = |irq| matches!(shown, Some(Capability::Irq { line, .. }) if line == irq);
+    let is_shown = |irq| {
+        matches!(shown, Some(Capability::Irq { line, .. }) if line == irq)
+            || crowd::owner(irq) == Some(call.caller)
+    };
     let is_wary = cpu.arch.is_wary;
     let (vcpu, gic) = cpu.arch.resident();
     let line = WiredIrq::new(number)
         .filter(|&line| vcpu.has_timer(line) || line >= FIRST_SPI && is_shown(line))
         .ok_or(Error::InvalidArgument)?;
-    vcpu.routes.set_line(line, given, is_wary);
+    vcpu.routes.set_line(gic, line, given, is_wary);
     // Of the lines that come together, the most urgent is listed first. None outranks the kernel's.
     let priority = (given.priority() << 3).clamp(0x20, 0xe0);
     gic.line(line).set_priority(priority);
@@ -167,6 +172,8 @@ fn route(cpu: &mut Cpu, call: Invocation) -> Outcome {
     // A line whose route is removed stays here, and reaches its broker from this core.
     if line >= FIRST_SPI && given != Entry::EMPTY {
         gic.set_target(line, gic.target);
+        #[cfg(feature = "gicv3")]
+        crate::arm::messages::steer(line, cpu.id());
     }
     Ok(0)
 }

@@ -65,7 +65,7 @@ impl Routes {
 
     /// Sets a line's route, or with an entry that is not pending removes it. `is_wary` says that some
     /// guest in the system is direct.
-    pub fn set_line(&mut self, line: WiredIrq, given: Entry, is_wary: bool) {
+    pub fn set_line(&mut self, gic: &Gic, line: WiredIrq, given: Entry, is_wary: bool) {
         let route = route(line, given).with(given.0 & Entry::HW);
         // The vector skips its search for a route that is marked pending. A level stays active while
         // it is listed, and so cannot come again, unless a direct guest deactivates it.
@@ -76,7 +76,7 @@ impl Routes {
             route.without(Entry::PENDING)
         };
         self.lines[line] = if given.has(Entry::PENDING) {
-            Gic::encode(route)
+            gic.encode(route)
         } else {
             0
         };

@@ -1,6 +1,8 @@
 //! From the boot loader to Rust, and on to the first thread.
 
-use septum_protocols::boot::{HEADER_OFFSET, Header, MAX_CORES};
+use core::mem::offset_of;
+
+use septum_protocols::boot::{CoreHeader, FIRST_CORES, HEADER_OFFSET, Header, MAX_CORES};
 use septum_protocols::id::{CoreId, Set};
 use septum_protocols::riscv::image;
 
@@ -39,18 +41,28 @@ core::arch::global_asm!(
     "lla t0, vector",
     "csrw mtvec, t0",
     "csrr a0, mhartid",
+    "li a1, 1",
+    "li t0, {first_cores}",
+    "bltu a0, t0, 8f",
+    // A later hart has a stack only if it has threads.
     "li t0, {max_cores}",
     "bgeu a0, t0, 9f",
-    "li a1, 1",
-    "j 8f",
+    "li t0, {core_header}",
+    "mul t0, t0, a0",
+    "lla t1, _start + {page_tables}",
+    "add t0, t0, t1",
+    "ld t0, 0(t0)",
+    "beqz t0, 9f",
+    "lla sp, _start + {more_cores}",
+    "j 6f",
     "7: lla t0, 9f",
     "csrw stvec, t0",
-    "andi a0, a0, {max_cores} - 1",
+    "andi a0, a0, {first_cores} - 1",
     "li a1, 0",
-    "8: addi t0, a0, 1",
+    "8: lla sp, _start + {cores}",
+    "6: addi t0, a0, 1",
     "li t1, {stride}",
     "mul t0, t0, t1",
-    "lla sp, _start + {cores}",
     "add sp, sp, t0",
     "tail {enter}",
     ".balign 4",
@@ -61,7 +73,11 @@ core::arch::global_asm!(
     magic = const u32::from_le_bytes(image::MAGIC),
     relocations = const image::RELOCATIONS,
     header_end = const HEADER_OFFSET + size_of::<Header>(),
+    first_cores = const FIRST_CORES,
     max_cores = const MAX_CORES,
+    core_header = const size_of::<CoreHeader>(),
+    page_tables = const HEADER_OFFSET + offset_of!(Header, cores) + offset_of!(CoreHeader, page_table),
+    more_cores = const image::MORE_CORES - FIRST_CORES as u64 * image::CORE_STRIDE,
     stride = const image::CORE_STRIDE,
     cores = const image::CORES,
     enter = sym enter,

@@ -1,7 +1,7 @@
 //! A guest's requests, whatever holds the disk.
 
+use septum_protocols::served::MAX_MEMBERS;
 use septum_protocols::virtio::{Memory, Part, QUEUE_SIZE};
-use septum_protocols::wiring::MAX_PARTITIONS;
 
 use crate::port::Port;
 
@@ -52,7 +52,7 @@ pub enum Work<M> {
 pub struct Requests {
     size: u64,
     serial: [u8; 20],
-    open: [[Request; QUEUE_SIZE]; MAX_PARTITIONS],
+    open: [[Request; QUEUE_SIZE]; MAX_MEMBERS],
 }
 
 /// The length of the reply to a post, and how much of that is data. The status is the last byte that
@@ -72,7 +72,7 @@ impl Requests {
         Self {
             size,
             serial: core::array::from_fn(|at| name[at]),
-            open: [[Request::default(); QUEUE_SIZE]; MAX_PARTITIONS],
+            open: [[Request::default(); QUEUE_SIZE]; MAX_MEMBERS],
         }
     }
 

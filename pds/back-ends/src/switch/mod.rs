@@ -8,9 +8,9 @@ mod card;
 
 use heapless::Deque;
 use septum_protocols::Bits;
+use septum_protocols::served::MAX_MEMBERS;
 use septum_protocols::served::{BACKLOG, FRAME};
 use septum_protocols::virtio::{Memory, QUEUE_SIZE};
-use septum_protocols::wiring::MAX_PARTITIONS;
 
 pub use self::card::Card;
 use crate::port::{Port, Service};
@@ -22,7 +22,7 @@ const HEADER: [u32; 3] = [0, 0, 1 << 16];
 const START: u32 = size_of_val(&HEADER) as u32;
 const SHORTEST: u32 = 14;
 /// The members are stations, and a card is the one after the last.
-const STATIONS: usize = MAX_PARTITIONS + 1;
+const STATIONS: usize = MAX_MEMBERS + 1;
 
 #[derive(Clone, Copy)]
 struct Frame<M> {

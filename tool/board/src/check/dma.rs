@@ -3,18 +3,16 @@
 use anyhow::{Result, ensure};
 use septum_protocols::config::MAX_RESET_WRITES;
 
-use crate::dma::{BUS_SIZE, Function, Iommu, Kind, Master};
-use crate::extent::{Extent, PAGE};
+use crate::dma::{Iommu, Kind, Master};
+use crate::extent::{ADDRESS_LIMIT, Extent, PAGE};
+use crate::pci::{BUS_SIZE, Function, MsiKind, Pci};
 use crate::{Board, Device};
 
 pub fn check(board: &Board) -> Result<()> {
     if let Some(iommu) = &board.iommu {
         check_iommu(board, iommu)?;
     }
-    ensure!(
-        (board.pci.iter()).all(|pci| pci.config.size >= BUS_SIZE),
-        "`pci.config` is smaller than one bus"
-    );
+    board.pci.iter().try_for_each(|pci| check_bus(board, pci))?;
     let mut slots = std::collections::BTreeMap::new();
     for (name, device) in &board.devices {
         if let Some(master) = device.dma {
@@ -22,11 +20,81 @@ pub fn check(board: &Board) -> Result<()> {
         }
         if let Some(function) = &device.pci {
             check_function(board, name, device, function)?;
-            if let Some(other) = slots.insert(function.slot, name) {
+            if let Some(other) = slots.insert(function.place(), name) {
                 anyhow::bail!("`{name}` and `{other}` are in one PCI slot");
             }
         }
     }
+    Ok(())
+}
+
+fn check_bus(board: &Board, pci: &Pci) -> Result<()> {
+    ensure!(
+        pci.config.size >= BUS_SIZE,
+        "`pci.config` is smaller than one bus"
+    );
+    for (key, window, limit) in [
+        ("window", pci.window, 1 << 32),
+        ("high_window", pci.high_window, ADDRESS_LIMIT),
+    ] {
+        ensure!(
+            window.is_none_or(|it| it.is_valid()
+                && it.end() <= limit
+                && (it.base | it.size) % BUS_SIZE == 0
+                && board.bank_at(it).is_none()),
+            "`pci.{key}` must be whole MiBs that are not RAM, below {limit:#x}"
+        );
+    }
+    let lines = board.interrupt_controller.device_lines();
+    ensure!(
+        pci.irqs.iter().flatten().all(|irq| lines.contains(irq)),
+        "`pci.irqs` must lie within {lines:?}"
+    );
+    let streams = board.iommu.as_ref().map_or(0, |iommu| iommu.streams);
+    ensure!(
+        pci.first_stream.is_none_or(|first| first < streams),
+        "`pci.first_stream` must be below `iommu.streams`"
+    );
+    let Some(msi) = &pci.msi else { return Ok(()) };
+    let (version, least) = if msi.kind == MsiKind::Its {
+        (3, 0x2_0000)
+    } else {
+        (2, PAGE)
+    };
+    ensure!(
+        board.interrupt_controller.version() >= version,
+        "`pci.msi` needs a GICv{version}"
+    );
+    ensure!(
+        msi.regs.is_valid()
+            && msi.regs.base % PAGE == 0
+            && msi.regs.size >= least
+            && msi.regs.size <= 0x10_0000
+            && board.bank_at(msi.regs).is_none(),
+        "`pci.msi.regs` must be {least:#x} bytes to 1 MiB, from the start of a page outside RAM"
+    );
+    ensure!(
+        msi.first_id < 0x4000,
+        "`pci.msi.first_id` must be below 0x4000"
+    );
+    let (first, end) = (
+        msi.irqs.first,
+        msi.irqs.first.saturating_add(msi.irqs.count),
+    );
+    let wired = board
+        .devices
+        .values()
+        .flat_map(|device| &device.irqs)
+        .map(|line| line.irq);
+    let mut others = wired
+        .chain(board.spare.irqs.range())
+        .chain(pci.irqs.into_iter().flatten());
+    ensure!(
+        first >= lines.start
+            && end <= lines.end
+            && others.all(|line| !(first..end).contains(&line)),
+        "`pci.msi.irqs` must lie within {lines:?}, and be no device's and not spare"
+    );
     Ok(())
 }
 
@@ -94,6 +162,10 @@ fn check_function(board: &Board, name: &str, device: &Device, function: &Functio
         "`{name}` is on PCI, and so needs `dma`"
     );
     ensure!(function.slot < 32, "`pci.slot` of `{name}` must be 0 to 31");
+    ensure!(
+        function.function < 8,
+        "`pci.function` of `{name}` must be 0 to 7"
+    );
     ensure!(
         device.irqs.len() <= 1,
         "`{name}` is on PCI, and so has one interrupt at most"

@@ -1,25 +1,25 @@
 //! What a board file must keep to. The first mistake ends the check.
 
+mod cores;
 mod dma;
 mod eemi;
 mod hazards;
+mod nodes;
 mod pmu;
 mod ram;
 mod riscv;
 mod ways;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use septum_protocols::boot::MAX_GICR_REGIONS;
 
 use crate::extent::{Extent, PAGE};
-use crate::{Arch, Board, InterruptController, Irq, IrqRange, Loader, RegisterWrite, gic_pages};
+use crate::{
+    Arch, Board, InterruptController, Irq, IrqRange, Loader, RegisterWrite, gic_pages, uart,
+};
 
 pub fn check(board: &Board) -> Result<()> {
-    let cores = board.cpus.ids.len();
-    ensure!(cores > 0, "`cpus.ids` is empty");
-    ensure!(
-        (1..cores).all(|core| !board.cpus.ids[..core].contains(&board.cpus.ids[core])),
-        "`cpus.ids` names a core twice"
-    );
+    cores::check(board)?;
     riscv::check(board)?;
     ways::check(board)?;
     ensure!(
@@ -46,14 +46,11 @@ pub fn check(board: &Board) -> Result<()> {
     }
     dma::check(board)?;
     eemi::check(board)?;
-    node_names(board)?;
+    nodes::check(board)?;
     ensure!(
-        board
-            .devices
-            .get(&board.console)
-            .is_some_and(|uart| uart.uart().is_some()),
-        "`console` must name a {} UART that has an interrupt",
-        crate::uart::KINDS
+        (board.console_uart()).map_or(board.console == uart::NONE, |uart| uart.port().is_some()),
+        "`console` must be `none`, or name a UART that has an interrupt: a {} one, or any with a `uart` table",
+        uart::KINDS
     );
     Ok(())
 }
@@ -82,6 +79,22 @@ fn lines(board: &Board) -> Result<()> {
         ensure!(
             gic_pages(cpu_interface)[0].size == gic_pages(virtual_cpu_interface)[0].size,
             "if one of the two CPU interfaces is an aliased frame of 128 KiB, both must be"
+        );
+    }
+    if let InterruptController::Gicv3 {
+        more_redistributors,
+        redistributor_stride,
+        ..
+    } = gic
+    {
+        ensure!(
+            more_redistributors.len() < MAX_GICR_REGIONS,
+            "a GIC has at most {MAX_GICR_REGIONS} regions of redistributors"
+        );
+        ensure!(
+            redistributor_stride
+                .is_none_or(|it| it % 0x1_0000 == 0 && (2..=256).contains(&(it >> 16))),
+            "`redistributor_stride` must be a multiple of 64 KiB, from 128 KiB to 16 MiB"
         );
     }
     let spis = gic.device_lines();
@@ -143,6 +156,9 @@ fn devices(board: &Board, map: &[(&str, Extent)]) -> Result<()> {
                 bail!("`{name}` overlaps `{other}`");
             }
         }
+        if let Some(uart) = &device.uart {
+            (uart.check(device.regs[0])).with_context(|| format!("bad `uart` of `{name}`"))?;
+        }
         for RegisterWrite { offset, .. } in &device.quiesce {
             ensure!(
                 offset % 4 == 0 && offset / 4 < device.regs[0].size / 4,
@@ -176,21 +192,6 @@ fn devices(board: &Board, map: &[(&str, Extent)]) -> Result<()> {
         {
             bail!("`{name}` uses the clock `{clock}`, which `clocks` lacks");
         }
-    }
-    Ok(())
-}
-
-fn node_names(board: &Board) -> Result<()> {
-    let names = board
-        .devices
-        .values()
-        .flat_map(|d| d.properties.keys().chain([&d.node]));
-    for name in names.chain(board.clocks.keys()) {
-        let legal = |c: char| c.is_ascii_alphanumeric() || ",._+-#?".contains(c);
-        ensure!(
-            !name.is_empty() && name.chars().all(legal),
-            "`{name}` cannot be a name in a device tree"
-        );
     }
     Ok(())
 }

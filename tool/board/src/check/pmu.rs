@@ -24,7 +24,13 @@ pub fn check(board: &Board) -> Result<()> {
             && !spare.range().contains(irq)
             && devices.all(|line| line.irq != *irq);
         ensure!(
-            FREE_PPIS.contains(irq) || is_own_spi,
+            FREE_PPIS.contains(irq)
+                && board
+                    .private_lines
+                    .numbers()
+                    .iter()
+                    .all(|&it| u32::from(it) != *irq)
+                || is_own_spi,
             "interrupt {irq} of `pmu` must be in {FREE_PPIS:?}, or a line that nothing else has"
         );
     }

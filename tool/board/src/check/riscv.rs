@@ -10,21 +10,18 @@ const CONTEXT_PAGES: u64 = 0x20_0000;
 
 /// Checks that a board is of one architecture throughout, and its `[riscv]` table if it has one.
 pub fn check(board: &Board) -> Result<()> {
-    let (platform, lines, plic) = match (board.arch, &board.riscv, board.interrupt_controller) {
-        (Arch::Riscv64, Some(platform), InterruptController::Plic { lines, registers }) => {
-            (platform, lines, registers)
-        }
-        (Arch::Riscv64, ..) => bail!("a `riscv64` board needs a [riscv] table and a `plic`"),
-        (_, Some(_), _) | (.., InterruptController::Plic { .. }) => {
-            bail!("only a `riscv64` board has a [riscv] table or a `plic`")
-        }
-        _ => return Ok(()),
-    };
+    let (platform, lines, plic) =
+        match (board.arch, &board.riscv, board.interrupt_controller.clone()) {
+            (Arch::Riscv64, Some(platform), InterruptController::Plic { lines, registers }) => {
+                (platform, lines, registers)
+            }
+            (Arch::Riscv64, ..) => bail!("a `riscv64` board needs a [riscv] table and a `plic`"),
+            (_, Some(_), _) | (.., InterruptController::Plic { .. }) => {
+                bail!("only a `riscv64` board has a [riscv] table or a `plic`")
+            }
+            _ => return Ok(()),
+        };
     let cores = board.cpus.ids.len();
-    ensure!(
-        board.microkit.is_none(),
-        "Microkit has no virtual machines on RISC-V; remove `microkit`"
-    );
     ensure!(
         board.cpus.ids.iter().copied().eq(0..cores as u64),
         "on RISC-V, `cpus.ids` must count up from 0"

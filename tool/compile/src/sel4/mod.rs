@@ -1,5 +1,6 @@
 //! Joins a plan to seL4, through the Microkit SDK.
 
+mod alone;
 pub mod hardware;
 pub mod reserved;
 
@@ -9,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use septum_board::extent::Extent;
 use septum_host::Size;
 use septum_host::cleanup::Scratch;
-use septum_microkit::{Prefill, Sdk, SdkKernel, SearchPath};
+use septum_microkit::{Prefill, Sdk, SdkKernel, SearchPath, System};
 use septum_model::Model;
 use septum_protocols::sel4::Labels;
 use septum_source::{Diagnostics, blame};
@@ -25,8 +26,17 @@ pub fn select(model: &Model, target: &TargetArgs) -> Result<Option<SdkKernel>> {
         return Ok(None);
     }
     let name = &model.board.name;
-    let microkit = (model.board.microkit.as_ref())
-        .with_context(|| format!("Microkit has no kernel for `{name}`; use `--kernel embedded`"))?;
+    ensure!(
+        model.board.has_portable_guests() || !model.has_health(),
+        "Microkit has no virtual machines on {}, so seL4 runs only plain PDs there; use `--kernel embedded`",
+        model.board.family()
+    );
+    let microkit = model.board.microkit.as_ref().with_context(|| {
+        format!(
+            "the board file of `{name}` names no board of the SDK; add `microkit = {{ board = \"NAME\" }}` \
+             to it if the SDK has one, or use `--kernel embedded`"
+        )
+    })?;
     ensure!(
         target.cores.is_none_or(|cores| cores == 1),
         "on seL4, --cores can only be 1: its SMP kernel waits for all the board's cores"
@@ -79,6 +89,29 @@ pub fn check_prefills(model: &Model, report: &mut Diagnostics) {
     }
 }
 
+/// Warns of each virtual machine that `<domains>` parts from its VMM: vCPUs stay in domain 0.
+pub fn check_domains(system: &System, report: &mut Diagnostics) {
+    let Some(all) = system.domains.as_ref().map(|it| &it.domains) else {
+        return;
+    };
+    // Those without an `id` take the free numbers in order.
+    let zeroth = (all.iter().find(|it| it.1 == Some(0))).or(all.iter().find(|it| it.1.is_none()));
+    for pd in system.all_pds() {
+        if let Some((vm, domain)) = pd.vm.as_ref().zip(pd.domain.as_ref())
+            && zeroth.is_none_or(|(name, _)| name != domain)
+        {
+            let message = format!(
+                "`{}` runs in domain 0, and its VMM `{}` in `{domain}`",
+                vm.name, pd.name
+            );
+            report
+                .warning(vm.span, message)
+                .help("vCPUs do not inherit their parent's domain, so each fault waits for the VMM's turn")
+                .help("put the VMM in the domain whose id is 0");
+        }
+    }
+}
+
 /// Runs the SDK's tool.
 pub fn image(
     planned: &Planned,
@@ -100,6 +133,7 @@ pub fn image(
         load_addr: built.load_addr,
         has_header: false,
         spins: built.cores > 1,
+        needs_firmware: model.board.kernel_is_firmware(),
     };
     let image = loader::with_header(image, &model.board);
     let place = Extent::new(image.load_addr, image.bytes.len() as u64);

@@ -2,7 +2,7 @@
 
 use septum_microkit::elf::Elf;
 use septum_microkit::{Arch, Config, PAGE, System};
-use septum_protocols::boot::{self, CoreHeader, Header};
+use septum_protocols::boot::{self, CoreHeader};
 use septum_protocols::riscv::TIMEBASE;
 use septum_protocols::riscv::image::{self, Platform};
 use septum_source::Diagnostics;
@@ -17,8 +17,15 @@ const R_RISCV_RELATIVE: u64 = 3;
 
 /// A power of two, so that one PMP entry keeps PDs out.
 fn size(system: &System) -> u64 {
-    let threads: usize = system.all_pds().iter().map(|pd| 1 + pd.vcpus().len()).sum();
-    (image::THREADS + threads as u64 * image::THREAD_STRIDE).next_power_of_two()
+    let pds = system.all_pds();
+    let threads: usize = pds.iter().map(|pd| 1 + pd.vcpus().len()).sum();
+    let vcpus = pds
+        .iter()
+        .flat_map(|pd| pd.vcpus().iter().map(|vcpu| vcpu.cpu.unwrap_or(pd.cpu)));
+    let last = vcpus.chain(pds.iter().map(|pd| pd.cpu)).max().unwrap_or(0);
+    (image::THREADS + threads as u64 * image::THREAD_STRIDE)
+        .max(image::core(last as usize) + image::CORE_STRIDE)
+        .next_power_of_two()
 }
 
 /// Starts the image with the kernel.
@@ -84,6 +91,10 @@ pub fn finish(
         power_off_address,
         power_off_value: value.into(),
         pd_pmp,
+        more_machine_contexts: std::array::from_fn(|at| context(boot::FIRST_CORES + at).0),
+        more_supervisor_contexts: std::array::from_fn(|at| {
+            context(boot::FIRST_CORES + at).1.unwrap_or(0)
+        }),
     };
     memory.write(base + image::PLATFORM, platform.as_bytes());
     let expected = super::expected::of(board, &machine.ram);
@@ -102,7 +113,7 @@ pub fn finish(
             let parent = &threads.specs[spec.parent as usize].0.name;
             let mut pds = system.all_pds().into_iter();
             let parent = pds.find(|pd| pd.name == septum_protocols::name(parent))?;
-            let context = platform.supervisor_contexts[spec.core as usize];
+            let context = context(spec.core as usize).1.unwrap_or(0);
             let page =
                 board.plic.start + septum_gic::plic::Register::Threshold { context }.offset();
             let mut entries = vec![Entry::dormant(&(page..page + PAGE))];
@@ -124,13 +135,10 @@ pub fn finish(
         return None;
     }
     memory.write(base + image::BOOT_INFO, &bytes);
-    let header = Header {
-        load_address: base,
-        cores: std::array::from_fn(|hart| CoreHeader {
-            mpidr: hart as u64,
-            page_table: specs().any(|spec| spec.core as usize == hart).into(),
-        }),
-    };
+    let header = crate::kernel::header(base, |hart| CoreHeader {
+        mpidr: hart as u64,
+        page_table: specs().any(|spec| spec.core as usize == hart).into(),
+    });
     memory.write(base + boot::HEADER_OFFSET as u64, header.as_bytes());
     Some(base + image::STATUS)
 }

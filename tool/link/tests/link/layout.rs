@@ -329,7 +329,8 @@ fn the_kernel_finds_itself_and_its_devices() {
 
     let controller = Controller::Gicv3 {
         distributor: 0x800_0000..0x801_0000,
-        redistributors: 0x80a_0000..0x812_0000,
+        redistributors: Vec::from_iter(Some(0x80a_0000..0x812_0000)),
+        stride: 0,
     };
     let image = link(
         &files,

@@ -32,8 +32,11 @@ fn machine() -> Machine {
         cpus: vec![0, 1, 0x100, 0x101],
         controller,
         uart: Some(0x900_0000),
-        boot_uart: 0x900_0000,
-        uart_kind: 0,
+        boot_uart: Some(0x900_0000),
+        port: Default::default(),
+        release: Vec::new(),
+        moved_lines: Vec::new(),
+        its: None,
     }
 }
 

@@ -21,7 +21,14 @@ pub(super) fn check(system: &System, report: &mut Diagnostics) {
     for pd in &all {
         for irq in &pd.irqs {
             lines.claim(irq.irq, irq.span, report, || {
-                format!("interrupt line {} has two owners", irq.irq)
+                let mut all = system.all_pds().into_iter();
+                let first = all
+                    .find(|pd| pd.irqs.iter().any(|other| other.irq == irq.irq))
+                    .unwrap_or(pd);
+                format!(
+                    "interrupt line {} has two owners: `{}` and `{}`",
+                    irq.irq, first.name, pd.name
+                )
             });
             claim_id(pd, irq.id, irq.span, report);
         }

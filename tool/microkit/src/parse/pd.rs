@@ -11,7 +11,13 @@ use crate::{Cap, Irq, MAX_PRIORITY, Pd, Program, Schedule, SetVar, Trigger, Vcpu
 impl Reader<'_> {
     pub(super) fn pd(&mut self, element: Element, is_child: bool, has_domains: bool) -> Option<Pd> {
         let left_out: &[&str] = if is_child { &[] } else { &["id", "setvar_id"] };
-        element.check_attributes_without(left_out, self.report);
+        match element.attribute("pp") {
+            Some(old) => {
+                (self.report.error(old.span, "unknown attribute `pp` on <protection_domain>"))
+                    .help("since Microkit 2.0, the caller's <end> of each <channel> has pp=\"true\"; remove it here");
+            }
+            None => element.check_attributes_without(left_out, self.report),
+        }
         let name = self.get(element, "name", Dialect::text);
         let mut pd = Pd::new(name.clone().unwrap_or_default(), "");
         pd.span = Some(element.span());

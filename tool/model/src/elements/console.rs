@@ -17,7 +17,9 @@ pub fn read(
     report: &mut Diagnostics,
 ) -> (Option<Device>, Option<Span>) {
     let Some(name) = root.get("console", value::non_empty, report) else {
-        let uart = board.default_uart();
+        let Some(uart) = board.console_uart() else {
+            return (None, None);
+        };
         let devices = partitions.iter().flat_map(|partition| &partition.devices);
         let regions = plain.regions.iter();
         let mut owned = devices
@@ -26,7 +28,7 @@ pub fn read(
         let is_free = !owned.any(|place| place.overlaps(uart.regs[0].pages()));
         return (is_free.then(|| uart.clone()), None);
     };
-    let drivable = |device: &Device| device.uart().is_some();
+    let drivable = |device: &Device| device.port().is_some();
     let uart = board
         .devices
         .get(&name.value)

@@ -10,6 +10,7 @@ use super::delivery::{self, DELIVERY, Delivery};
 use super::dma::{self, DMA};
 use super::eemi;
 use super::names::{self, NAME};
+use super::pci;
 
 pub static DEVICE: Shape = Shape {
     name: "Device",
@@ -25,6 +26,13 @@ pub static DEVICE: Shape = Shape {
         Field::optional("stream_id", NUMBER).about("Its stream in the IOMMU."),
         Field::optional("clocks", TEXT).about("Its clocks."),
         Field::optional("resets", TEXT).about("Its resets."),
+        Field::optional("pci", TEXT)
+            .about("A PCI function that the board file lacks, as 06.1 or 1c.0/00.0."),
+        Field::optional("id", TEXT).about("That function's vendor and device, as 1b36:0010."),
+        Field::optional("bars", TEXT).about("Its memory BARs, as 0:16KiB 2:8GiB:high."),
+        Field::optional("pin", pci::PIN).about("Its interrupt pin."),
+        Field::optional("msi", NUMBER)
+            .about("How many MSI or MSI-X vectors it has, in place of its pin."),
     ],
     children: &[Child::new("irq", &LINE)],
     ..Shape::EMPTY
@@ -57,6 +65,7 @@ pub struct OwnedDevice {
     pub regs_span: Span,
     /// Where the file gives each of the device's lines.
     pub irq_spans: Vec<Span>,
+    pub(crate) wishes: pci::Wishes,
 }
 
 impl OwnedDevice {
@@ -69,6 +78,7 @@ impl OwnedDevice {
             unprotected,
             regs_span: name.span,
             irq_spans: vec![name.span; device.irqs.len()],
+            wishes: pci::Wishes::default(),
             name,
         }
     }
@@ -100,11 +110,62 @@ pub fn read(
     let attachable = attachable.filter(|flag| flag.value).map(|flag| flag.span);
     let dma = dma::Stated::read(element, board, report);
     let needs = eemi::read(element, board, report);
+    let mut owned = match element.attribute("pci") {
+        Some(_) => function(element, board, dma, report)?,
+        None => {
+            refuse(element, &["id", "bars", "pin"], "needs `pci`", report);
+            hardware(element, board, dma, needs, report)?
+        }
+    };
+    owned.wishes.messages = pci::messages(element, board, &owned.device, report);
+    if attachable.is_some() {
+        refuse(
+            element,
+            &["pci", "msi"],
+            "does not go with `attachable`",
+            report,
+        );
+    }
     Some(OwnedDevice {
         delivery,
         attachable,
-        ..hardware(element, board, dma, needs, report)?
+        ..owned
     })
+}
+
+fn refuse(element: Element, attributes: &[&str], why: &str, report: &mut Diagnostics) {
+    for name in attributes {
+        if let Some(attribute) = element.attribute(name) {
+            report.error(attribute.span, format!("`{name}` {why}"));
+        }
+    }
+}
+
+/// A PCI function that the system file names.
+fn function(
+    element: Element,
+    board: &Board,
+    dma: dma::Stated,
+    report: &mut Diagnostics,
+) -> Option<OwnedDevice> {
+    let others = ["phys_addr", "size", "stream_id", "clocks", "resets"];
+    refuse(element, &others, "does not go with `pci`", report);
+    for irq in element.children(report) {
+        report.error(irq.span(), "a PCI function's line follows from its `pin`");
+    }
+    let name = element.get("name", names::parse, report)?;
+    if board.devices.contains_key(&name.value) {
+        report
+            .error(
+                name.span,
+                format!("the board already describes `{}`", name.value),
+            )
+            .help("give only its name, or choose another name for a device of your own");
+    }
+    let (device, is_high) = pci::function(element, board, report)?;
+    let mut owned = OwnedDevice::known(name, &device, dma.unprotected);
+    owned.wishes.is_high = Some(is_high);
+    Some(owned)
 }
 
 /// What any `<device>` says, whoever owns it.

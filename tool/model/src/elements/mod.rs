@@ -17,6 +17,7 @@ pub mod manages;
 pub mod names;
 pub mod pages;
 pub mod partition;
+pub mod pci;
 mod pmu;
 pub mod shared_device;
 pub mod shared_memory;

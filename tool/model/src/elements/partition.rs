@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use septum_board::Board;
-use septum_board::dma::Pci;
 use septum_board::extent::Extent;
+use septum_board::pci::Pci;
 use septum_source::kind::{FLAG, Kind, LIST, NUMBER, RATE, SIZE, TEXT, TIME};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, Span, Spanned, value};
 

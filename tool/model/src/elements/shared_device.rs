@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use septum_board::Board;
 use septum_microkit::System;
+use septum_protocols::served::MAX_MEMBERS;
 use septum_source::kind::{FLAG, Kind, NUMBER, RATE, SIZE, TEXT};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, Spanned, value};
 
@@ -232,6 +233,10 @@ pub fn read(
                 report
                     .error(second, message)
                     .also(first, "the other is here");
+            }
+            None if members.len() == MAX_MEMBERS => {
+                let message = format!("a <{}> has at most {MAX_MEMBERS} members", element.name());
+                report.error(new.partition.span, message);
             }
             None => members.push(new),
         }

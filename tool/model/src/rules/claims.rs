@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use septum_board::extent::Extent;
+use septum_board::pci::MsiKind;
 use septum_source::{Diagnostics, Span};
 
 use crate::elements::device::OwnedDevice;
@@ -73,6 +74,33 @@ fn septums_own(
     }
     if let Some(pci) = model.pci() {
         claims.memory(pci.config, &own("PCI's configuration space"), report);
+    }
+    if let Some(msi) = model.msi() {
+        let claim = Claim {
+            owner: "Septum".into(),
+            what: "the controller of MSIs".into(),
+            span: None,
+        };
+        claims.memory(msi.regs, &claim, report);
+        // Whoever can write to a v2m frame can raise any of its lines.
+        let dealt = Vec::from_iter(model.partitions.iter().flat_map(|it| it.message_lines()));
+        let others = msi
+            .irqs
+            .range()
+            .filter(|line| msi.kind == MsiKind::V2m && !dealt.contains(line));
+        for line in others {
+            claims
+                .lines
+                .entry(line.into())
+                .or_insert_with(|| claim.clone());
+        }
+    }
+    for [_, line] in model.board.private_lines.moved() {
+        claims.line(
+            line.into(),
+            &own("a core's timer or its virtual GIC"),
+            report,
+        );
     }
     if let Some(uart) = &model.console {
         let claim = Claim {

@@ -122,6 +122,11 @@ pub fn check<'a>(
         if !direct {
             continue;
         }
+        if model.board.private_lines.moved().next().is_some() {
+            report
+                .error(span("delivery"), format!("`direct` is not supported on `{}`", model.board.name))
+                .help("the guest would get the board's timers, which are not on the usual lines; use `fast`");
+        }
         if let Some(span) = span("bandwidth") {
             report
                 .error(span, unsupported("bandwidth"))
@@ -153,7 +158,7 @@ fn warn_of_moved_uart(model: &Model, index: usize, span: Option<Span>, report: &
     let has_real_one = partition
         .devices
         .iter()
-        .any(|it| it.device.regs == uart.regs);
+        .any(|it| model.board.is_default_uart(&it.device));
     let (usual, moved) = (uart.irqs[0].irq, model.lent(index).map(|lent| lent.uart));
     if let Some(line) = moved.filter(|&line| line != usual && !is_built_in && !has_real_one) {
         let name = &partition.name.value;

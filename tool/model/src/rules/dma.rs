@@ -1,10 +1,10 @@
 //! The rules for devices that do DMA.
 
-use septum_board::dma::{Iommu, Master, Pci};
+use septum_board::dma::{Iommu, Master};
 use septum_board::extent::Extent;
+use septum_board::pci::Pci;
 use septum_board::{Board, Device};
-use septum_protocols::iommu::MAX_DEVICES;
-use septum_protocols::wiring::MAX_PARTITIONS;
+use septum_protocols::iommu::{MAX_DEVICES, MAX_OWNERS};
 use septum_source::Diagnostics;
 
 use crate::elements::device::OwnedDevice;
@@ -17,9 +17,17 @@ impl Model {
         (self.drivers.iter()).filter(|driver| driver.masters().next().is_some())
     }
 
+    /// The indices of the partitions that have such a device, in the order of the `iommu` PD's numbers.
+    pub fn dma_partitions(&self) -> impl Iterator<Item = usize> {
+        (0..self.partitions.len())
+            .filter(|&index| self.partitions[index].masters().next().is_some())
+    }
+
     /// Each listing of a device that does DMA, with the `iommu` PD's number for its owner.
     pub fn listed_masters(&self) -> impl Iterator<Item = (usize, &OwnedDevice)> {
-        let partitions = self.partitions.iter().map(|it| &it.devices);
+        let partitions = self
+            .dma_partitions()
+            .map(|index| &self.partitions[index].devices);
         let owners = partitions.chain(self.confined().map(|it| &it.devices));
         let all = (owners.enumerate()).flat_map(|(at, all)| all.iter().map(move |it| (at, it)));
         all.filter(|(_, owned)| owned.device.dma.is_some())
@@ -56,12 +64,9 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
     for owned in (model.partitions.iter().flat_map(|p| &p.devices)).chain(driven) {
         check_device(&model.board, owned, report);
     }
-    if let Some(extra) =
-        (model.confined()).nth(MAX_PARTITIONS.saturating_sub(model.partitions.len()))
-    {
-        let message = format!(
-            "a system has at most {MAX_PARTITIONS} partitions and drivers of devices that do DMA"
-        );
+    if let Some((_, extra)) = model.listed_masters().find(|it| it.0 == MAX_OWNERS) {
+        let message =
+            format!("at most {MAX_OWNERS} partitions and drivers can have devices that do DMA");
         report.error(extra.name.span, message);
     }
     for shared in &model.shared {
@@ -123,7 +128,7 @@ fn check_device(board: &Board, owned: &OwnedDevice, report: &mut Diagnostics) {
                 owned.name.span,
                 format!("`{name}` does DMA, and no IOMMU covers it"),
             );
-            if board.iommu.is_some() && !board.devices.contains_key(name) {
+            if board.iommu.is_some() && !board.devices.contains_key(name) && device.pci.is_none() {
                 error.help("give its `stream_id`");
             }
             error.help(UNPROTECTED_HELP);

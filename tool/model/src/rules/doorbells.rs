@@ -1,7 +1,7 @@
 //! Who can ring whom, and at whose cost.
 
 use septum_protocols::doorbell::relay::MAX_FELLOWS;
-use septum_protocols::wiring::health::MAX_RELAYS;
+use septum_protocols::wiring::health::{MAX_RELAYS, RELAYS};
 use septum_source::Diagnostics;
 
 use crate::elements::partition::Partition;
@@ -9,6 +9,11 @@ use crate::elements::shared_memory::{Member, SharedMemory, Who};
 use crate::model::Model;
 
 impl Model {
+    /// The numbers among health's children that the brokers and the stewards leave for relays.
+    pub fn relay_numbers(&self) -> std::ops::Range<usize> {
+        self.partitions.len().max(RELAYS)..RELAYS + MAX_RELAYS - self.stewarded().count()
+    }
+
     /// The name of the partition or PD that is a member.
     pub fn name_of<'a>(&'a self, member: &'a Member) -> &'a str {
         match &member.who.value {
@@ -104,7 +109,7 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
     let relayed = model
         .memberships()
         .filter(|(shared, member)| needs_relay(shared, member));
-    let most = MAX_RELAYS - model.stewarded().count();
+    let most = model.relay_numbers().len();
     for (number, (shared, member)) in relayed.enumerate().take(most + 1) {
         if number == most {
             let message = format!("at most {most} memberships of PDs can meet an `interval`");

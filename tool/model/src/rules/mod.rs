@@ -10,6 +10,7 @@ mod direct;
 pub mod dma;
 pub mod doorbells;
 mod management;
+mod pci;
 mod plain;
 mod ram;
 mod shared_devices;
@@ -30,6 +31,7 @@ pub fn check(model: &Model, root: Element, console: Option<Span>, report: &mut D
         attachable::check(partition, report);
     }
     dma::check(model, report);
+    pci::check(model, report);
     unconfined::warn(model, report);
     let partitions = root.elements().filter(|child| child.name() == "partition");
     direct::check(model, partitions, report);

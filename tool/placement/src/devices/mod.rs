@@ -1,6 +1,7 @@
 //! The devices that a guest sees. Each file finds one kind its addresses and lines, and writes its
 //! nodes.
 
+mod copied;
 mod eemi;
 pub mod emulated;
 pub mod passed_through;

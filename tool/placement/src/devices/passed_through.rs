@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use dtoolkit::model::DeviceTreeNode;
-use septum_board::{Board, Device, Property};
+use septum_board::{Board, Device};
 use septum_model::Partition;
 
-use super::eemi;
+use super::{copied, eemi};
 use crate::nodes;
 use crate::nodes::writer::{Build, CONTROLLER, Cells, EMPTY, Phandles, clock, strings};
 use crate::space::Space;
@@ -64,10 +64,10 @@ pub fn describe_all<'a>(
             // A driver that probed it at boot would fault.
             node.set("status", "disabled")
                 .set("septum,attachable", number as u32);
-        } else if device.regs == board.default_uart().regs {
+        } else if board.is_default_uart(device) {
             root.open("aliases").set("serial0", path.as_str());
             root.open("chosen").set("stdout-path", path.as_str());
-        } else if device.uart().is_some() {
+        } else if device.port().is_some() {
             // Some drivers take their port's number from the alias, and would all be port 0.
             other_uarts += 1;
             root.open("aliases")
@@ -78,6 +78,7 @@ pub fn describe_all<'a>(
             eemi::firmware(root, board, phandle);
         }
     }
+    copied::resolve(root, board, &devices);
     describe_phys(root, &devices, cells)
 }
 
@@ -117,14 +118,5 @@ pub fn describe(node: &mut DeviceTreeNode, board: &Board, device: &Device) {
     if !device.irqs.is_empty() {
         nodes::interrupts(node, board, &device.irqs);
     }
-    for (name, value) in &device.properties {
-        match value {
-            Property::Flag(false) => continue,
-            Property::Flag(true) => node.set(name, EMPTY),
-            Property::Cell(cell) => node.set(name, cell),
-            Property::Cells(cells) => node.set(name, cells),
-            Property::Text(text) => node.set(name, text),
-            Property::Texts(texts) => node.set(name, strings(texts)),
-        };
-    }
+    copied::fill(node, &device.properties, &device.children);
 }

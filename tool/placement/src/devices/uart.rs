@@ -1,4 +1,4 @@
-//! The UART that a VMM emulates, in the place of the board's first.
+//! The UART that a VMM emulates, in the place of the board's console.
 
 use septum_board::Device;
 use septum_model::Model;

@@ -62,12 +62,12 @@ pub fn interrupts(node: &mut DeviceTreeNode, irqs: &[Irq]) {
 }
 
 /// Fills `/cpus` in, and adds PSCI.
-pub fn cores(root: &mut DeviceTreeNode, board: &Board, vcpus: usize) {
-    for vcpu in 0..vcpus as u32 {
+pub fn cores(root: &mut DeviceTreeNode, board: &Board, cores: &[usize]) {
+    for (vcpu, &core) in (0u32..).zip(cores) {
         root.open("cpus")
             .open(&format!("cpu@{vcpu:x}"))
             .set("device_type", "cpu")
-            .set("compatible", &board.cpus.compatible)
+            .set("compatible", board.cpus.model(core))
             .set("reg", vcpu)
             .set("enable-method", "psci");
     }

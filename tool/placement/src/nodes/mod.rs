@@ -36,7 +36,7 @@ pub fn cores(
 ) -> Result<Controller> {
     let cores = &partition.cpus.value;
     let Some(platform) = &board.riscv else {
-        arm::cores(root, board, cores.len());
+        arm::cores(root, board, cores);
         return Ok(Controller::Gic);
     };
     let plic = riscv::harts(root, board, platform, cores, phandles)?;
