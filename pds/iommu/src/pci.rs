@@ -64,17 +64,13 @@ fn silence(bus: &mut dyn Bus, number: u16) {
 pub fn prepare(bus: &mut dyn Bus, tree: &PciTree) {
     silence(bus, 0);
     for bridge in tree.bridges.iter().take_while(|it| it.first_bus != 0) {
-        // If it stays shut, the functions behind it are found absent.
-        if is_port(bus, space(bridge.id.into())) {
+        // Any bridge but a root port or a switch's passes on requests under its own ID. It stays shut,
+        // and the functions behind it are found absent.
+        let express = capability(bus, space(bridge.id.into()), EXPRESS);
+        if express.is_some_and(|at| matches!(bus.read(at) >> 20 & 0xf, 4..=6)) {
             open(bus, bridge);
         }
     }
-}
-
-/// Whether this is a root port or a switch's. Any other bridge passes on requests under its own ID.
-fn is_port(bus: &mut dyn Bus, at: u64) -> bool {
-    capability(bus, at, EXPRESS)
-        .is_some_and(|express| matches!(bus.read(express) >> 20 & 0xf, 4..=6))
 }
 
 fn open(bus: &mut dyn Bus, bridge: &Bridge) {
@@ -190,11 +186,7 @@ impl<'a> Function<'a> {
             None => [MSI, MSI_X].map(|id| capability(bus, self.base, id)),
         };
         for at in unused.into_iter().flatten() {
-            let next = if self.doorbell.is_some() {
-                0
-            } else {
-                bus.read(at) & 0xff00
-            };
+            let next = self.doorbell.map_or(bus.read(at) & 0xff00, |_| 0);
             bus.write(to + (at - self.base), next);
         }
         for (index, mask) in masks.into_iter().enumerate() {
