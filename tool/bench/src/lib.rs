@@ -27,7 +27,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use group::Group;
 use rig::Rig;
-use septum_board::{BUILT_IN, Board};
+use septum_board::Board;
 use septum_compile::{Kernel, TargetArgs};
 use serde_json::{Value, json};
 use table::Measured;
@@ -72,11 +72,19 @@ fn groups() -> Vec<&'static str> {
     GROUPS.iter().map(|group| group.name).collect()
 }
 
+/// The built-in boards that have the devices which the probes drive.
+const USUAL_BOARDS: [&str; 5] = [
+    "qemu_virt_aarch64",
+    "qemu_virt_aarch64_gicv3",
+    "qemu_virt_riscv64",
+    "zcu102",
+    "icicle",
+];
+
 /// Measures each group that is asked for on each board, and prints the tables.
 pub fn bench(args: &BenchArgs) -> Result<()> {
     let on_sel4 = args.target.kernel == Kernel::Sel4;
-    let built_in = BUILT_IN.map(|(name, _)| name).to_vec();
-    let boards = (args.target.board.as_deref()).map_or(built_in, |name| vec![name]);
+    let boards = (args.target.board.as_deref()).map_or(USUAL_BOARDS.to_vec(), |name| vec![name]);
     // On more than one core health would move off the guest's, and that needs seL4's SMP kernel.
     // Only the groups that use more cores get them.
     let fewest = args.target.cores.or(on_sel4.then_some(1));

@@ -150,6 +150,7 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
         tables,
         controller: gic.node,
         line: gic::line,
+        specifier: gic::specifier,
         first_line: FIRST_SPI,
         lines: None,
         kept: gic.frames,

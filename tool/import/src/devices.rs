@@ -1,12 +1,12 @@
 //! The devices that an imported board can give to partitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
 use septum_board::dma::Master;
 use septum_board::extent::Extent;
-use septum_board::{BUILT_IN, Board, Device, Irq, uart};
+use septum_board::{BUILT_IN, Board, Device, Irq, Property, uart};
 
 use super::contents::Contents;
 use super::notation::{CHECK, hex, identifier, is_legal, listing, note, range};
@@ -73,17 +73,13 @@ fn kind(node: &Node) -> String {
     known.map_or_else(|| identifier(node.name()), |names| names[0].into())
 }
 
-/// A node's lines, each once.
+/// A node's lines. Several of its interrupts may have the same.
 fn lines(tree: &Tree, platform: &Platform, node: &Node) -> Option<Vec<Irq>> {
-    let mut lines: Vec<Irq> = Vec::new();
-    for (controller, cells) in tree.interrupts(node)? {
+    let line = |(controller, cells): (&Node, Vec<u32>)| {
         let line = (platform.line)(&cells).filter(|_| controller.is_same(platform.controller))?;
-        (line.irq < platform.lines.unwrap_or(u32::MAX)).then_some(())?;
-        if lines.iter().all(|known| known.irq != line.irq) {
-            lines.push(line);
-        }
-    }
-    Some(lines)
+        (line.irq < platform.lines.unwrap_or(u32::MAX)).then_some(line)
+    };
+    tree.interrupts(node)?.into_iter().map(line).collect()
 }
 
 /// The device that a node is, without its contents; or why it is left out.
@@ -164,23 +160,23 @@ fn master(tree: &Tree, node: &Node, iommu: Option<(&Node, u32)>) -> Option<Maste
 }
 
 /// Gives a device the clocks, properties and children of its node.
-fn fill<'a>(tree: &Tree, found: &mut Found<'a>, contents: &mut Contents<'a>) {
+fn fill<'a>(tree: &Tree, platform: &Platform, found: &mut Found<'a>, contents: &mut Contents<'a>) {
     let (node, device) = (found.node, &mut found.device);
     let copy = contents.of(node, &found.name);
     (device.properties, device.children) = (copy.properties, copy.children);
     device.clocks = (contents.clocks.of(tree, node, &found.name)).unwrap_or_default();
-    for (name, is_stale) in [
-        ("compatible", true),
-        ("reg", true),
-        ("clock-names", device.clocks.is_empty()),
-        (
-            "interrupt-names",
-            device.irqs.len() != node.texts("interrupt-names").len(),
-        ),
-    ] {
-        if is_stale {
-            device.properties.remove(name);
-        }
+    let lacks_clocks = device.clocks.is_empty().then_some("clock-names");
+    for name in ["compatible", "reg"].into_iter().chain(lacks_clocks) {
+        device.properties.remove(name);
+    }
+    // A line has one entry in `irqs`, but a driver asks for each interrupt by its position.
+    let (all, mut seen) = (device.irqs.clone(), BTreeSet::new());
+    device.irqs.retain(|line| seen.insert(line.irq));
+    if all.len() > device.irqs.len() {
+        let cells = all.into_iter().flat_map(platform.specifier).collect();
+        device
+            .properties
+            .insert("interrupts".into(), Property::Cells(cells));
     }
     let needs_table = device.uart().is_none() && !device.irqs.is_empty();
     found.uart = uarts::table(node).filter(|_| needs_table);
@@ -228,7 +224,7 @@ pub fn list_all<'a>(tree: &'a Tree<'a>, platform: &Platform) -> Result<Devices> 
     let mut contents = Contents::new(tree, names.collect());
     found
         .iter_mut()
-        .for_each(|found| fill(tree, found, &mut contents));
+        .for_each(|found| fill(tree, platform, found, &mut contents));
 
     let mut tables = iommu.map(|(_, table, _)| table).unwrap_or_default();
     tables += &contents.clocks.table();

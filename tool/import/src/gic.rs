@@ -42,6 +42,14 @@ pub fn line(cells: &[u32]) -> Option<Irq> {
     Some(Irq { irq, trigger })
 }
 
+pub fn specifier(Irq { irq, trigger }: Irq) -> Vec<u32> {
+    vec![
+        0,
+        irq - FIRST_SPI,
+        if trigger == Trigger::Edge { 1 } else { 4 },
+    ]
+}
+
 pub fn find<'a>(tree: &'a Tree, is_qemu: bool) -> Result<Gic<'a>> {
     let node = (tree.find(&GICV3).or_else(|| tree.find(&GICV2)))
         .context("it has no GICv2, GICv3 or PLIC")?;

@@ -13,6 +13,8 @@ pub struct Platform<'a> {
     pub controller: &'a Node<'a>,
     /// Reads one of its interrupt specifiers, if that is a device's line.
     pub line: fn(&[u32]) -> Option<Irq>,
+    /// The reverse, as a guest's tree has it.
+    pub specifier: fn(Irq) -> Vec<u32>,
     pub first_line: u32,
     /// The number of lines, if the tree says.
     pub lines: Option<u32>,

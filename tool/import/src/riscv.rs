@@ -154,6 +154,7 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
         tables,
         controller: plic,
         line,
+        specifier: |line| vec![line.irq],
         first_line: FIRST_SOURCE,
         lines: Some(sources + 1),
         kept: [clint, registers].into_iter().chain(switch).collect(),

@@ -241,9 +241,13 @@ impl<'a> Map<'a> {
         } else {
             LARGE_PAGE
         };
+        // Many devices reach only the first 4 GiB.
+        let low = Extent::new(area.base, area.end().min(1 << 32).saturating_sub(area.base));
         let fit = |taken: &[Extent]| {
-            let mut alignments = natural.into_iter().chain([least]);
-            alignments.find_map(|align| last_fit(area, size.value, align, taken))
+            [low, area].into_iter().find_map(|area| {
+                let mut alignments = natural.into_iter().chain([least]);
+                alignments.find_map(|align| last_fit(area, size.value, align, taken))
+            })
         };
         // Hazardous RAM is the last resort, and draws a warning.
         let hazards = self.board.hazards.iter().map(|hazard| hazard.place());

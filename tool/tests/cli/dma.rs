@@ -163,3 +163,17 @@ fn an_mpu_must_have_room_for_the_memory() {
     check("<device name='dma0'/>").fails_with(&["`dma0` does DMA, and no IOMMU covers it"]);
     check("<device name='dma0' dma='unprotected'/>").passes();
 }
+
+#[test]
+fn unprotected_dma_gets_ram_that_32_bits_reach() {
+    let project = Project::new();
+    let linux = "<kernel path='builtin:linux'/><device name='eth0' dma='unprotected'/>";
+    project.system(&format!(
+        "<partition name='a' cpus='1' memory='256MiB'>{linux}</partition>"
+    ));
+    let map = project
+        .septum(&["map", "system.xml", "--board", "imx8mp_evk"])
+        .passes()
+        .out;
+    assert!(map.contains("0xf0000000"), "{map}");
+}

@@ -65,6 +65,7 @@ fn a_tree_becomes_a_board_that_systems_pass_on() {
         "irqs = { first = 42, count = 22 }",
         "clocks = [\"osc_24000000\"]",
         "irqs = [{ irq = 35, trigger = \"edge\" }]",
+        "interrupts = [0, 3, 1, 0, 3, 1]",
         "may depend on them:\n#   /soc/clocks@3000",
         "main controller:\n#   /soc/rtc@5000",
     ] {
