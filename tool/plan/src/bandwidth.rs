@@ -37,6 +37,7 @@ impl Draft<'_> {
             for (vcpu, &cpu) in cpus.iter().enumerate() {
                 let (irq, span) = (u64::from(pmu.irqs[cpu]), Some(bandwidth.span));
                 let fixed = self.system.all_pds().into_iter().flat_map(|pd| &pd.irqs);
+                let fixed = fixed.chain(self.crowds.iter().flat_map(|it| &it.irqs));
                 let mut owned = fixed.chain(self.candidates.iter().flat_map(|c| &c.irqs));
                 if let Some(rival) = owned.find(|line| line.irq == irq) {
                     report

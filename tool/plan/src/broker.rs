@@ -63,6 +63,11 @@ impl Broker {
         self.channels - 1
     }
 
+    /// How many more it can take.
+    pub fn free_channels(&self) -> usize {
+        (septum_microkit::MAX_ID as usize + 1).saturating_sub(self.channels)
+    }
+
     /// Reports what does not fit in a broker's table.
     pub fn check(&self, report: &mut Diagnostics) {
         let (used, most) = (

@@ -41,7 +41,7 @@ impl Draft<'_> {
         }
     }
 
-    /// Gives the guest its devices' registers, and the broker their lines.
+    /// Gives the guest its devices' registers.
     pub fn devices(&mut self, broker: &mut Broker) {
         let partition = &self.model.partitions[broker.index];
         let mut own_address = QUIESCE_WINDOW;
@@ -74,7 +74,6 @@ impl Draft<'_> {
                 own_address += pages.size.next_multiple_of(LARGE_PAGE);
             }
         }
-        self.device_lines(broker);
     }
 }
 

@@ -45,6 +45,9 @@ pub fn expand(
     let mut brokers = Vec::from_iter((0..model.partitions.len()).map(|it| draft.partition(it)));
     draft.stewards();
     let relays = draft.shared_memory(&mut brokers);
+    brokers
+        .iter_mut()
+        .for_each(|broker| draft.device_lines(broker));
 
     // Every table that is filled in below has room for what passes these.
     report.stage(|report| {

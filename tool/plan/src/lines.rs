@@ -1,5 +1,6 @@
 //! The lines of a partition's devices, and the broker that so many need.
 
+use septum_install::WIDE_BROKER;
 use septum_link::Crowd;
 use septum_microkit::Irq;
 use septum_protocols::config::{MAX_SPIS, Spi, source};
@@ -9,31 +10,11 @@ use crate::broker::Broker;
 use crate::devices::{irq, spi};
 use crate::draft::Draft;
 
-/// With more devices' lines than this, a broker would have few channels left for anything else.
-const MOST_WITH_CHANNELS: usize = 48;
-/// It then has a channel for so many, and one for all the rest.
-const KEPT_CHANNELS: usize = 32;
-
 impl Draft<'_> {
     fn count_lines(&self, index: usize) -> usize {
         self.guests[index]
             .view
             .count_lines(&self.model.partitions[index])
-    }
-
-    /// Whether some lines of a partition share a channel. A PLIC's need none.
-    fn is_crowded(&self, index: usize) -> bool {
-        let lines = self.model.partitions[index]
-            .fixed()
-            .flat_map(|owned| owned.irqs());
-        lines.count() > MOST_WITH_CHANNELS
-            && self.setting.has_extensions()
-            && self.model.board.injects_interrupts()
-    }
-
-    /// Whether a partition needs the wide broker.
-    pub fn is_wide(&self, index: usize) -> bool {
-        self.count_lines(index) > MAX_SPIS || self.is_crowded(index)
     }
 
     /// Refuses so many lines where they cannot be had.
@@ -52,14 +33,23 @@ impl Draft<'_> {
         }
     }
 
-    /// Gives a broker the lines of the devices that its guest has for good.
+    /// Gives a broker the lines of the devices that its guest has for good. It has all its other
+    /// channels by now, and the lines for which none is left share the last.
     pub fn device_lines(&mut self, broker: &mut Broker) {
-        let owned = self.model.partitions[broker.index].fixed();
-        let lines = owned.flat_map(|owned| owned.irqs().map(|line| (line, owned.delivery)));
-        let shared = self.is_crowded(broker.index).then(|| broker.channel());
+        let (model, has_extensions) = (self.model, self.setting.has_extensions());
+        let owned = model.partitions[broker.index].fixed();
+        let lines =
+            Vec::from_iter(owned.flat_map(|owned| owned.irqs().map(|line| (line, owned.delivery))));
+        let is_crowded = lines.len() > broker.free_channels()
+            && has_extensions
+            && model.board.injects_interrupts();
+        if is_crowded || has_extensions && self.count_lines(broker.index) > MAX_SPIS {
+            broker.pd.program.path = self.setting.install.pd(WIDE_BROKER);
+        }
+        let shared = is_crowded.then(|| broker.channel());
         let mut crowd = Vec::new();
-        for (number, ((line, span), delivery)) in lines.enumerate() {
-            let entry = match shared.filter(|_| number >= KEPT_CHANNELS) {
+        for ((line, span), delivery) in lines {
+            let entry = match shared.filter(|_| broker.free_channels() == 0) {
                 Some(channel) => {
                     crowd.push(irq(line, channel));
                     Spi {

@@ -1,7 +1,7 @@
 //! A partition's broker and virtual machine, put together from what each feature adds.
 
 use septum_board::Trigger;
-use septum_install::{PORTABLE_BROKER, WIDE_BROKER};
+use septum_install::PORTABLE_BROKER;
 use septum_microkit::{Map, Pd, Perms, Schedule, Vcpu, Vm};
 use septum_model::Delivery;
 use septum_protocols::config::{self, Spi};
@@ -57,8 +57,6 @@ impl Draft<'_> {
         };
         if !pd.extensions && self.model.board.has_portable_guests() {
             pd.program.path = self.setting.install.pd(PORTABLE_BROKER);
-        } else if self.is_wide(index) {
-            pd.program.path = self.setting.install.pd(WIDE_BROKER);
         }
         let priority = wiring::GUEST_PRIORITY;
         let has_rival = self.model.plain.all_pds().iter().any(|other| {
