@@ -5,7 +5,7 @@ use septum_protocols::irq::WiredIrq;
 use septum_protocols::{bounded, numbered};
 
 use crate::registers::gicd;
-use crate::{LIST_REGISTERS, intid};
+use crate::{Entry, LIST_REGISTERS, intid};
 
 bounded! {
     /// A software-generated interrupt.
@@ -62,6 +62,16 @@ impl PrivateLines {
     #[inline]
     pub(super) fn on_board(&self, irq: WiredIrq) -> WiredIrq {
         (self.0.get(irq.index())).map_or(irq, |&number| WiredIrq::field(number.into()))
+    }
+
+    /// The same, for the line that a list register links to. Few have one, and this keeps the lookup
+    /// off the path of the others.
+    #[inline]
+    pub(super) fn linked(&self, entry: Entry) -> u64 {
+        #[cold]
+        fn rarely() {}
+        rarely();
+        self.on_board(WiredIrq::field(entry.intid().into())).into()
     }
 
     /// The line that the board has moved to this number, if there is one.

@@ -226,11 +226,10 @@ impl Gic {
 
     /// The value that a list register takes for `entry`.
     pub fn encode(&self, entry: Entry) -> u64 {
-        let physical = match entry.has(Entry::HW) {
-            true => self.private.on_board(WiredIrq::field(entry.0.into())),
-            false => WiredIrq::FIRST,
-        };
-        u64::from(entry.0) | u64::from(physical) << 10
+        match entry.has(Entry::HW) {
+            true => u64::from(entry.0) | self.private.linked(entry) << 10,
+            false => entry.0.into(),
+        }
     }
 
     /// The reverse of [`Self::encode`].

@@ -421,7 +421,7 @@ impl Gic {
     pub fn encode(&self, entry: Entry) -> u64 {
         let (bits, intid) = (u64::from(entry.0), u64::from(entry.intid()));
         let physical = if entry.has(Entry::HW) {
-            self.private.on_board(WiredIrq::field(intid)).into()
+            self.private.linked(entry)
         } else {
             bits >> 10 & 1 << 9
         };

@@ -612,7 +612,8 @@ impl Host for Model {
         // Nothing of the last life may reach this one.
         self.owed.clear();
         self.age = 0;
-        (GuestPhys(0), 0)
+        let (entry, device_tree) = self.starts[&0][0];
+        (GuestPhys(entry), device_tree)
     }
 
     fn quiesce(&mut self) {

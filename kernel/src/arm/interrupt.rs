@@ -27,15 +27,20 @@ pub fn handle(cpu: &mut Cpu, acknowledged: Acknowledged) {
     let (vcpu, gic) = cpu.arch.resident();
     vcpu.mask.raise(gic, line);
     gic.drop_priority(acknowledged);
-    if !deliver(cpu, line, acknowledged) {
+    let route = vcpu.routes.of_line(line);
+    if !deliver(cpu, (line, route), acknowledged) {
         handle_other(cpu, acknowledged);
     }
 }
 
-/// Passes an interrupt on as `line`, and says whether that is anybody's.
+/// Passes an interrupt on as `line`, which may have a route, and says whether that is anybody's.
 #[inline(always)]
-fn deliver(cpu: &mut Cpu, line: WiredIrq, acknowledged: Acknowledged) -> bool {
-    if let Some(route) = cpu.arch.vcpus.resident.routes.of_line(line)
+fn deliver(
+    cpu: &mut Cpu,
+    (line, route): (WiredIrq, Option<Entry>),
+    acknowledged: Acknowledged,
+) -> bool {
+    if let Some(route) = route
         && follow(cpu, route, acknowledged)
     {
         return true;
@@ -51,6 +56,7 @@ fn deliver(cpu: &mut Cpu, line: WiredIrq, acknowledged: Acknowledged) -> bool {
 #[cold]
 fn handle_other(cpu: &mut Cpu, acknowledged: Acknowledged) {
     let standard = cpu.arch.gic.private.standard(acknowledged.line());
+    let standard = standard.map(|line| (line, cpu.arch.vcpus.resident.routes.of_line(line)));
     if !standard.is_some_and(|line| deliver(cpu, line, acknowledged))
         && !crowd::fire(cpu, acknowledged.line())
     {

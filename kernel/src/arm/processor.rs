@@ -98,7 +98,7 @@ impl Processor {
             pd_world: World::PD,
             info: image::info(),
             extras: Extras::None,
-            is_wary: CoreId::all().any(|core| Door::of(core).is_some()),
+            is_wary: image::cores().any(|core| Door::of(core).is_some()),
             direct: Door::of(core).map(Direct::new),
             kind: Kind::Usual,
             lines,

@@ -13,7 +13,7 @@ use septum_protocols::{extension, firmware};
 use super::extensions::{Extensions, Lent};
 use super::fpu::Floats;
 use super::frame::Frame;
-use super::shared::{self, peer};
+use super::shared::{self, Peer, peer};
 use super::system::{counter, pending, status};
 use super::tables;
 use super::timer::{self, Alarm, Timer};
@@ -57,6 +57,8 @@ pub struct Hart {
     /// The vCPU that is resident, has the FPU, and needs nothing of [`Self::move_in`], if one is.
     settled: Link,
     pub features: Features,
+    /// Its own [`peer`].
+    pub shared: &'static Peer,
     pub timer: Timer,
     pub vcpus: Residence<Vcpu>,
     pub fpu: Fpu<Floats>,
@@ -86,6 +88,7 @@ impl Hart {
             is_in_guest: false,
             settled: Link::NONE,
             features,
+            shared: peer(id),
             timer: Timer::new(id),
             vcpus: Residence::new(stand_in),
             // SAFETY: the caller's promise.

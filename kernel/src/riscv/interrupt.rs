@@ -7,7 +7,7 @@ use septum_protocols::riscv::{self, cause};
 
 use super::devices::{self, Context};
 use super::hart::{Cpu, Hart};
-use super::shared::{self, peer};
+use super::shared;
 use super::system::pending;
 use super::tables;
 use super::timer::Alarm;
@@ -29,7 +29,7 @@ pub fn serve_guest(hart: &mut Hart, cause: u64, is_in_pd: bool) -> bool {
             if hart.vcpus.resident.remote.serve() && is_in_pd {
                 hart.turn_fellows_away();
             }
-            peer(hart.id).requests.peek() == 0
+            hart.shared.requests.peek() == 0
         }
         _ => false,
     }
@@ -40,7 +40,7 @@ pub fn serve_kernel(cpu: &mut Cpu, cause: u64) {
     match cause {
         cause::MACHINE_TIMER => serve_alarms(cpu),
         cause::MACHINE_SOFTWARE => {
-            if peer(cpu.id()).requests.take() & shared::FENCED != 0 {
+            if cpu.arch.shared.requests.take() & shared::FENCED != 0 {
                 release_fenced(cpu);
             }
             cpu.collect();

@@ -23,7 +23,7 @@ pub struct Peer {
 
 pub fn peer(hart: CoreId) -> &'static Peer {
     const PLACE: Place<Peer> = Place::new(address::CORE_SHARED);
-    // SAFETY: the image has that place for every number of a hart, and only this uses it.
+    // SAFETY: the image has that place for every hart with a thread, and callers name no other.
     unsafe { PLACE.share(address::core(hart)) }
 }
 

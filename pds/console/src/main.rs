@@ -36,12 +36,12 @@ const TURN: usize = 128;
 /// The microseconds for which other text waits for the end of a line that is on the screen.
 const PATIENCE: u64 = 200_000;
 
-protection_domain!(init);
+protection_domain!(main = main);
 
-struct Console {
+struct Console<'a> {
     config: &'static config::Console,
     screen: Screen<fn(u8)>,
-    sources: [Source<'static>; OWN + 1],
+    sources: &'a mut [Source<'static>; OWN + 1],
     keyboard: Keyboard,
     focus: usize,
     /// A byte that the guest has no room for yet. Until it has, the UART keeps the rest.
@@ -53,15 +53,15 @@ struct Console {
     tick_ordered: bool,
 }
 
-fn init() -> Console {
+fn main() -> ! {
     let config = TABLE.get();
     septum_runtime::configure(config.kernel);
     uart::init();
     let source = |number| Source::new(name_of(number).unwrap_or("septum"));
-    Console {
+    septum_runtime::run(&mut Console {
         config,
         screen: Screen::new(uart::transmit),
-        sources: core::array::from_fn(source),
+        sources: &mut core::array::from_fn(source),
         keyboard: Keyboard::default(),
         focus: config.focus as usize,
         held: None,
@@ -69,7 +69,7 @@ fn init() -> Console {
         reader: Reader::default(),
         patience: Patience::new(time::ticks(PATIENCE)),
         tick_ordered: false,
-    }
+    })
 }
 
 fn name_of(partition: usize) -> Option<&'static str> {
@@ -89,9 +89,9 @@ fn journal() -> &'static Journal {
 }
 
 /// Text for the screen, from one source.
-struct Pen<'a>(&'a mut Console, usize);
+struct Pen<'a, 'b>(&'a mut Console<'b>, usize);
 
-impl Write for Pen<'_> {
+impl Write for Pen<'_, '_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let Self(
             Console {
@@ -104,7 +104,7 @@ impl Write for Pen<'_> {
     }
 }
 
-impl Handler for Console {
+impl Handler for Console<'_> {
     fn notified(&mut self, channels: ChannelSet) {
         let finished = journal().finished.load(Acquire) != 0;
         // A guest's last words come before the report of its end.
@@ -133,7 +133,7 @@ impl Handler for Console {
     }
 }
 
-impl Console {
+impl Console<'_> {
     /// Shows more of an unfinished line that is on the screen. Says whether other text waits for its end.
     fn go_on_with_line(&mut self, reported: u64) -> bool {
         let open = self.screen.open();

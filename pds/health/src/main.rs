@@ -40,10 +40,10 @@ const TICK: u64 = 15_000;
 /// For critical guests, which are reported as started just before their first instruction.
 const HEAD_START: u64 = 200;
 
-protection_domain!(init);
+protection_domain!(main = main);
 
-struct Health {
-    partitions: [Option<Partition>; MAX_PARTITIONS],
+struct Health<'a> {
+    partitions: &'a mut [Option<Partition>; MAX_PARTITIONS],
     back_ends: [BackEnd; MAX_BACK_ENDS],
     has_console: bool,
     next_poll: u64,
@@ -59,10 +59,10 @@ struct Health {
     finished: bool,
 }
 
-fn init() -> Health {
+fn main() -> ! {
     let config = TABLE.get();
     septum_runtime::configure(config.kernel);
-    let mut partitions = [const { None }; MAX_PARTITIONS];
+    let partitions = &mut [const { None }; MAX_PARTITIONS];
     for (id, supervised) in PartitionId::all().zip(config.all_partitions()) {
         partitions[id] = Some(Partition::new(id, supervised));
     }
@@ -79,10 +79,10 @@ fn init() -> Health {
         finished: false,
     };
     health.review();
-    health
+    septum_runtime::run(&mut health)
 }
 
-impl Handler for Health {
+impl Handler for Health<'_> {
     fn notified(&mut self, channels: ChannelSet) {
         let others = channels.0 & u64::MAX.wrapping_shl(TABLE.get().count);
         self.relays |= others >> wiring::RELAYS & ((1 << wiring::MAX_RELAYS) - 1);
@@ -131,7 +131,7 @@ impl Handler for Health {
     }
 }
 
-impl Health {
+impl Health<'_> {
     fn partition(&mut self, number: u64) -> Option<&mut Partition> {
         self.partitions[PartitionId::new(number)?].as_mut()
     }

@@ -42,7 +42,9 @@ pub unsafe extern "C" fn first_core(core: CoreId) -> ! {
     let others = image::cores() - Set::of(core);
     others.for_each(summon);
     // A core left in a spin table would run, at EL2, whatever came to be written there.
-    (Set::ALL - others - Set::of(core)).for_each(|idle| _ = release(idle, IDLE_CORES));
+    if image::info().lacks_firmware != 0 {
+        (Set::ALL - others - Set::of(core)).for_each(|idle| _ = release(idle, IDLE_CORES));
+    }
     for load in image::loads() {
         // SAFETY: the tool gives the destination to this load alone, and nothing runs yet.
         unsafe { system::fill(load) };

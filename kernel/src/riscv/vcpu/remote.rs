@@ -11,10 +11,12 @@ use crate::image::{self, Present};
 use crate::riscv::shared::{self, Mail};
 use crate::riscv::system::{self, pending};
 
-// The bits of `Mail::requests`. Below these is one for each hart that asks for a fence.
-const IPI: u64 = 1 << CoreId::COUNT;
+// The bits of `Mail::requests`.
+const IPI: u64 = 1;
 /// Not a request, but the vCPU's answer to all: see [`Remote::turn_away`].
-const AWAY: u64 = IPI << 1;
+const AWAY: u64 = 1 << 1;
+/// From this one up, there is one for each hart that asks for a fence.
+const FENCES: u32 = 2;
 
 #[derive(FromZeros)]
 pub struct Remote {
@@ -76,7 +78,7 @@ impl Remote {
         };
         own.fencing.store(awaited.bits(), Relaxed);
         for (hart, mail) in self.fellows(awaited) {
-            mail.requests.fetch_or(self.own.bits(), Release);
+            mail.requests.fetch_or(self.own.bits() << FENCES, Release);
             shared::ring(hart);
         }
         true
@@ -111,7 +113,7 @@ impl Remote {
         if requests & IPI != 0 {
             csr!(csrs mip, pending::SSIP);
         }
-        for (hart, asker) in self.fellows(Set::from_bits(requests)) {
+        for (hart, asker) in self.fellows(Set::from_bits(requests >> FENCES)) {
             system::fence();
             if asker.fencing.fetch_and(!self.own.bits(), AcqRel) == self.own.bits() {
                 shared::ask(hart, shared::FENCED);
