@@ -106,8 +106,10 @@ impl Rig {
             now: 0,
             requests: Vec::new(),
         };
+        let health: &mut Health = zeroed();
+        health.count = 1;
         let wording = Wording {
-            table: zeroed::<Health>(),
+            table: health,
             symbol: &|_| None,
         };
         let steward = Steward::new(model, table, memory, wording).unwrap();

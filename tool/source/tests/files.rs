@@ -142,7 +142,7 @@ fn mistakes_are_named_and_located() {
         ),
         (
             "<system><flash/></system>",
-            ["the choices are `ram`, `rom`", "s.xml:1:9"],
+            ["the only choice is `ram`", "s.xml:1:9"],
         ),
         (
             "<system><ram size='1' Size='1'/></system>",

@@ -102,6 +102,7 @@ fn assert_kernel(board: &Board, coloring: &Coloring, used: &mut BTreeSet<u64>) {
     // IPC buffers are counted with their PDs.
     writable
         .retain(|&at, _| at < boot::THREADS || at % boot::THREAD_STRIDE != boot::THREAD_IPC_BUFFER);
+    writable.retain(|&at, _| !crate::is_alias(at));
     assert!(writable.into_values().all(|frame| used.insert(frame)));
 }
 

@@ -221,7 +221,7 @@ proptest! {
         let mut tables = board.walk(board.header.cores[0].page_table, 512).1;
         let is_ipc_buffer = |address| address >= boot::THREADS && address % boot::THREAD_STRIDE == boot::THREAD_IPC_BUFFER;
         let kernel: Vec<_> = board.kernel.iter().filter(|each| (boot::KERNEL..boot::DEVICES).contains(&each.address)).cloned().collect();
-        for (address, _) in pages(&kernel).into_iter().filter(|&(address, _)| !is_ipc_buffer(address)) {
+        for (address, _) in pages(&kernel).into_iter().filter(|&(address, _)| !is_ipc_buffer(address) && !crate::is_alias(address)) {
             tables.push(translate(&kernel, address).unwrap().0);
         }
         for (index, thread) in board.threads().iter().enumerate() {

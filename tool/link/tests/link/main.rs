@@ -40,6 +40,14 @@ fn machine() -> Machine {
     }
 }
 
+/// Whether this is the shared page of a core that the machine lacks. All but the first are aliases.
+fn is_alias(address: u64) -> bool {
+    let later = machine().cpus.len() + 1..boot::MAX_CORES;
+    later
+        .into_iter()
+        .any(|core| address == boot::core(core) + boot::CORE_SHARED)
+}
+
 /// Two pages of code, a hole, and a page each of data and zeros.
 fn kernel() -> Vec<u8> {
     let mut code = vec![0xcc; 0x1800];

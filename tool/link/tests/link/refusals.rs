@@ -117,7 +117,7 @@ fn an_impossible_board_or_kernel_is_refused() {
         with_ram(RAM.end..RAM.end + 1),
         with_ram(boot::KERNEL..boot::BOOT_INFO),
         Machine {
-            cpus: (0..9).collect(),
+            cpus: (0..=boot::MAX_CORES as u64).collect(),
             ..machine()
         },
         Machine {

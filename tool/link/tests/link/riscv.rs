@@ -51,14 +51,14 @@ fn link(body: &str, adjust: impl Fn(&mut System)) -> Result<Image, String> {
         controller: Controller::Plic(board),
         ..crate::machine()
     };
-    // One relocation, of the word at 0x200.
+    // One relocation, of the word at 0x2f8.
     let mut code = [0u64; 0x80];
     code[..3].copy_from_slice(&[
         u64::from(u32::from_le_bytes(image::MAGIC)) << 32,
         0x300,
         0x318,
     ]);
-    code[0x60..0x63].copy_from_slice(&[0x200, 3, 0x44]);
+    code[0x60..0x63].copy_from_slice(&[0x2f8, 3, 0x44]);
     let kernel = for_riscv(elf::build(&[(0, code.as_bytes(), 0x400, 5)], &[]));
     let (additions, mut report) = (Additions::default(), Diagnostics::new());
     let (search, config) = (&files.search, Config::Release);
@@ -239,7 +239,7 @@ fn the_kernel_moves_up_for_a_guest_at_the_start_of_ram() {
     for (start, expected) in [(HERE, RAM.start), (RAM.start + PAGE, RAM.start + (2 << 20))] {
         let image = guest(&[(start..start + PAGE, true)]).unwrap();
         assert_eq!(image.load_addr, expected);
-        assert_eq!(read::<u64>(&image, 0x200), expected + 0x44);
+        assert_eq!(read::<u64>(&image, 0x2f8), expected + 0x44);
     }
 }
 
