@@ -106,6 +106,11 @@ impl Figures {
         self.number("limits", key)
     }
 
+    /// What a figure should be at most. That is its limit, unless it has not reached its target.
+    pub fn target(&self, key: Key) -> Option<i64> {
+        self.number("missed", key).or(self.limit(key))
+    }
+
     /// The figures of a run that have limits.
     pub fn limited<'a>(&'a self, run: Run<'a>) -> Vec<Key<'a>> {
         let rows = self.find(&["limits", run.kernel, run.board, run.group]);

@@ -51,6 +51,7 @@ impl<'a> Cell<'a> {
             texts.extend(match self.show {
                 "" => figures.get(key).map(with_commas),
                 "limit" => figures.limit(key).map(with_commas),
+                "target" => figures.target(key).map(with_commas),
                 "nonzero" => figures.get(key).filter(|&it| it != 0).map(with_commas),
                 "millions" => figures.get(key).map(millions),
                 "excess" => (figures.get(key.run.at(&millionths, self.column))).map(percentage),

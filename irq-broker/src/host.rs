@@ -6,7 +6,7 @@ use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::operation::{REGISTERS, Registers};
 use septum_protocols::syndrome::Access;
 
-use crate::ids::ChannelId;
+use crate::ids::{AttachableId, ChannelId};
 use crate::table::RamRange;
 
 /// How a vCPU goes on after an exit.
@@ -66,6 +66,12 @@ pub trait Vcpus {
     fn prepare(&mut self) {}
     /// Forgets what they hold of a guest that has stopped.
     fn forget(&mut self) {}
+    /// Takes a device and lets them reach it, unless it has an owner. Its lines are disabled.
+    fn attach(&mut self, _: AttachableId) -> bool {
+        false
+    }
+    /// Takes a device and its lines from them, resets it, and leaves it to the next owner.
+    fn detach(&mut self, _: AttachableId) {}
 }
 
 /// The guest's memory and devices, and the other PDs.

@@ -7,7 +7,7 @@
 //! | [`broker`] | Takes each event: a fault, a request of the VMM, an order of health. |
 //! | [`arch`] | Decodes a guest's exits and answers its calls, on Arm or RISC-V. |
 //! | [`partition`] | What is the same everywhere: vCPUs, emulated accesses, doorbells, reports. |
-//! | [`controller`] | The virtual GIC, and a guest's share of the PLIC. |
+//! | [`controller`] | The virtual GIC, and a guest's share of the PLIC or the APLIC. |
 //! | `devices` | The table of emulated windows, and the small devices behind them. |
 //! | [`record`] | What waits for a vCPU, and the checks on each injection. |
 //! | [`host`] | The effects, which `src/pd` supplies from the kernel, and tests from a model. |

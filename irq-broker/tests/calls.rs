@@ -14,7 +14,7 @@ use septum_irq_broker::table::{RamRange, Table};
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::attestation::{Evidence, Measured, Report};
 use septum_protocols::calls::{ATTACH, ATTEST, DETACH, Error, REGISTER};
-use septum_protocols::config::{self, Attachable, source};
+use septum_protocols::config::{self, source};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::PhysIrq;
 use septum_protocols::label::Fault;
@@ -89,10 +89,6 @@ impl Machine for Log {
         0
     }
     fn set_system_register(&mut self, _: VcpuId, _: u64, _: u64) {}
-    fn attach(&mut self, _: &Attachable) -> bool {
-        true
-    }
-    fn detach(&mut self, _: &Attachable) {}
     fn firmware(&mut self, arguments: [u64; 4]) -> [u64; 2] {
         self.firmware.push(arguments);
         [0xa, 0xb]
@@ -107,6 +103,9 @@ impl Machine for Log {
 }
 
 impl Vcpus for Log {
+    fn attach(&mut self, _: septum_irq_broker::ids::AttachableId) -> bool {
+        true
+    }
     fn pc(&mut self, _: VcpuId) -> GuestVirt {
         GuestVirt(0)
     }

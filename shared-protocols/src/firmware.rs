@@ -30,7 +30,7 @@ pub const CHILDREN: usize = 40;
 /// Where it maps what a partition's monitors share.
 pub const SHARED: u64 = 0x1010_0000;
 /// The size of that.
-pub const SHARED_SIZE: u64 = 0x1000;
+pub const SHARED_SIZE: u64 = 0x2000;
 /// Where it maps the partition's RAM.
 pub const RAM: u64 = crate::wiring::broker::GUEST_RAM;
 
@@ -156,16 +156,17 @@ pub struct Plain {
 pub struct Context {
     /// Both ways. With [`flag::FIRMWARE`] the kernel leaves the supervisor's alone.
     pub registers: Registers,
-    /// Both ways: the bits of `sstatus`, with `MPP` (U or S), `TVM`, `TW` and `TSR`.
+    /// Both ways: the bits of `sstatus`, with `MPP` (U or S), `MPV`, `TVM`, `TW` and `TSR`.
     pub mstatus: u64,
-    /// Both ways: the supervisor's bits. One that is not delegated causes exits.
+    /// Both ways: the supervisor's bits, and H's. One that is not delegated causes exits.
     pub mie: u64,
     /// Both ways.
     pub plain: [Plain; PLAIN],
 
     /// At an exit: `mcause`, or one of [`exit`]. For [`action::ACCESS`], that of the access fault.
     pub cause: u64,
-    /// At an exit: `mtval`. For [`action::ACCESS`], the physical address.
+    /// At an exit: `mtval`, or the guest-physical address of a guest-page fault. For
+    /// [`action::ACCESS`], the physical address. With [`flag::VM`], that of the VM's units.
     pub value: u64,
     /// At an exit: the supervisor's bits.
     pub mip: u64,
@@ -176,7 +177,7 @@ pub struct Context {
 
     /// One of [`action`].
     pub action: u64,
-    /// For [`action::ACCESS`].
+    /// For [`action::ACCESS`]. At a guest-page fault: the instruction, or 0.
     pub instruction: u64,
     /// Bits from [`flag`].
     pub flags: u64,
@@ -258,6 +259,12 @@ pub mod flag {
     pub const WIPE_FPU: u64 = 1 << 4;
     /// The vCPU reaches its PLIC context directly, whenever the broker lets it.
     pub const CLAIMS: u64 = 1 << 5;
+    /// A confidential VM runs, with a view and [units](crate::riscv::units) of its own. Every trap
+    /// that it does not take itself is an exit, at which the guest's units are back in the hart.
+    /// [`NEW_VIEWS`] then means that the first of the views is the VM's.
+    pub const VM: u64 = 1 << 6;
+    /// The monitor has had the guest take an exception, which `hstatus` must show.
+    pub const TRAPPED: u64 = 1 << 7;
 }
 
 /// Values of [`Monitor::policy`].
@@ -268,6 +275,8 @@ pub mod policy {
     pub const SANDBOX: u64 = 1;
     /// So it is, and enclaves are protected from both.
     pub const ENCLAVE: u64 = 2;
+    /// So it is, and its confidential VMs are protected from both.
+    pub const CONFIDENTIAL: u64 = 3;
 }
 
 /// Something in a partition's address space.
@@ -282,6 +291,11 @@ pub struct Grant {
     pub emulated: u16,
     /// Whether it is the guest's own: memory, or a device that can reach memory or speak for it.
     pub private: u32,
+}
+
+impl Grant {
+    /// A value of [`Self::private`]: it is a device that only a confidential VM reaches.
+    pub const CONFIDENTIAL: u32 = 2;
 }
 
 /// A monitor's table.

@@ -125,8 +125,10 @@ pub struct Device {
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct PciTree {
-    /// The address to which every message goes.
+    /// The address to which every message goes, or that of the first IMSIC file.
     pub doorbell: u64,
+    /// The bits of [`Signalling::page`] that choose a file.
+    pub pages: u64,
     /// The devices that signal by messages, as bits. They never use their pins.
     pub senders: u64,
     /// By device: its requester ID.
@@ -160,8 +162,8 @@ pub struct Signalling {
     pub data: u16,
     /// Message Control of MSI-X, whose messages are in a BAR.
     pub extended_control: u16,
-    /// Zero.
-    pub unused: u16,
+    /// The low bits of the number of the page that MSI's Message Address names.
+    pub page: u16,
 }
 
 /// The physical addresses that the linker has chosen.

@@ -64,7 +64,12 @@ fn nothing_else_is_a_load_or_a_store() {
     }
     // Six of the eight operations, in two of the three quadrants.
     let compressed = (0..=0xffff).filter(|&bits| length(bits) == 2);
-    assert_eq!(compressed.filter_map(describe).count(), (6 * 2) << 11);
+    // Zcb adds `lbu` and `sb` with 8 free bits, and `lhu`, `lh` and `sh` with 7.
+    let zcb = (2 << 8) + (3 << 7);
+    assert_eq!(
+        compressed.filter_map(describe).count(),
+        ((6 * 2) << 11) + zcb
+    );
 }
 
 #[test]

@@ -76,6 +76,7 @@ macro_rules! on_platforms {
     (@one $name:ident riscv_restless) => { $crate::on_platforms!(@test $name riscv_restless RISCV_RESTLESS); };
     (@one $name:ident portable) => { $crate::on_platforms!(@test $name portable PORTABLE); };
     (@one $name:ident riscv) => { $crate::on_platforms!(@test $name riscv RISCV); };
+    (@one $name:ident aia) => { $crate::on_platforms!(@test $name aia AIA); };
     (@one $name:ident icicle) => { $crate::on_platforms!(@test $name icicle ICICLE); };
     (@one $name:ident zcu102) => { $crate::on_platforms!(@test $name zcu102 ZCU102); };
     (@one $name:ident sel4) => {

@@ -67,6 +67,11 @@ impl Platform {
         gic: 0,
         ..Self::GICV2
     };
+    /// The same with H, Sstc, an APLIC and IMSICs.
+    pub const AIA: Self = Self {
+        board: "qemu_virt_riscv64_aia",
+        ..Self::RISCV
+    };
     /// The Icicle Kit.
     pub const ICICLE: Self = Self {
         board: "icicle",

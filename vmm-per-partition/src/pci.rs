@@ -133,6 +133,9 @@ impl<'a> Pci<'a> {
             }
             _ if !offset.is_multiple_of(4) => {}
             _ if message_data(header) == Some(index) => signalling.data = value as u16,
+            _ if find(header, MSI).is_some_and(|at| at + 1 == index) => {
+                signalling.page = (value >> 12) as u16
+            }
             COMMAND => written.command = value as u16 & COMMAND_BITS,
             FIRST_BAR..=LAST_BAR => {
                 let bar = index - FIRST_BAR;
@@ -216,18 +219,18 @@ mod tests {
     }
 
     #[test]
-    fn a_guests_messages_are_passed_on_without_their_address() {
+    fn a_guests_messages_are_passed_on_with_only_the_page_of_their_address() {
         let headers = headers();
         // MSI with a wide address, two vectors and masking.
         headers[2].words[0x10].store(0x0182_5005, Relaxed);
         let mut pci = Pci::new(&headers);
-        pci.write(SLOT_2 + 0x44, 0x0800_0000);
-        assert_eq!(pci.news, None);
+        pci.write(SLOT_2 + 0x44, 0x2000_4040);
         pci.write(SLOT_2 + 0x4c, 81);
         pci.write(SLOT_2 + 0x42, 0xffff);
         let wanted = Signalling {
             control: 0x71,
             data: 81,
+            page: 4,
             ..Signalling::default()
         };
         assert_eq!(pci.news, Some((2, wanted)));

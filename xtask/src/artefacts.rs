@@ -19,6 +19,7 @@ const TABLE: &[Row] = &[
     ("kernel",      ARM,   "LIB/kernel-gicv2.elf",         board(Alone, "kernel", "kernel", &["lean"]), &[Trusted, Demo]),
     ("kernel",      ARM,   "LIB/kernel-gicv3.elf",         board(Alone, "kernel", "kernel", &["lean", "gicv3"]), &[Trusted]),
     ("kernel",      RISCV, "LIB/kernel-plic.elf",          board(Alone, "kernel", "kernel", &["lean"]), &[Trusted]),
+    ("kernel",      RISCV, "LIB/kernel-aplic.elf",         board(Alone, "kernel", "kernel", &["lean", "aia"]), &[Trusted]),
 
     ("pds",         BOTH,  "LIB/irq-broker.elf",           board(Alone, "irq-broker", "irq-broker", &[]), &[Trusted, Demo]),
     ("pds",         ARM,   "LIB/portable/irq-broker.elf",  board(Alone, "irq-broker", "irq-broker", &["portable"]), &[Trusted]),
@@ -50,6 +51,8 @@ const TABLE: &[Row] = &[
     ("guests",      ARM,   "LIB/guests/probe-gicv2.bin",   board(Product, "probe", "probe", &[]), &[]),
     ("guests",      ARM,   "LIB/guests/probe-gicv3.bin",   board(Alone, "probe", "probe", &["gicv3"]), &[]),
     ("guests",      RISCV, "LIB/guests/probe-plic.bin",    board(Product, "probe", "probe-plic", &["plic"]), &[]),
+    ("guests",      RISCV, "LIB/guests/hypervisor.elf",    board(Product, "confidential", "hypervisor", &[]), &[]),
+    ("guests",      RISCV, "LIB/guests/vm.bin",            board(Product, "confidential", "vm", &[]), &[]),
 
     ("linux",       BOTH,  "LIB/guests/linux/Image",       Stock("Image"), &[Demo]),
     ("linux",       BOTH,  "LIB/guests/linux/septum-ctl",  board(Product, "linux", "septum-ctl", &[]), &[Demo]),
@@ -106,6 +109,9 @@ const TABLE: &[Row] = &[
     ("test-guests", RISCV, "TESTS/rogue.elf",              board(Tests, "test-firmware", "rogue", &[]), &[]),
     ("test-guests", RISCV, "TESTS/warden.elf",             board(Tests, "test-firmware", "warden", &[]), &[]),
     ("test-guests", RISCV, "TESTS/greedy-monitor.elf",     board(Tests, "test-firmware", "greedy-monitor", &[]), &[]),
+    ("test-guests", RISCV, "TESTS/jailer.elf",             board(Tests, "test-vms", "jailer", &[]), &[]),
+    ("test-guests", RISCV, "TESTS/tenant.bin",             board(Tests, "test-vms", "tenant", &[]), &[]),
+    ("test-guests", RISCV, "TESTS/kvm",                    board(Tests, "test-vms", "kvm", &[]), &[]),
 ];
 
 const ARM: &[Arch] = &[Arch::Arm];

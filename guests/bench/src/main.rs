@@ -74,7 +74,7 @@ fn main(tree: Tree) {
 fn listen(tree: Tree, controller: Controller) {
     let mut count = 0;
     for node in tree.nodes() {
-        arch::each_line(node, |line| {
+        arch::each_line(controller, node, |line| {
             controller.enable(line, ROUTINE);
             count += 1;
         });

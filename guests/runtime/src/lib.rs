@@ -5,7 +5,7 @@
 //! read-modify-written: real cores need cacheable memory for that.
 //!
 //! A guest for both architectures uses [`Controller`] and [`power`], which are the GIC and PSCI on
-//! the one, and the PLIC and SBI on the other.
+//! the one, and the PLIC or APLIC and SBI on the other.
 
 #![cfg(target_os = "none")]
 #![no_std]

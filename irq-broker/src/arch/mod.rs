@@ -2,16 +2,17 @@
 
 #[cfg(not(all(target_os = "none", target_arch = "riscv64")))]
 pub mod arm;
+mod attach;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod riscv;
 
-use septum_protocols::id::VcpuId;
+use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::label::Fault;
 use septum_protocols::status::Refusal;
 
-use crate::controller::Controller;
-use crate::devices::windows::DoorbellModel;
+use crate::controller::{Controller, Counts};
 use crate::host::Resumption;
+use crate::ids::ChannelId;
 use crate::partition::{Partition, Stop};
 
 /// What follows from an answer to a vCPU's exit.
@@ -31,8 +32,6 @@ pub enum Verdict {
 pub trait Architecture<M>: Default {
     /// The guest's interrupt controller.
     type Controller: Controller<M>;
-    /// The device that the guest's doorbells look like.
-    const DOORBELL: DoorbellModel;
 
     /// Deals with a vCPU's fault. Unless the guest must stop, the vCPU is then resumed, or off, or
     /// waits for another PD.
@@ -51,6 +50,14 @@ pub trait Architecture<M>: Default {
         vcpu: VcpuId,
         answer: u64,
     ) -> Result<Verdict, Refusal>;
+
+    /// Deals with the notifications that are the architecture's own.
+    fn notified(&mut self, _: &mut Partition<M, Self::Controller>, _: Set<ChannelId>) {}
+
+    /// What it has recorded, delivered and refused by itself.
+    fn counts(&self) -> (Counts, [u64; Refusal::ALL.len()]) {
+        Default::default()
+    }
 
     /// A child has faulted that is neither a vCPU nor the VMM.
     fn helper_crashed(&mut self, _child: usize) -> Result<(), Stop> {

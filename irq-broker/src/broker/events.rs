@@ -36,7 +36,7 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
         pages: Pages<'a>,
     ) -> Self {
         Self {
-            partition: Partition::new(machine, controller, table, pages, A::DOORBELL),
+            partition: Partition::new(machine, controller, table, pages),
             arch: A::default(),
             refused: [0; Refusal::ALL.len()],
             vmm_crash: None,
@@ -82,6 +82,7 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
         if crate::ids::IS_WIDE {
             partition.controller.gather(&mut partition.machine);
         }
+        self.arch.notified(partition, channels);
         partition.hear_rings(channels);
         if !(channels & partition.signer()).is_empty() {
             partition.collect_report();

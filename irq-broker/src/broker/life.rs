@@ -96,11 +96,6 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         trace!(STOPPED, stop.vcpu.index(), stop.cause);
         let partition = &mut self.partition;
         partition.halt();
-        if partition.table.config.hides_registers == 0 {
-            let registers = partition.machine.registers(stop.vcpu);
-            (self.operation.registers.iter().zip(registers))
-                .for_each(|(to, it)| to.store(it, Relaxed));
-        }
         if let Some(signals) = partition.signals {
             // It then has no queue, and so leaves the guest's RAM alone.
             let gate = &mut partition.back_ends[BackEndId::GATE];
@@ -112,6 +107,12 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         self.arch.after_halt(partition);
         partition.machine.quiesce();
         partition.machine.forget();
+        // This makes seL4 save the vCPU, after which it would not let an active line be forgotten.
+        if partition.table.config.hides_registers == 0 {
+            let registers = partition.machine.registers(stop.vcpu);
+            (self.operation.registers.iter().zip(registers))
+                .for_each(|(to, it)| to.store(it, Relaxed));
+        }
         partition.controller.reset(&mut partition.machine);
         stop.publish(&status.stop);
         self.publish_counts();
@@ -147,10 +148,17 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
         let partition = &mut self.partition;
         let counts = partition.controller.counts(&mut partition.machine);
         let published = &partition.status.counts;
-        published.recorded.store(counts.recorded, Relaxed);
-        published.delivered.store(counts.delivered, Relaxed);
-        for (published, &count) in published.refused.iter().zip(&self.refused) {
-            published.store(count, Relaxed);
+        let (more, more_refused) = self.arch.counts();
+        published
+            .recorded
+            .store(counts.recorded + more.recorded, Relaxed);
+        published
+            .delivered
+            .store(counts.delivered + more.delivered, Relaxed);
+        for ((published, count), more) in
+            published.refused.iter().zip(self.refused).zip(more_refused)
+        {
+            published.store(count + more, Relaxed);
         }
     }
 }

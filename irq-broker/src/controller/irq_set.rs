@@ -1,4 +1,4 @@
-//! Sets of the lines that a GIC's distributor or a PLIC has registers for.
+//! Sets of the lines that a GIC's distributor, a PLIC or an APLIC has registers for.
 
 use septum_protocols::irq::VirtIrq;
 

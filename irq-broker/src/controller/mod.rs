@@ -1,5 +1,7 @@
 //! A guest's interrupt controller, as the rest of the broker sees it. There is a folder for each kind.
 
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
+pub mod aplic;
 #[cfg(not(all(target_os = "none", target_arch = "riscv64")))]
 pub mod gic;
 mod irq_set;
@@ -13,9 +15,17 @@ use septum_protocols::irq::VirtIrq;
 use septum_protocols::status::Refusal;
 use septum_protocols::vmm::Lines;
 
-use crate::devices::windows::MAX_FRAMES;
+use crate::devices::windows::{DoorbellModel, MAX_FRAMES};
 use crate::ids::ChannelId;
-use crate::table::Table;
+use crate::table::{Spi, Table};
+
+/// The most sources that exist only in a RISC-V broker: the UART, doorbells, shared devices, and the
+/// news of a confidential VM's device.
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
+const VIRTUAL_SOURCES: usize = {
+    use septum_protocols::config::{MAX_DOORBELLS, MAX_SHARED_DEVICES};
+    1 + MAX_DOORBELLS + MAX_SHARED_DEVICES + septum_protocols::riscv::cove::MAX_DEVICES
+};
 
 /// An access to a controller's registers.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +56,8 @@ pub struct Counts {
 pub trait Controller<H> {
     /// Names a block of its registers.
     type Frame: Copy;
+    /// The device that a doorbell looks like: one whose driver in Linux works with this controller.
+    const DOORBELL: DoorbellModel;
 
     /// Gives a blank one the partition's vCPUs and lines.
     fn set_up(&mut self, hardware: &mut H, table: Table);
@@ -98,6 +110,16 @@ pub trait Controller<H> {
     }
     /// All is settled, and vCPUs are about to go on after their exits.
     fn before_resuming(&mut self, _hardware: &mut H) {}
+
+    /// Whether the guest can have a line of the board under this number.
+    fn can_show(line: VirtIrq, number: u64) -> bool {
+        u64::from(line.0) == number
+    }
+    /// Adds an attached device's line at the call of a vCPU, unless the guest has one of that number
+    /// or no room. The line is as at power-on, apart from its priority, so it is disabled.
+    fn adopt(&mut self, hardware: &mut H, caller: VcpuId, spi: Spi, priority: u8) -> Option<()>;
+    /// Removes such a line from wherever it is: pending, recorded, listed or active.
+    fn disown(&mut self, hardware: &mut H, irq: VirtIrq);
 
     /// The priority that the guest has given a shared line, as its register reads.
     fn priority(&self, hardware: &H, irq: VirtIrq) -> u8;

@@ -5,17 +5,17 @@ use septum_protocols::doorbell::Wanted;
 /// The offsets below this are `GPIODATA`, which reads as 0.
 pub const DATA_END: u64 = 0x400;
 const DIR: u64 = 0x400;
-const IE: u64 = 0x410;
+pub const IE: u64 = 0x410;
 const RIS: u64 = 0x414;
-const MIS: u64 = 0x418;
-const IC: u64 = 0x41c;
+pub const MIS: u64 = 0x418;
+pub const IC: u64 = 0x41c;
 const ID: u64 = 0xfe0;
 const ID_BYTES: [u8; 8] = [0x61, 0x10, 0x04, 0x00, 0x0d, 0xf0, 0x05, 0xb1];
 
 /// The input that has an edge when another member rings.
 const RUNG: u8 = 1 << 0;
 /// The output that rings the others.
-const RING: u8 = 1 << 1;
+pub const RING: u8 = 1 << 1;
 
 /// Whether a store to `GPIODATA` rings the other members. The offset selects the bits that change.
 pub fn rings(offset: u64, value: u64) -> bool {

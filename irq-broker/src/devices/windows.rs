@@ -18,6 +18,9 @@ pub enum DoorbellModel {
     Pl061,
     /// See [`super::sifive_gpio`].
     SifiveGpio,
+    /// See [`super::designware_gpio`].
+    #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
+    DesignwareGpio,
 }
 
 /// Who answers the accesses in a window.

@@ -95,6 +95,13 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
     ) -> u64 {
         let rings = match model {
             DoorbellModel::SifiveGpio => sifive_gpio::rings,
+            #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
+            DoorbellModel::DesignwareGpio => {
+                match crate::devices::designware_gpio::as_pl061(offset) {
+                    Some(offset) => return self.access_pl061(id, offset, stored),
+                    None => crate::devices::designware_gpio::rings,
+                }
+            }
             DoorbellModel::Pl061 if offset < pl061::DATA_END => pl061::rings,
             DoorbellModel::Pl061 => return self.access_pl061(id, offset, stored),
         };

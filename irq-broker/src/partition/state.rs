@@ -13,7 +13,7 @@ use super::back_end::BackEnd;
 use super::offers::Offers;
 use crate::controller::Controller;
 use crate::devices::doorbell::Doorbells;
-use crate::devices::windows::{DoorbellModel, Windows};
+use crate::devices::windows::Windows;
 use crate::host::{Host, Resumption};
 use crate::ids::{BackEndId, ChannelId, PerVcpu};
 use crate::table::{RamRange, Table};
@@ -113,7 +113,6 @@ impl<'a, M: Host, C: Controller<M>> Partition<'a, M, C> {
         controller: &'a mut C,
         table: Table<'a>,
         pages: Pages<'a>,
-        bell: DoorbellModel,
     ) -> Self {
         Self {
             machine,
@@ -128,7 +127,7 @@ impl<'a, M: Host, C: Controller<M>> Partition<'a, M, C> {
             // Unless a gate is connected in its place, the second is never asked or heard.
             back_ends: [(); 2].map(|()| BackEnd::new(ChannelId::VMM, pages.to_vmm, pages.from_vmm)),
             signals: None,
-            windows: Windows::new(table, C::frames(table), bell),
+            windows: Windows::new(table, C::frames(table), C::DOORBELL),
             attestation: Attestation::default(),
             doorbells: Doorbells::new(table),
             controller,

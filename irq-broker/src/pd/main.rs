@@ -6,6 +6,8 @@
 
 #[cfg(target_arch = "aarch64")]
 mod arm;
+#[cfg(not(feature = "portable"))]
+mod attach;
 mod attest;
 mod dma;
 mod guest;
@@ -59,11 +61,17 @@ fn start(guest: Guest) -> ! {
 #[cfg(target_arch = "riscv64")]
 fn start(guest: Guest) -> ! {
     use septum_irq_broker::arch::riscv::Riscv;
+    use septum_irq_broker::controller::aplic::Vaplic;
     use septum_irq_broker::controller::plic::Vplic;
 
-    serve::<_, Riscv<_>>(Pd::new(guest, riscv::Embedded), &mut Vplic::default())
+    let pd = Pd::new(guest, riscv::Embedded::default());
+    match riscv::EXTRAS.get().files {
+        0 => serve::<_, Riscv<_>>(pd, &mut Vplic::default()),
+        _ => serve::<_, Riscv<_>>(pd, &mut Vaplic::default()),
+    }
 }
 
+#[cfg_attr(target_arch = "riscv64", inline(never))]
 fn serve<K, A: Architecture<Pd<K>>>(pd: Pd<K>, controller: &mut A::Controller) -> !
 where
     Pd<K>: Kernel,

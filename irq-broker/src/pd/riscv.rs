@@ -5,26 +5,42 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use septum_gic::plic;
 use septum_irq_broker::arch::riscv::Machine;
+use septum_irq_broker::controller::aplic;
 use septum_irq_broker::controller::plic::Hardware;
 use septum_irq_broker::host::{Resumption, Vcpus};
-use septum_irq_broker::ids::LOCAL;
+use septum_irq_broker::ids::{AttachableId, ChannelId, LOCAL};
 use septum_irq_broker::table::RamRange;
+use septum_protocols::PAGE;
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::extension::label;
-use septum_protocols::id::VcpuId;
+use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::operation::{REGISTERS, Registers};
-use septum_protocols::riscv::{PLIC_WINDOW, READ_SATP, SIGNAL, STRAY, context};
+use septum_protocols::riscv::tables::{BROKER_EXTRAS, BrokerExtras, VM_DEVICES};
+use septum_protocols::riscv::{
+    ATTACHED, COUNTER, FENCE_VM, FILES_STRIDE, FILES_WINDOW, PLIC_WINDOW, READ_SATP, SIGNAL, STRAY,
+    context, cove,
+};
 use septum_runtime::Event;
-use septum_runtime::memory::{ByteRegister, PdAddress, Region, Register};
+use septum_runtime::memory::{self, ByteRegister, PdAddress, Region, Register};
 
-use crate::host::{Kernel, Pd, cap};
+use crate::host::{Kernel, Pd, cap, end};
+use crate::{attach, guest};
 
 /// The size of a PLIC's memory map, by its specification.
 const PLIC_SIZE: u64 = 0x400_0000;
 const PLIC: Region = Region::new(PdAddress(PLIC_WINDOW), PLIC_SIZE).unwrap();
 
+const FILES: Region =
+    Region::new(PdAddress(FILES_WINDOW), VcpuId::COUNT as u64 * FILES_STRIDE).unwrap();
+
+pub static EXTRAS: memory::Table<BrokerExtras> = memory::Table::at(PdAddress(BROKER_EXTRAS));
+
 /// The embedded kernel.
-pub struct Embedded;
+#[derive(Default)]
+pub struct Embedded {
+    /// The devices that the guest has attached.
+    attached: Set<AttachableId>,
+}
 
 impl Kernel for Pd<Embedded> {
     fn wait(&mut self) -> Event {
@@ -70,6 +86,30 @@ impl Vcpus for Pd<Embedded> {
     fn stop(&mut self, vcpu: VcpuId) {
         cap(vcpu).thread().stop();
     }
+
+    fn attach(&mut self, id: AttachableId) -> bool {
+        let is_taken = attach::take(self.guest.table.config, id);
+        if is_taken {
+            self.kernel.attached.insert(id);
+            self.show_attached();
+        }
+        is_taken
+    }
+
+    fn detach(&mut self, id: AttachableId) {
+        self.kernel.attached.remove(id);
+        self.show_attached();
+        attach::release(self.guest.table.config, id);
+    }
+}
+
+impl Pd<Embedded> {
+    /// Each hart changes its PMP entries before this returns.
+    fn show_attached(&mut self) {
+        for vcpu in self.guest.table.vcpus() {
+            cap(vcpu).invoke(ATTACHED, &[self.kernel.attached.bits()]);
+        }
+    }
 }
 
 impl Machine for Pd<Embedded> {
@@ -86,6 +126,30 @@ impl Machine for Pd<Embedded> {
 
     fn leave_to_guest(&mut self, vcpu: VcpuId, pc: u64, address: u64) {
         cap(vcpu).invoke(STRAY, &[pc, address]);
+    }
+
+    fn extras(&self) -> &'static BrokerExtras {
+        EXTRAS.get()
+    }
+
+    fn fence_vm(&mut self, vcpu: VcpuId, hgatp: u64) {
+        cap(vcpu).invoke(FENCE_VM, &[hgatp]);
+    }
+
+    fn set_counter(&mut self, vcpu: VcpuId, words: [u64; 4]) {
+        cap(vcpu).invoke(COUNTER, &words);
+    }
+
+    fn vm_devices(&self) -> &'static cove::Devices {
+        memory::atomics(PdAddress(VM_DEVICES))
+    }
+
+    fn reset_device(&mut self, device: &cove::Device) {
+        guest::write_all(&device.reset);
+    }
+
+    fn acknowledge(&mut self, channel: ChannelId) {
+        end(channel).irq_ack();
     }
 
     fn word(&self, at: RamRange) -> Option<u64> {
@@ -120,6 +184,29 @@ impl Hardware for Pd<Embedded> {
             (self.next.list, self.next.more) = (SIGNAL, words);
         } else {
             cap(vcpu).invoke(SIGNAL, &words);
+        }
+    }
+}
+
+impl aplic::Hardware for Pd<Embedded> {
+    fn read_domain(&self, offset: u64) -> u32 {
+        Register::within(PLIC, offset).map_or(0, Register::read)
+    }
+
+    fn write_domain(&mut self, offset: u64, value: u32) {
+        if let Some(register) = Register::within(PLIC, offset) {
+            register.write(value);
+        }
+    }
+
+    fn files(&self) -> u32 {
+        EXTRAS.get().files as u32
+    }
+
+    fn send(&mut self, vcpu: VcpuId, file: u32, identity: u32) {
+        let offset = vcpu.index() as u64 * FILES_STRIDE + u64::from(file) * PAGE;
+        if let Some(register) = Register::within(FILES, offset) {
+            register.write(identity);
         }
     }
 }

@@ -14,7 +14,6 @@ use septum_irq_broker::ids::ChannelId;
 use septum_irq_broker::table::RamRange;
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::attestation::{Evidence, Measured};
-use septum_protocols::config::Attachable;
 use septum_protocols::extension::{WATCHED, give};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::PhysIrq;
@@ -540,14 +539,6 @@ impl Machine for Model {
     fn instruction(&mut self, vcpu: VcpuId, _: GuestVirt) -> Option<u32> {
         let vcpu = vcpu.index();
         self.cores[vcpu].instruction
-    }
-
-    fn attach(&mut self, _: &Attachable) -> bool {
-        panic!("it has no such device")
-    }
-
-    fn detach(&mut self, _: &Attachable) {
-        panic!("it has no such device")
     }
 
     fn firmware(&mut self, _: [u64; 4]) -> [u64; 2] {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use septum_gic::plic::Register;
 use septum_irq_broker::arch::riscv::Machine;
@@ -13,6 +14,9 @@ use septum_irq_broker::table::RamRange;
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::attestation::{Evidence, Measured};
 use septum_protocols::id::{Set, VcpuId};
+use septum_protocols::riscv::cove;
+use septum_protocols::riscv::tables::BrokerExtras;
+use zerocopy::FromZeros;
 
 pub const SOURCES: u32 = 96;
 
@@ -106,6 +110,23 @@ impl Machine for Partition {
     }
     fn leave_to_guest(&mut self, _: VcpuId, pc: u64, address: u64) {
         self.left_to_guest = Some((pc, address));
+    }
+    fn extras(&self) -> &'static BrokerExtras {
+        static NONE: LazyLock<BrokerExtras> = LazyLock::new(BrokerExtras::new_zeroed);
+        &NONE
+    }
+    fn fence_vm(&mut self, _: VcpuId, _: u64) {}
+    fn set_counter(&mut self, _: VcpuId, _: [u64; 4]) {
+        unreachable!("the guest has no counters")
+    }
+    fn vm_devices(&self) -> &'static cove::Devices {
+        unreachable!("no device is confidential")
+    }
+    fn reset_device(&mut self, _: &cove::Device) {
+        unreachable!("no device is confidential")
+    }
+    fn acknowledge(&mut self, _: ChannelId) {
+        unreachable!("no device is confidential")
     }
     fn word(&self, at: RamRange) -> Option<u64> {
         assert_eq!((at.offset() % 8, at.size()), (0, 8));

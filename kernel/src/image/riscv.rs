@@ -34,5 +34,9 @@ pub const CORE_SHARED: (u64, u64) = (0x3a00, 0xa00);
 pub const THREAD_VCPU: (u64, u64) = (0xa00, 0x600);
 /// The same for a thread's floating-point registers.
 pub const THREAD_FPU: (u64, u64) = (0x400, 0x400);
+/// The same for a vCPU's other units.
+pub const THREAD_UNITS: (u64, u64) = (0x2000, 0x2000);
+/// The same for the owners of attachable devices, in the status page.
+pub const STATUS_DEVICES: (u64, u64) = (0x800, 0x400);
 /// The offset of the top of a hart's stack.
 pub const STACK_TOP: u64 = image::CORE_STRIDE;

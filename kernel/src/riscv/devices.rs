@@ -1,11 +1,8 @@
-//! The registers of the CLINT, the PLIC and the board. Only this module can name one.
+//! The registers of the CLINT, the interrupt controller and the board. Only this module can name one.
 
 use core::marker::PhantomData;
 
-use septum_gic::plic;
-use septum_protocols::boot::of_core;
 use septum_protocols::id::CoreId;
-use septum_protocols::irq::WiredIrq;
 
 use super::tables::{expected, platform};
 
@@ -53,58 +50,26 @@ pub fn mtime() -> Register<u64> {
     at(platform().clint + 0xbff8)
 }
 
-fn in_plic(register: plic::Register) -> Register<u32> {
-    at(platform().plic + register.offset())
+/// A register of the interrupt controller that the kernel has: the PLIC, or the APLIC's first domain.
+pub fn controller(offset: u64) -> Register<u32> {
+    at(platform().plic + offset)
 }
 
-pub fn priority(line: WiredIrq) -> Register<u32> {
-    in_plic(plic::Register::Priority {
-        source: line.index() as u32,
-    })
+/// A register of the APLIC's domain for S-mode.
+#[cfg(feature = "aia")]
+pub fn supervisor_domain(offset: u64) -> Register<u32> {
+    at(platform().aia.domain + offset)
 }
 
-/// One of a hart's two contexts in the PLIC.
-#[derive(Clone, Copy)]
-pub struct Context(u32);
-
-impl Context {
-    pub fn machine(hart: CoreId) -> Self {
-        let board = platform();
-        Self(of_core(
-            &board.machine_contexts,
-            &board.more_machine_contexts,
-            hart,
-        ))
-    }
-
-    pub fn supervisor(hart: CoreId) -> Self {
-        let board = platform();
-        Self(of_core(
-            &board.supervisor_contexts,
-            &board.more_supervisor_contexts,
-            hart,
-        ))
-    }
-
-    pub fn number(self) -> u32 {
-        self.0
-    }
-
-    pub fn threshold(self) -> Register<u32> {
-        in_plic(plic::Register::Threshold { context: self.0 })
-    }
-
-    pub fn claim(self) -> Register<u32> {
-        in_plic(plic::Register::Claim { context: self.0 })
-    }
-
-    /// The word that enables a line and 31 others.
-    pub fn enables(self, line: WiredIrq) -> Register<u32> {
-        in_plic(plic::Register::Enable {
-            context: self.0,
-            word: line.index() as u32 / 32,
-        })
-    }
+/// Where messages for a hart's M-mode go, and those for its S-mode.
+#[cfg(feature = "aia")]
+pub fn files(hart: CoreId) -> [Register<u32>; 2] {
+    let (aia, offset) = (&platform().aia, u64::from(hart) * septum_protocols::PAGE);
+    [
+        aia.machine_files + offset,
+        aia.files + (offset << aia.guest_bits),
+    ]
+    .map(at)
 }
 
 /// Switches the board off, if it has a register for that.

@@ -8,6 +8,7 @@ use septum_protocols::riscv::cause;
 use super::emulate::Exception;
 use super::frame::{CALL_LENGTH, Frame};
 use super::hart::{Cpu, Detour, Hart};
+use super::tables::expected;
 use super::trap::{self, Then};
 use super::{firmware, interrupt, sbi};
 
@@ -22,17 +23,17 @@ pub extern "C" fn quick(hart: &mut Hart, frame: &mut Frame, cause: u64) -> bool 
     if cause == cause::SUPERVISOR_ECALL {
         return step_if(!hart.vcpus.resident.monitor.takes_hot_calls && sbi::answer(hart, frame));
     }
-    quick_but_no_call(hart, frame, cause)
+    if cause == cause::ILLEGAL_INSTRUCTION && hart.is_in_guest() {
+        let monitor = &mut hart.vcpus.resident.monitor;
+        return step_if(firmware::access_plain_csr(monitor, frame, csrr!(mepc), UNSAVED).is_some());
+    }
+    quick_otherwise(hart, cause)
 }
 
 #[inline(never)]
-fn quick_but_no_call(hart: &mut Hart, frame: &mut Frame, cause: u64) -> bool {
+fn quick_otherwise(hart: &mut Hart, cause: u64) -> bool {
     match cause {
         cause::INTERRUPT.. => interrupt::serve_guest(hart, cause, !hart.is_in_guest()),
-        cause::ILLEGAL_INSTRUCTION if hart.is_in_guest() => {
-            let monitor = &mut hart.vcpus.resident.monitor;
-            step_if(firmware::access_plain_csr(monitor, frame, csrr!(mepc), UNSAVED).is_some())
-        }
         cause::LOAD_ACCESS | cause::STORE_ACCESS => hart.timer.puts_off_access(),
         _ => false,
     }
@@ -61,7 +62,10 @@ pub extern "C" fn on_trap(cpu: &mut Cpu) -> ! {
 fn on_illegal_instruction(cpu: &mut Cpu) -> ! {
     if let Some((vcpu, hart)) = cpu.thread_and_arch(cpu.current()) {
         let (frame, monitor) = (&mut vcpu.registers, &mut hart.vcpus.resident.monitor);
-        if firmware::access_plain_csr(monitor, frame, frame.pc, 0).is_some() {
+        let has_vendors = monitor.runs_firmware && expected().firmware_csrs[0].number != 0;
+        if firmware::access_plain_csr(monitor, frame, frame.pc, 0).is_some()
+            || has_vendors && firmware::access_vendor_csr(frame).is_some()
+        {
             frame.step(CALL_LENGTH);
             // SAFETY: it is the current thread, and nothing has unloaded it.
             unsafe { frame.resume() }

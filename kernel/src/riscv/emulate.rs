@@ -156,19 +156,6 @@ fn float_register(hart: &mut Hart, id: ThreadId, number: u8, new: Option<u64>) -
     old
 }
 
-/// Has a guest take an exception, as if it had been delegated.
-pub fn redirect(frame: &mut Frame, exception: Exception) {
-    csr!(csrw sepc, frame.pc);
-    csr!(csrw scause, exception.cause);
-    csr!(csrw stval, exception.value);
-    let old = frame.status();
-    let moved = |from: u64, to: u64| if old & from != 0 { to } else { 0 };
-    let kept = old & !(status::SIE | status::SPIE | status::SPP | status::MPV);
-    let previous = moved(status::SIE, status::SPIE) | moved(status::MPP_S, status::SPP);
-    frame.set_status(kept | previous | status::MPP_S);
-    frame.pc = csrr!(stvec) & !3;
-}
-
 /// What a vCPU's broker hears of an access that the PMP has refused. It can then complete it.
 #[inline(always)]
 pub fn report_access(frame: &mut Frame, refused: Exception, instruction: u32, satp: u64) -> Report {

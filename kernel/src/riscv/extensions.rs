@@ -4,63 +4,33 @@
 use core::arch::asm;
 
 use septum_protocols::riscv::image::letters;
+use septum_protocols::riscv::units::csr::{HIDELEG, SISELECT, VSTART};
+use septum_protocols::riscv::units::{CSRS, XL_64};
 use zerocopy::FromZeros;
 
-use super::system::status;
+use super::controller;
 
-/// The CSRs of RV64GC, which a switch or a vCPU's reset deals with: those of the FPU, then
-/// `sstatus`, `sie`, `stvec`, `scounteren`, `sscratch`, `sepc`, `scause`, `stval`, `sip` and `satp`.
-const BASIC: [u16; 13] = [
-    0x001, 0x002, FCSR, 0x100, 0x104, 0x105, 0x106, 0x140, 0x141, 0x142, 0x143, 0x144, 0x180,
+/// The CSRs that a switch or a vCPU's reset deals with, and those that only show parts of others.
+#[rustfmt::skip]
+const BASIC: [u16; 19] = [
+    // The FPU's.
+    0x001, 0x002, FCSR,
+    // `sstatus`, `sie`, `stvec`, `scounteren`, `sscratch`, `sepc`, `scause`, `stval`, `sip`, `satp`.
+    0x100, 0x104, 0x105, 0x106, 0x140, 0x141, 0x142, 0x143, 0x144, 0x180,
+    // `vxsat`, `vxrm`, `hie`, `hip`.
+    0x009, 0x00a, 0x604, 0x644, HIDELEG, STIMECMP,
 ];
 const FCSR: u16 = 0x003;
-const VSTART: u16 = 0x008;
 const JVT: u16 = 0x017;
 const SENVCFG: u16 = 0x10a;
-const SISELECT: u16 = 0x150;
+const STIMECMP: u16 = 0x14d;
+const MCOUNTINHIBIT: u16 = 0x320;
 const HSTATUS: u16 = 0x600;
-/// `hstatus.VSXL` and `vsstatus.UXL`, for 64 bits.
-const XL_64: u64 = 2 << 32;
 
-/// Lists the other CSRs that a guest may reach, each with its value at rest.
-macro_rules! wiped {
-    ($($number:expr => $rest:expr,)*) => {
-        const WIPED: &[u16] = &[$($number),*];
+const _: () = assert!(CSRS.len() <= 64);
 
-        /// Puts to rest those whose positions are among `bits`.
-        fn wipe_csrs(bits: u64) {
-            let mut chosen = (0..).map(|position| bits >> position & 1 != 0);
-            $(if chosen.next() == Some(true) {
-                // SAFETY: the hart has this CSR, which bears only on lower modes.
-                unsafe { asm!("csrw {}, {}", const $number, in(reg) $rest as u64, options(nomem, nostack)) }
-            })*
-        }
-    };
-}
-
-wiped! {
-    // Vectors: `vstart`, `vxsat`, `vxrm`, `vcsr`.
-    VSTART => 0, 0x009 => 0, 0x00a => 0, 0x00f => 0,
-    // `scountinhibit`, which QEMU does not put behind `menvcfg.CDE`.
-    0x120 => 0,
-    // Sscsrind's and AIA's selector, and Sdtrig's `scontext` and `hcontext`.
-    SISELECT => 0, 0x5a8 => 0, 0x6a8 => 0,
-    // H: `vsstatus`, `vsie`, `vstvec`, `vsscratch`, `vsepc`, `vscause`, `vstval`, `vsip`, `vsiselect`, `vsatp`.
-    0x200 => XL_64, 0x204 => 0, 0x205 => 0, 0x240 => 0, 0x241 => 0, 0x242 => 0, 0x243 => 0, 0x244 => 0,
-    0x250 => 0, 0x280 => 0,
-    // `hie`, `htimedelta`, `hcounteren`, `hgeie`, `henvcfg`, `htval`, `hip`, `hvip`, `htinst`, `hgatp`.
-    0x604 => 0, 0x605 => 0, 0x606 => 0, 0x607 => 0, 0x60a => 0, 0x643 => 0, 0x644 => 0, 0x645 => 0,
-    0x64a => 0, 0x680 => 0,
-    // H with AIA: `hvictl`, `hviprio1`, `hviprio2`, `hvien`.
-    0x609 => 0, 0x646 => 0, 0x647 => 0, 0x608 => 0,
-    // `hedeleg` and `hideleg` come last, since they decide which bits of the others can be written.
-    0x602 => 0, 0x603 => 0,
-}
-
-const _: () = assert!(WIPED.len() <= 64);
-
-/// Bits of [`Extensions::has`].
-mod has {
+/// What [`Extensions::has`] takes, as bits.
+pub mod has {
     pub const SENVCFG: u8 = 1 << 0;
     pub const HYPERVISOR: u8 = 1 << 1;
     pub const JVT: u8 = 1 << 2;
@@ -68,17 +38,22 @@ mod has {
     pub const ZFINX: u8 = 1 << 3;
     pub const VECTORS: u8 = 1 << 4;
     pub const SELECTOR: u8 = 1 << 5;
+    /// Performance counters that are some guest's.
+    pub const COUNTERS: u8 = 1 << 6;
+    pub const SSTC: u8 = 1 << 7;
 }
 
 /// The CSRs that a guest can write, and that U-mode reads or obeys.
 #[derive(Clone, Copy, FromZeros)]
 pub struct Lent {
     /// It can impose landing pads or pointer masking.
-    senvcfg: u64,
+    pub senvcfg: u64,
     /// With `HU` set, U-mode can load and store past its own page tables.
-    hstatus: u64,
-    jvt: u64,
-    fcsr: u64,
+    pub hstatus: u64,
+    pub jvt: u64,
+    pub fcsr: u64,
+    /// `mcountinhibit`. A guest's counters must not count what PDs do.
+    pub stopped: u64,
 }
 
 impl Lent {
@@ -88,6 +63,7 @@ impl Lent {
         hstatus: XL_64,
         jvt: 0,
         fcsr: 0,
+        stopped: 0xffff_fff8,
     };
 }
 
@@ -95,8 +71,8 @@ impl Lent {
 #[derive(Default)]
 pub struct Extensions {
     has: u8,
-    /// By position in [`WIPED`].
-    reachable: u64,
+    /// By position in [`CSRS`].
+    pub reachable: u64,
 }
 
 /// Writes a CSR of [`Lent`], and gives its old value.
@@ -110,7 +86,7 @@ fn swap<const NUMBER: u16>(value: u64) -> u64 {
 }
 
 impl Extensions {
-    fn has(&self, any: u8) -> bool {
+    pub fn has(&self, any: u8) -> bool {
         self.has & any != 0
     }
 
@@ -123,18 +99,21 @@ impl Extensions {
             FCSR if csrr!(misa) & letters("f") == 0 => has::ZFINX,
             VSTART => has::VECTORS,
             SISELECT => has::SELECTOR,
+            STIMECMP => has::SSTC,
             _ => 0,
         };
         self.has |= feature;
-        let position = WIPED.iter().position(|&known| known == number);
+        let position = CSRS.iter().position(|&known| known == number);
         if let Some(position) = position {
             self.reachable |= 1 << position;
         }
-        feature != 0 || position.is_some() || BASIC.contains(&number)
+        let mut others = BASIC.iter().chain(&controller::CSRS);
+        feature != 0 || position.is_some() || others.any(|&known| known == number)
     }
 
-    pub fn has_vectors(&self) -> bool {
-        self.has(has::VECTORS)
+    pub fn note_counters(&mut self) {
+        self.has |= has::COUNTERS;
+        swap::<MCOUNTINHIBIT>(Lent::AT_REST.stopped);
     }
 
     /// Gives the hart a vCPU's values. Its PMP entries must be loaded already.
@@ -157,7 +136,7 @@ impl Extensions {
         if self.has(has::SENVCFG) {
             old.senvcfg = swap::<SENVCFG>(new.senvcfg);
         }
-        if !self.has(has::HYPERVISOR | has::JVT | has::ZFINX) {
+        if !self.has(has::HYPERVISOR | has::JVT | has::ZFINX | has::COUNTERS) {
             return;
         }
         if self.has(has::HYPERVISOR) {
@@ -169,38 +148,8 @@ impl Extensions {
         if self.has(has::ZFINX) {
             old.fcsr = swap::<FCSR>(new.fcsr);
         }
-    }
-
-    /// Leaves nothing of what a vCPU has put in any extension, beside its [`Lent`]. None is loaded.
-    #[cold]
-    pub fn wipe(&self) {
-        if self.has(has::VECTORS) {
-            wipe_vectors();
+        if self.has(has::COUNTERS) {
+            old.stopped = swap::<MCOUNTINHIBIT>(new.stopped);
         }
-        if self.has(has::SELECTOR) {
-            // AIA's priorities of S-mode's interrupts, if the hart has those, through `sireg`.
-            for selector in (0x30..0x40).step_by(2) {
-                attempt!(selector, "csrw 0x150, {0}", "csrw 0x151, zero");
-            }
-        }
-        if self.reachable != 0 {
-            wipe_csrs(self.reachable);
-        }
-        if self.has(has::HYPERVISOR) {
-            // `hfence.vvma`.
-            barrier!(".insn r 0x73, 0, 0x11, x0, x0, x0");
-        }
-    }
-}
-
-/// Zeroes the vector registers, and leaves `vtype` invalid and `vl` 0, as a reset should.
-fn wipe_vectors() {
-    // The next thread's own status replaces this.
-    csr!(csrs mstatus, status::VS_DIRTY);
-    // SAFETY: the kernel is built without vectors.
-    unsafe {
-        asm!(".option push", ".option arch, +zve32x", "vsetvli {length}, zero, e8, m8, ta, ma",
-            ".irp n, 0, 8, 16, 24", "vmv.v.i v\\n, 0", ".endr", "vsetvl {length}, zero, {invalid}",
-            ".option pop", length = out(reg) _, invalid = in(reg) 1u64 << 63, options(nomem, nostack));
     }
 }

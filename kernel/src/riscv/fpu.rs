@@ -1,6 +1,7 @@
 //! The floating-point registers.
 
 use core::arch::asm;
+use core::sync::atomic::AtomicU64;
 
 use zerocopy::FromZeros;
 
@@ -26,7 +27,7 @@ macro_rules! each_register {
         if is_there() {
             // The next thread's own status replaces this.
             csr!(csrs mstatus, status::FS_DIRTY);
-            // SAFETY: this touches exactly one `Floats`, and the kernel is built without floating
+            // SAFETY: this touches exactly those 33 words, and the kernel is built without floating
             // point. Not every hart with D has its compressed loads and stores.
             unsafe {
                 asm!(".option push", ".option arch, +d", ".option norvc",
@@ -56,4 +57,10 @@ impl FloatingPoint for Floats {
             "fscsr {fcsr}"
         );
     }
+}
+
+/// Saves the unit's registers, and gives it others.
+pub fn exchange(old: &[AtomicU64; 33], new: &[AtomicU64; 33]) {
+    each_register!(old.as_ptr(), "fsd", "frcsr {fcsr}", "sd {fcsr}, 256({at})");
+    each_register!(new.as_ptr(), "fld", "ld {fcsr}, 256({at})", "fscsr {fcsr}");
 }

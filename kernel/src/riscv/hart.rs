@@ -10,14 +10,14 @@ use septum_protocols::id::{CoreId, ThreadId};
 use septum_protocols::label::Fault;
 use septum_protocols::{extension, firmware};
 
-use super::extensions::{Extensions, Lent};
+use super::extensions::{Extensions, Lent, has};
 use super::fpu::Floats;
 use super::frame::Frame;
 use super::shared::{self, Peer, peer};
 use super::system::{counter, pending, status};
-use super::tables;
 use super::timer::{self, Alarm, Timer};
 use super::vcpu::{NO_STRAY, Vcpu, load_switched_pmp};
+use super::{controller, counters, tables, units, vendor};
 use crate::boot::Adopt;
 use crate::fpu::Fpu;
 use crate::image::{self, Place, Present, address};
@@ -32,6 +32,8 @@ pub struct Features {
     /// The size of the smallest PMP region, in bytes.
     pub pmp_grain: u64,
     pub extensions: Extensions,
+    /// What the boot loader has left in the CSRs that firmware may change.
+    pub vendor_csrs: vendor::Values,
 }
 
 /// What must happen before a thread can run.
@@ -87,9 +89,9 @@ impl Hart {
             loaded: Link::NONE,
             is_in_guest: false,
             settled: Link::NONE,
+            timer: Timer::new(id, features.extensions.has(has::SSTC)),
             features,
             shared: peer(id),
-            timer: Timer::new(id),
             vcpus: Residence::new(stand_in),
             // SAFETY: the caller's promise.
             fpu: unsafe { Fpu::new(id) },
@@ -108,15 +110,22 @@ impl Hart {
         }
     }
 
-    /// Extensions that no guest is told of are not saved, but wiped.
+    /// The same, and takes it out of the hardware far enough for its fields to be changed.
+    pub fn set_aside(&mut self, vcpu: ThreadId) -> &mut Vcpu {
+        self.make_resident(vcpu);
+        self.unload();
+        self.vcpus.resident
+    }
+
     #[cold]
     fn exchange(&mut self, vcpu: Link) {
         self.unload();
         self.settled = Link::NONE;
         if let Some((old, new)) = self.vcpus.exchange(vcpu) {
             old.save(&self.timer);
-            self.features.extensions.wipe();
             new.restore(&mut self.timer);
+            old.save_extras(&self.features.extensions, &self.features.vendor_csrs);
+            new.restore_extras(&self.features.extensions);
         }
     }
 
@@ -157,9 +166,7 @@ impl Hart {
             self.exchange(Link::NONE);
         }
         self.make_resident(id);
-        if !self.fpu.is_owned_by(id) {
-            self.fpu.give_to(id);
-        }
+        self.take_fpu(id);
         let vcpu = &mut self.vcpus.resident;
         if core::mem::take(&mut vcpu.is_fresh) {
             frame.set_status(status::MPP_S | status::FS_INITIAL);
@@ -179,8 +186,15 @@ impl Hart {
         let vcpu = &mut self.vcpus.resident;
         (vcpu.lent, vcpu.set_aside) = (Lent::AT_REST, Lent::AT_REST);
         self.fpu.discard(id);
-        self.features.extensions.wipe();
+        units::wipe(&self.features.extensions);
         self.settled = Link::NONE;
+    }
+
+    /// Puts a vCPU's floating-point registers in the unit.
+    pub fn take_fpu(&mut self, id: ThreadId) {
+        if !self.fpu.is_owned_by(id) {
+            self.fpu.give_to(id);
+        }
     }
 
     /// Returns to the PDs' world.
@@ -199,8 +213,9 @@ impl Hart {
 
     /// Leaves nothing of what a stopped vCPU ran before.
     pub fn reset_vcpu(&mut self, id: ThreadId) {
-        self.make_resident(id);
-        self.unload();
+        counters::reset(self.set_aside(id).counters);
+        controller::reset_guest();
+        vendor::exchange(&self.features.vendor_csrs);
         self.wipe_units(id);
         self.vcpus.resident.power_on(&mut self.timer);
         self.vcpus.resident.stray = NO_STRAY;
@@ -265,6 +280,10 @@ impl Adopt for Hart {
             let vcpu: &mut Vcpu =
                 unsafe { const { Place::new(address::THREAD_VCPU) }.claim(thread.address()) };
             vcpu.init(thread, self.id);
+            // SAFETY: the same.
+            vcpu.store = Some(unsafe {
+                const { Place::new(address::THREAD_UNITS) }.claim(thread.address())
+            });
             self.vcpus.admit(vcpu)?;
         }
         Some(Frame::new(thread.spec(), self.id))

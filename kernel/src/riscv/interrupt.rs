@@ -1,17 +1,17 @@
-//! M-mode's interrupts: other harts, the timer, and the lines of PDs. A guest's lines go to its own
-//! context in the PLIC, and never come here.
+//! M-mode's interrupts: other harts, the timer, and the lines of PDs. A guest's lines go straight to
+//! S-mode, and never come here.
 
 use septum_protocols::Bits;
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::riscv::{self, cause};
 
-use super::devices::{self, Context};
 use super::hart::{Cpu, Hart};
 use super::shared;
 use super::system::pending;
 use super::tables;
 use super::timer::Alarm;
 use super::vcpu::monitor::event;
+use super::{controller, devices, local_line};
 use crate::image;
 
 /// What a PD that has [`riscv::ALARM`] takes for that alarm's line.
@@ -40,22 +40,29 @@ pub fn serve_kernel(cpu: &mut Cpu, cause: u64) {
     match cause {
         cause::MACHINE_TIMER => serve_alarms(cpu),
         cause::MACHINE_SOFTWARE => {
-            if cpu.arch.shared.requests.take() & shared::FENCED != 0 {
+            let requests = cpu.arch.shared.requests.take();
+            if requests & shared::FENCED != 0 {
                 release_fenced(cpu);
+            }
+            if requests & shared::LOCAL_LINE != 0 {
+                notify_owner(cpu, local_line::line());
             }
             cpu.collect();
         }
         cause::MACHINE_EXTERNAL => {
             // The source stays claimed until its owner acknowledges it.
-            let source = Context::machine(cpu.id()).claim().read();
-            let line = WiredIrq::new(source.into()).filter(|_| source != 0);
-            if let Some((owner, channel)) = line.and_then(tables::owner_of) {
-                cpu.notify(owner, 1 << channel.index());
-            }
+            let source = controller::claim(cpu.id());
+            notify_owner(cpu, WiredIrq::new(source.into()).filter(|_| source != 0));
         }
         // One of the supervisor's comes here only if a monitor has not delegated it. It stays
         // pending, so the kick is enough.
         _ => cpu.arch.vcpus.resident.monitor.events |= event::KICKED,
+    }
+}
+
+fn notify_owner(cpu: &mut Cpu, line: Option<WiredIrq>) {
+    if let Some((owner, channel)) = line.and_then(tables::owner_of) {
+        cpu.notify(owner, 1 << channel.index());
     }
 }
 

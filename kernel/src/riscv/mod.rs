@@ -1,4 +1,4 @@
-//! RV64, with no use of the hypervisor extension. The kernel runs in M-mode, PDs in U-mode, and
+//! RV64, with no need of the hypervisor extension. The kernel runs in M-mode, PDs in U-mode, and
 //! guests in S-mode at their physical addresses. Names are those of the privileged specification.
 //!
 //! The groups of modules are listed from the bottom up: none uses a later group.
@@ -6,12 +6,18 @@
 // The hardware.
 #[macro_use]
 mod system;
+#[cfg_attr(feature = "aia", path = "controller/aia.rs")]
+#[cfg_attr(not(feature = "aia"), path = "controller/plic.rs")]
+mod controller;
+mod counters;
 mod devices;
 mod extensions;
 mod fpu;
 mod frame;
 mod tables;
 mod timer;
+mod units;
+mod vendor;
 
 // A hart's state, and what it shares with the others.
 mod hart;
@@ -22,7 +28,9 @@ mod vcpu;
 mod emulate;
 mod firmware;
 mod interrupt;
+mod local_line;
 mod objects;
+mod redirect;
 mod sbi;
 mod trap;
 

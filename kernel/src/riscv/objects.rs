@@ -1,17 +1,20 @@
 //! The kernel objects that only RISC-V has, or that differ here.
 
+use core::sync::atomic::Ordering::SeqCst;
+
 use septum_kernel_core::{Capability, Invocation, Objects, Outcome};
+use septum_protocols::boot::device;
 use septum_protocols::extension::label;
 use septum_protocols::id::ThreadId;
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
 use septum_protocols::psci;
-use septum_protocols::riscv::{READ_SATP, SIGNAL, STRAY};
+use septum_protocols::riscv::{ATTACHED, COUNTER, FENCE_VM, READ_SATP, SIGNAL, STRAY};
 
-use super::devices::{self, Context};
+use super::extensions::has;
 use super::hart::{Cpu, Hart};
 use super::interrupt::TIMER_LINE;
-use super::system;
+use super::{controller, devices, local_line, shared, system, units};
 use crate::image;
 
 impl Objects for Hart {
@@ -32,10 +35,28 @@ impl Objects for Hart {
                 cpu.arch.vcpus.resident.stray = access;
             }
             Capability::Vcpu { vcpu, .. } if call.label == READ_SATP => {
-                cpu.arch.make_resident(vcpu);
-                cpu.arch.unload();
-                return cpu.answer(call, [cpu.arch.vcpus.resident.satp]);
+                let satp = cpu.arch.set_aside(vcpu).satp;
+                return cpu.answer(call, [satp]);
             }
+            Capability::Vcpu { vcpu, .. } if call.label == FENCE_VM => {
+                let [hgatp] = cpu.arguments(call)?;
+                if cpu.arch.features.extensions.has(has::HYPERVISOR) {
+                    cpu.arch.make_resident(vcpu);
+                    let own = csrr!(hgatp);
+                    csr!(csrw hgatp, hgatp);
+                    units::fence_vm();
+                    csr!(csrw hgatp, own);
+                }
+            }
+            Capability::Vcpu { vcpu, .. } if call.label == ATTACHED => {
+                let [devices] = cpu.arguments(call)?;
+                cpu.arch.set_aside(vcpu).attach(devices);
+            }
+            Capability::Vcpu { vcpu, .. } if call.label == COUNTER => {
+                let words = cpu.arguments(call)?;
+                cpu.arch.set_aside(vcpu).set_counter(words)?;
+            }
+            Capability::Device { candidate } => return hand_device(candidate, call),
             // No firmware runs under the kernel, which itself answers the one call that health makes.
             Capability::Smc
                 if call.is(labels.smc_call)
@@ -59,9 +80,10 @@ impl Objects for Hart {
         if line != TIMER_LINE {
             // What the owner did to silence the device must have reached it.
             barrier!("fence");
-            Context::machine(cpu.id())
-                .claim()
-                .write(line.index() as u32);
+            match local_line::line() == Some(line) {
+                true => local_line::arm(),
+                false => controller::complete(cpu.id(), line),
+            }
         }
     }
 
@@ -78,4 +100,22 @@ impl Objects for Hart {
             hart.vcpus.resident.signal(hart.id, words);
         }
     }
+}
+
+/// See [`device`]. Its broker, which can reach it anyway, opens and closes the guest's PMP entries.
+#[cold]
+fn hand_device(device: u16, call: Invocation) -> Outcome {
+    let owner = shared::device_owners().get(usize::from(device));
+    let (owner, this) = (
+        owner.ok_or(Error::InvalidCapability)?,
+        u64::from(call.caller) as u8 + 1,
+    );
+    let (from, to) = match call.label {
+        device::ATTACH => (0, this),
+        device::RELEASE => (this, 0),
+        _ => return Err(Error::IllegalOperation),
+    };
+    barrier!("fence");
+    let outcome = owner.compare_exchange(from, to, SeqCst, SeqCst);
+    outcome.map(|_| 0).map_err(|_| Error::DeleteFirst)
 }

@@ -9,19 +9,22 @@ use septum_protocols::label::Fault;
 use septum_protocols::riscv::sbi::{self, *};
 
 use super::emulate::{self, Exception};
+use super::extensions::has;
 use super::frame::{Frame, Unfinished};
 use super::hart::{Cpu, Hart};
+use super::redirect::redirect;
 use super::system::{self, pending, status};
 use super::vcpu::Vcpu;
 
-/// `remote_fence_i`, `remote_sfence_vma`, and that for one ASID. The rest are the hypervisor's.
+/// `remote_fence_i`, `remote_sfence_vma`, and that for one ASID. Four more are for VMs.
 const FENCES: u64 = 3;
+const VM_FENCES: u64 = FENCES + 4;
 
 /// Sets the results of the resident vCPU's call if that needs no scheduling, and says whether it has.
 pub fn answer(hart: &mut Hart, frame: &mut Frame) -> bool {
     let (vcpu, &[first, .., function, extension]) = (&hart.vcpus.resident, frame.a());
     let outcome = match extension {
-        BASE if !vcpu.monitor.is_present() => return base(frame, function),
+        BASE if !vcpu.monitor.is_present() => return base(vcpu, frame, function),
         TIME if function == 0 => {
             hart.timer.set_for_guest(first);
             SUCCESS
@@ -44,11 +47,12 @@ pub fn answer(hart: &mut Hart, frame: &mut Frame) -> bool {
     true
 }
 
-fn base(frame: &mut Frame, function: u64) -> bool {
+fn base(vcpu: &Vcpu, frame: &mut Frame, function: u64) -> bool {
     let value = match function {
         0 => VERSION,
         1 => IMPLEMENTATION,
         2 => 1,
+        3 if frame.a()[0] == PMU => (vcpu.counters != 0).into(),
         3 => matches!(
             frame.a()[0],
             0..=legacy::SHUTDOWN | BASE | TIME | IPI | RFENCE | HSM | SRST | DBCN | SEPTUM
@@ -96,6 +100,12 @@ pub fn finish(cpu: &mut Cpu, id: ThreadId) {
             }
         }
         Next::Broker => {
+            // A fence for a VM is for the one that the caller has in `hgatp`.
+            let third = if extension == RFENCE {
+                csrr!(hgatp)
+            } else {
+                third
+            };
             let words = [extension << 32 | function, first, second, third];
             cpu.fault(id, Report::new(Fault::Sbi, words));
         }
@@ -115,10 +125,13 @@ fn call(hart: &Hart, frame: &mut Frame) -> Next {
     let (vcpu, &[first, .., function, extension]) = (&hart.vcpus.resident, frame.a());
     match (extension, function) {
         (RFENCE, ..FENCES) => targets(vcpu, frame).map_or(Next::Return(INVALID_PARAM), Next::Fence),
+        (RFENCE, ..VM_FENCES) if hart.features.extensions.has(has::HYPERVISOR) => Next::Broker,
         // Only M-mode can put the hart to sleep, and to ask a PD about that would wake it.
         (HSM, HART_SUSPEND) if hart.is_in_guest() => suspend(hart, frame),
         (HSM, HART_GET_STATUS) if vcpu.remote.is_suspended(first) => Next::Return(SUSPENDED),
-        (HSM | SRST | DBCN | SEPTUM, ..0x1_0000_0000) => Next::Broker,
+        (HSM | SRST | DBCN | PMU | SEPTUM, ..0x1_0000_0000) => Next::Broker,
+        // Only a monitor makes these, after its own checks.
+        (COVH | COVI | COVG, ..0x1_0000_0000) if !hart.is_in_guest() => Next::Broker,
         _ => Next::Return(NOT_SUPPORTED),
     }
 }
@@ -131,7 +144,7 @@ fn suspend(hart: &Hart, frame: &mut Frame) -> Next {
             vcpu.remote.suspend();
             Next::Return(SUCCESS)
         }
-        NON_RETENTIVE if vcpu.granted.is_some_and(|pmp| pmp.executes(entry)) => {
+        NON_RETENTIVE if vcpu.executes(entry) => {
             vcpu.remote.suspend();
             csr!(csrw satp, 0);
             frame.set_status(frame.status() & !status::SIE);
@@ -159,7 +172,7 @@ fn legacy_call(hart: &mut Hart, frame: &mut Frame) -> Next {
                 Ok(Some(harts)) => return Next::Fence(harts),
                 Ok(None) => return Next::Return(INVALID_PARAM),
                 Err(exception) => {
-                    emulate::redirect(frame, exception);
+                    redirect(&hart.features.extensions, frame, exception);
                     return Next::Jump;
                 }
             }

@@ -1,9 +1,10 @@
 //! All that one hart may touch of another's. It is atomics, and starts as zeros.
 
-use core::sync::atomic::{AtomicBool, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use septum_inbox::{Flags, Inbox};
 use septum_kernel_core::Thread;
+use septum_protocols::boot::MAX_CANDIDATES;
 use septum_protocols::id::CoreId;
 
 use super::devices;
@@ -14,6 +15,8 @@ use crate::image::{self, Place, Present, address};
 pub const KICK: u64 = 1 << 0;
 /// Another: all the fences that one of its vCPUs waits for have been made.
 pub const FENCED: u64 = 1 << 1;
+/// Another: the [local line](super::local_line) has come.
+pub const LOCAL_LINE: u64 = 1 << 2;
 
 /// A hart, as the others see it.
 pub struct Peer {
@@ -25,6 +28,13 @@ pub fn peer(hart: CoreId) -> &'static Peer {
     const PLACE: Place<Peer> = Place::new(address::CORE_SHARED);
     // SAFETY: the image has that place for every hart with a thread, and callers name no other.
     unsafe { PLACE.share(address::core(hart)) }
+}
+
+/// For each attachable device: one more than the number of the broker that has it, or 0.
+pub fn device_owners() -> &'static [AtomicU8; MAX_CANDIDATES] {
+    const PLACE: Place<[AtomicU8; MAX_CANDIDATES]> = Place::new(address::STATUS_DEVICES);
+    // SAFETY: only this uses that place.
+    unsafe { PLACE.share(address::status()) }
 }
 
 /// Interrupts a hart, which then sees all that this one has written.

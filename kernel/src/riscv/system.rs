@@ -61,6 +61,10 @@ pub mod pending {
     pub const MTIP: u64 = 1 << 7;
     pub const SEIP: u64 = 1 << 9;
     pub const MEIP: u64 = 1 << 11;
+    /// Sscofpmf's.
+    pub const OVERFLOW: u64 = 1 << 13;
+    /// H's: `VSSIP`, `VSTIP`, `VSEIP` and `SGEIP`. They are always delegated.
+    pub const OF_VMS: u64 = 1 << 2 | 1 << 6 | 1 << 10 | 1 << 12;
     pub const MACHINE: u64 = MSIP | MTIP | MEIP;
     pub const SUPERVISOR: u64 = SSIP | STIP | SEIP;
 }
@@ -83,7 +87,7 @@ pub mod status {
     pub const TSR: u64 = 1 << 22;
     /// `UXL` and `SXL`: both lower modes have 64 bits.
     pub const RV64: u64 = 2 << 32 | 2 << 34;
-    /// With H: the thread is a guest's own guest.
+    /// With H: the thread is a guest's own guest, a VM.
     pub const MPV: u64 = 1 << 39;
     /// With Smdbltrp: a trap has set this, and another would halt the hart.
     pub const MDT: u64 = 1 << 42;

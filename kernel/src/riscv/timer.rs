@@ -27,13 +27,15 @@ pub struct Timer {
     alarms: [u64; 2],
     /// The earliest of those.
     first_alarm: u64,
+    /// The guest's deadline, unless it has a comparator of its own.
     guest: u64,
+    has_sstc: bool,
     /// Whether the guest's last interruptible access was put off.
     has_put_off: bool,
 }
 
 impl Timer {
-    pub fn new(hart: CoreId) -> Self {
+    pub fn new(hart: CoreId, has_sstc: bool) -> Self {
         let comparator = devices::mtimecmp(hart);
         comparator.write(NEVER);
         Self {
@@ -41,6 +43,7 @@ impl Timer {
             alarms: [NEVER; 2],
             first_alarm: NEVER,
             guest: NEVER,
+            has_sstc,
             has_put_off: false,
         }
     }
@@ -71,13 +74,29 @@ impl Timer {
     }
 
     pub fn guest(&self) -> u64 {
-        self.guest
+        if self.has_sstc {
+            csrr!(stimecmp)
+        } else {
+            self.guest
+        }
     }
 
     pub fn set_for_guest(&mut self, time: u64) {
+        if self.has_sstc {
+            return csr!(csrw stimecmp, time);
+        }
         csr!(csrc mip, pending::STIP);
         self.guest = time;
         self.program();
+    }
+
+    /// Raises or lowers the guest's interrupt. With Sstc only the comparator can.
+    pub fn force_for_guest(&mut self, is_raised: bool) {
+        match (self.has_sstc, is_raised) {
+            (true, _) => self.set_for_guest(if is_raised { 0 } else { NEVER }),
+            (false, true) => csr!(csrs mip, pending::STIP),
+            (false, false) => csr!(csrc mip, pending::STIP),
+        }
     }
 
     /// Interrupts the guest if its time has come, and says whether that is all there is to do.
@@ -104,7 +123,7 @@ impl Timer {
             return false;
         }
         let ticks = (platform().timebase * ACCESS_MICROSECONDS).div_ceil(1_000_000);
-        self.has_put_off = !self.has_put_off && self.guest.saturating_sub(now()) <= ticks;
+        self.has_put_off = !self.has_put_off && self.guest().saturating_sub(now()) <= ticks;
         if self.has_put_off {
             // Any other interrupt ends the wait too, and comes as soon as the guest goes on.
             barrier!("wfi");

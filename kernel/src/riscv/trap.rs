@@ -9,6 +9,8 @@ use septum_protocols::riscv::sbi::{RFENCE, legacy};
 use super::emulate::{self, Exception};
 use super::frame::Frame;
 use super::hart::Cpu;
+use super::redirect::redirect;
+use super::system::status;
 use super::vcpu::NO_STRAY;
 use super::vcpu::monitor::Monitor;
 use super::{firmware, sbi};
@@ -52,6 +54,15 @@ pub fn of_guest(cpu: &mut Cpu, mut raised: Exception) -> Then {
         return Then::Schedule;
     };
     let (frame, monitor) = (&mut vcpu.registers, &hart.vcpus.resident.monitor);
+    if frame.status() & status::MPV != 0 {
+        // What a VM does is its hypervisor's business, and never the broker's or the firmware's.
+        if monitor.has(flag::VM) {
+            firmware::leave_vm(cpu, id, raised);
+            return Then::Schedule;
+        }
+        redirect(&hart.features.extensions, frame, raised);
+        return Then::Resume;
+    }
     let is_for_monitor = monitor.is_present() && !bypasses(monitor, frame, raised.cause);
     if !is_for_monitor || monitor.has(flag::HOT) {
         match emulate::attempt(hart, id, frame, raised) {
@@ -70,13 +81,13 @@ pub fn of_guest(cpu: &mut Cpu, mut raised: Exception) -> Then {
         }
         _ if hart.vcpus.resident.stray == [frame.pc, raised.value] => {
             hart.vcpus.resident.stray = NO_STRAY;
-            emulate::redirect(frame, raised);
+            redirect(&hart.features.extensions, frame, raised);
             return Then::Resume;
         }
         cause::LOAD_ACCESS | cause::STORE_ACCESS => emulate::fetch(frame.pc).unwrap_or(0),
         cause::INSTRUCTION_ACCESS => 0,
         _ => {
-            emulate::redirect(frame, raised);
+            redirect(&hart.features.extensions, frame, raised);
             return Then::Resume;
         }
     };

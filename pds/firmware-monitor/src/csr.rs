@@ -1,4 +1,6 @@
-//! The CSRs of a virtual hart: RV64GC with S and U, version 1.12, and no other extension.
+//! The CSRs of a virtual hart: RV64GC with S and U, version 1.12, and no other extension but
+//! what an [IMSIC file](crate::file) needs.
+//! It has no debug triggers, which software learns from the exception at `tselect`.
 //!
 //! The floating-point CSRs are not here, since U-mode reaches the real ones.
 
@@ -49,6 +51,8 @@ pub const MVENDORID: u16 = 0xf11;
 pub const MIMPID: u16 = 0xf13;
 pub const MHARTID: u16 = 0xf14;
 pub const MCONFIGPTR: u16 = 0xf15;
+/// Smaia's, on a hart with an IMSIC file.
+pub const MTOPI: u16 = 0xfb0;
 
 /// Fields of `mstatus` (section 3.1.6).
 pub mod status {
@@ -120,9 +124,11 @@ impl Hart<'_> {
             MCYCLE | MINSTRET | CYCLE..=INSTRET => self.counter(counter_of(csr)),
             MVENDORID..=MIMPID => self.context.identity[(csr - MVENDORID) as usize + 1],
             MHARTID => self.id,
+            MTOPI if self.file.is_some() => self.top_interrupt(),
             SENVCFG | MENVCFG | MCONFIGPTR | MHPMEVENT3..=MHPMEVENT31 => 0,
             MHPMCOUNTER3..=MHPMCOUNTER31 | HPMCOUNTER3..=HPMCOUNTER31 => 0,
-            _ => return None,
+            _ if self.idle_csrs.contains(&csr) && csr != 0 && self.mode == Mode::Machine => 0,
+            _ => return self.file.as_ref()?.read(csr),
         })
     }
 
@@ -169,7 +175,27 @@ impl Hart<'_> {
             PMPCFG0 | PMPCFG2 => self.pmp.set_configs((csr - PMPCFG0) as usize * 4, value),
             PMPADDR0..=PMPADDR15 => self.pmp.set_address((csr - PMPADDR0).into(), value),
             MCYCLE | MINSTRET => self.set_counter(counter_of(csr), value),
-            _ => {}
+            _ => {
+                if let Some(file) = &mut self.file {
+                    file.write(csr, value);
+                    self.sample_file();
+                }
+            }
+        }
+    }
+
+    /// The most urgent of M-mode's interrupts, with the priority 1 that stands for the default order.
+    fn top_interrupt(&self) -> u64 {
+        let pending = self.mip & self.mie & !self.mideleg;
+        let first = interrupt::ORDER.into_iter().find(|bit| pending & bit != 0);
+        first.map_or(0, |bit| u64::from(bit.trailing_zeros()) << 16 | 1)
+    }
+
+    /// Makes `mip` follow the IMSIC file, if there is one.
+    #[inline]
+    pub(crate) fn sample_file(&mut self) {
+        if let Some(file) = &self.file {
+            self.mip = self.mip & !interrupt::MEI | (u64::from(file.is_raised()) * interrupt::MEI);
         }
     }
 

@@ -2,8 +2,10 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
+use septum_protocols::PAGE;
 use septum_protocols::id::VcpuId;
 
+use crate::file;
 use crate::hart::interrupt;
 use crate::partition::{Partition, mask, merge};
 use crate::sbi::{Call, SRST};
@@ -14,7 +16,8 @@ const MTIME: u64 = 0xbff8;
 const ENABLES: (u64, u64) = (0x2000, 0x80);
 const CONTEXTS: (u64, u64) = (0x20_0000, 0x1000);
 
-/// A register of the virtual CLINT, where harts have their real numbers, or the test finisher.
+/// A register of the virtual CLINT, where harts have their real numbers, of an IMSIC file, or
+/// the test finisher.
 #[derive(Clone, Copy)]
 pub enum Register {
     Msip(VcpuId),
@@ -22,6 +25,8 @@ pub enum Register {
     /// Read-only, since all partitions share the real one.
     Mtime,
     Finisher,
+    /// `seteipnum_le`. The files are in the order of the vCPUs.
+    File(VcpuId),
 }
 
 impl Partition<'_> {
@@ -29,6 +34,13 @@ impl Partition<'_> {
     pub(crate) fn register(&self, address: u64, width: u64) -> Option<Register> {
         if address == self.table.finisher {
             return Some(Register::Finisher);
+        }
+        let is_its_file = |vcpu: &VcpuId| address == self.extras.files + vcpu.index() as u64 * PAGE;
+        if self.extras.files != 0
+            && width == 4
+            && let Some(vcpu) = self.vcpus().find(is_its_file)
+        {
+            return Some(Register::File(vcpu));
         }
         match (address.wrapping_sub(self.table.clint), width) {
             (offset @ ..MTIMECMP, 4) => self.vcpu_of(offset / 4).map(Register::Msip),
@@ -45,7 +57,7 @@ impl Partition<'_> {
             Register::Msip(vcpu) => return self.shared.msip[vcpu].load(SeqCst),
             Register::Mtimecmp(vcpu) => self.shared.mtimecmp[vcpu].load(SeqCst),
             Register::Mtime => now,
-            Register::Finisher => 0,
+            Register::Finisher | Register::File(_) => 0,
         };
         whole >> (address % 8 * 8) & mask(width)
     }
@@ -63,10 +75,13 @@ impl Partition<'_> {
             Register::Mtimecmp(vcpu) => {
                 merge(&self.shared.mtimecmp[vcpu], address % 8, width, value)
             }
+            Register::File(vcpu) => {
+                _ = self.shared.files[vcpu].fetch_or(file::bit(value & mask(4)), SeqCst)
+            }
             Register::Mtime => {}
             Register::Finisher => return finish(value as u16),
         }
-        if let Register::Msip(vcpu) | Register::Mtimecmp(vcpu) = register
+        if let Register::Msip(vcpu) | Register::Mtimecmp(vcpu) | Register::File(vcpu) = register
             && vcpu != self.vcpu()
         {
             self.kick(vcpu);

@@ -3,8 +3,10 @@
 use septum_protocols::firmware::Context;
 pub use septum_protocols::riscv::cause;
 use septum_protocols::syndrome::Access;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::csr::status;
+use crate::file::File;
 use crate::pmp::Pmp;
 
 /// Bits of `mip` and `mie` (section 3.1.9).
@@ -93,6 +95,30 @@ pub struct Hart<'a> {
     pub pmp: Pmp,
     /// It has executed `WFI`, and no enabled interrupt has been pending since.
     pub waiting: bool,
+    /// The guest's own, for extensions that firmware is not shown.
+    pub hidden: Hidden,
+    /// Those extensions' CSRs that firmware expects. They read as 0.
+    pub idle_csrs: &'a [u16],
+    /// Only a board with IMSICs has one.
+    pub file: Option<File<'a>>,
+}
+
+/// What a guest has in the real `mstatus` and `mie` for H, V and Sscofpmf.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+#[allow(missing_docs, reason = "the names are the manual's")]
+pub struct Hidden {
+    pub mstatus: u64,
+    pub mie: u64,
+    /// Where it was when it had those. `MPV` holds only for a return there.
+    pub pc: u64,
+}
+
+impl Hidden {
+    /// `mstatus.MPV`: the hart is in one of the guest's VMs.
+    pub const IN_VM: u64 = 1 << 39;
+    /// `mstatus.VS`.
+    pub const VECTORS: u64 = 3 << 9;
 }
 
 impl<'a> Hart<'a> {
@@ -118,6 +144,9 @@ impl<'a> Hart<'a> {
             offsets: [0; 3],
             pmp: Pmp::default(),
             waiting: false,
+            hidden: Hidden::default(),
+            idle_csrs: &[],
+            file: None,
         }
     }
 
@@ -133,7 +162,7 @@ impl<'a> Hart<'a> {
             self.mtval,
         ] = [0; 5];
         [self.mcounteren, self.mcountinhibit] = [0; 2];
-        (self.offsets, self.pmp) = Default::default();
+        (self.offsets, self.pmp, self.hidden) = Default::default();
     }
 
     /// A general register.

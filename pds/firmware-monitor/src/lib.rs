@@ -12,6 +12,7 @@
 mod access;
 pub mod csr;
 mod devices;
+pub mod file;
 pub mod hart;
 mod monitor;
 pub mod paging;

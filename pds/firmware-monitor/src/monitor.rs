@@ -4,10 +4,11 @@ use septum_protocols::firmware::{Context, Failure, exit};
 use zerocopy::FromZeros;
 
 use crate::csr::status;
+use crate::file::File;
 use crate::hart::{Hart, Mode, Trap, cause, handler};
 use crate::partition::Partition;
 use crate::pmp::config::{R, W, X};
-use crate::policy::{Fpu, Policy};
+use crate::policy::{Fpu, Policy, Served};
 use crate::privileged::uses_fpu;
 use crate::sbi::{self, A0, Call};
 use crate::switch::Switch;
@@ -44,7 +45,10 @@ impl<'a, P: Policy> Monitor<'a, P> {
     pub fn new(context: &'a mut Context, partition: Partition<'a>) -> Self {
         let id = partition.hart_of(partition.vcpu());
         Self {
-            hart: Hart::new(context, id, partition.table.levels),
+            hart: Hart {
+                idle_csrs: &partition.extras.idle_csrs,
+                ..Hart::new(context, id, partition.table.levels)
+            },
             partition,
             policy: P::default(),
             switch: Switch::default(),
@@ -78,6 +82,8 @@ impl<'a, P: Policy> Monitor<'a, P> {
     #[cold]
     fn reset(&mut self) {
         self.hart.reset();
+        let pending = &self.partition.shared.files[self.partition.vcpu()];
+        self.hart.file = (self.partition.extras.files != 0).then(|| File::new(pending));
         self.hart.context.identity[0] &= MISA;
         self.list_plain_csrs();
         (self.policy, self.switch) = Default::default();
@@ -136,6 +142,11 @@ impl<'a, P: Policy> Monitor<'a, P> {
     /// Deals with what the real hart has raised, or gives what the virtual one raises.
     #[inline]
     fn exception(&mut self, trap: Trap) -> Result<Next, Trap> {
+        match self.policy.intercept(&mut self.hart, &self.partition, trap) {
+            Some(Served::Done) => return Ok(Next::Resume),
+            Some(Served::ByBroker) => return Ok(Next::Call),
+            None => {}
+        }
         match trap.cause {
             cause::ILLEGAL_INSTRUCTION => self.emulate(trap),
             cause::SUPERVISOR_ECALL => self.call(trap),
@@ -193,13 +204,15 @@ impl<'a, P: Policy> Monitor<'a, P> {
     /// Whether Septum serves what runs below M-mode, as it would a guest with no firmware.
     #[inline]
     pub(crate) fn serves_guest(&self) -> bool {
-        self.partition.table.has_guest != 0 && !self.policy.is_isolated()
+        self.partition.table.has_guest != 0
+            && !self.policy.is_isolated()
+            && self.policy.vm().is_none()
     }
 
     #[inline]
     fn call(&mut self, trap: Trap) -> Result<Next, Trap> {
         let call = Call::of(&self.hart);
-        if !call.is_septums() || !self.serves_guest() {
+        if !call.is_septums(self.partition.extras.has_counters != 0) || !self.serves_guest() {
             return Err(trap);
         }
         if call.extension == sbi::BASE {
@@ -218,11 +231,13 @@ impl<'a, P: Policy> Monitor<'a, P> {
         Ok(Next::Call)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, trap: Trap) -> Next {
         if self.hart.mode == Mode::Machine {
             return self.take_in_firmware(trap);
         }
+        // Either way the guest may have an exception, and is then in none of its VMs.
+        self.switch.has_trapped |= !trap.is_interrupt() && trap.cause != cause::SUPERVISOR_ECALL;
         if self.hart.delegates(trap) {
             self.hart.enter_supervisor(trap);
         } else {

@@ -8,6 +8,9 @@ const VALID: u64 = 1 << 0;
 const USER: u64 = 1 << 4;
 const ACCESSED: u64 = 1 << 6;
 const DIRTY: u64 = 1 << 7;
+/// Svnapot's mark of a page of 64 KiB, and Svpbmt's type of memory. Only a leaf has them.
+const NAPOT: u64 = 1 << 63;
+const MEMORY_TYPE: u64 = 3 << 61;
 const PAGE_NUMBER: u64 = (1 << 44) - 1;
 
 /// A kind of access.
@@ -81,15 +84,25 @@ impl Regime {
         let mut table = (self.satp & PAGE_NUMBER) << 12;
         for shift in (0..levels).rev().map(|level| 12 + 9 * level) {
             let entry = read(table + (address >> shift & 0x1ff) * 8).ok_or(kind.denied())?;
-            let (rights, offset) = ((entry >> 1) as u8 & 7, (1 << shift) - 1);
-            if entry & VALID == 0 || rights & (R | W) == W || entry >> 54 != 0 {
+            let (rights, is_napot) = ((entry >> 1) as u8 & 7, entry & NAPOT != 0 && shift == 12);
+            let known = if rights == 0 {
+                0
+            } else {
+                MEMORY_TYPE | u64::from(is_napot) << 63
+            };
+            if entry & VALID == 0 || rights & (R | W) == W || (entry & !known) >> 54 != 0 {
                 break;
             }
-            table = entry >> 10 << 12;
+            table = (entry >> 10 & PAGE_NUMBER) << 12;
+            let (offset, mark) = if is_napot {
+                (0xffff, 0x8000)
+            } else {
+                ((1 << shift) - 1, 0)
+            };
             match rights {
                 0 if entry & (USER | ACCESSED | DIRTY) == 0 => {}
-                1.. if table & offset == 0 && self.allows(entry, kind) => {
-                    return Ok(table | address & offset);
+                1.. if table & offset == mark && self.allows(entry, kind) => {
+                    return Ok(table & !offset | address & offset);
                 }
                 _ => break,
             }
@@ -142,6 +155,9 @@ mod tests {
     fn a_leaf_gives_the_bits_above_its_level() {
         let found = [0, 1, 2].map(|level| walk(level, RW, Mode::Supervisor, 0, Store));
         assert_eq!(found, [0x8000_0234, 0x8000_1234, 0x8020_1234].map(Ok));
+        let napot = RW | NAPOT | 1 << 61 | 0x8000 >> 2;
+        assert_eq!(walk(0, napot, Mode::Supervisor, 0, Load), Ok(0x8000_1234));
+        assert!(walk(1, napot, Mode::Supervisor, 0, Load).is_err());
         assert_eq!(walk(0, 0, Mode::Machine, 0, Load), Ok(ADDRESS));
     }
 

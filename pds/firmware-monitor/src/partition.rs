@@ -7,10 +7,12 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use septum_protocols::firmware::{self, Grant};
 use septum_protocols::id::VcpuId;
+use septum_protocols::riscv::cove;
+use septum_protocols::riscv::tables::MonitorExtras;
 use septum_protocols::wiring::MAX_VCPUS;
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::policy::{enclave, sandbox};
+use crate::policy::{confidential, enclave, sandbox};
 
 /// The state of a partition's monitors that is no single hart's. All zeros is that at power-on.
 #[derive(FromBytes, IntoBytes)]
@@ -24,8 +26,11 @@ pub struct Shared {
     pub(crate) msip: [AtomicU64; MAX_VCPUS],
     /// By vCPU.
     pub(crate) mtimecmp: [AtomicU64; MAX_VCPUS],
+    /// By vCPU: what is pending in its IMSIC file.
+    pub(crate) files: [AtomicU64; MAX_VCPUS],
     pub(crate) sandbox: sandbox::Shared,
     pub(crate) enclaves: enclave::Shared,
+    pub(crate) vms: confidential::Shared,
 }
 
 const _: () = assert!(size_of::<Shared>() as u64 <= firmware::SHARED_SIZE);
@@ -33,10 +38,14 @@ const _: () = assert!(size_of::<Shared>() as u64 <= firmware::SHARED_SIZE);
 impl Shared {
     /// Goes back to power-on, while no other vCPU runs.
     pub(crate) fn reset(&self) {
-        let words = [&self.epoch].into_iter().chain(&self.seen);
+        let words = [&self.epoch]
+            .into_iter()
+            .chain(&self.seen)
+            .chain(&self.files);
         (words.chain(&self.msip).chain(&self.mtimecmp)).for_each(|word| word.store(0, SeqCst));
         self.sandbox.reset();
         self.enclaves.reset();
+        self.vms.reset();
     }
 }
 
@@ -49,9 +58,10 @@ pub struct Ram<'a> {
     pub words: &'a [AtomicU64],
 }
 
-impl Ram<'_> {
+impl<'a> Ram<'a> {
+    /// The word that holds an address.
     #[inline]
-    fn word(&self, address: u64) -> Option<&AtomicU64> {
+    pub fn word(&self, address: u64) -> Option<&'a AtomicU64> {
         self.words
             .get((address.wrapping_sub(self.base) / 8) as usize)
     }
@@ -71,6 +81,13 @@ impl Ram<'_> {
     pub fn store(&self, address: u64, width: u64, value: u64) -> Option<()> {
         merge(self.word(address)?, address % 8, width, value);
         Some(())
+    }
+
+    /// So many words, from an aligned address.
+    pub fn words<const N: usize>(&self, address: u64) -> Option<&'a [AtomicU64; N]> {
+        self.words
+            .get((address.wrapping_sub(self.base) / 8) as usize..)?
+            .first_chunk()
     }
 
     /// Zeroes whole words.
@@ -97,6 +114,10 @@ pub fn merge(word: &AtomicU64, offset: u64, width: u64, value: u64) {
 pub struct Partition<'a> {
     /// What the tool says of it.
     pub table: &'a firmware::Monitor,
+    /// The rest of that.
+    pub extras: &'a MonitorExtras,
+    /// What it shares with the broker, if that lists any device.
+    pub vm_devices: Option<&'a cove::Devices>,
     vcpu: VcpuId,
     /// The used part of the table's grants.
     pub grants: &'a [Grant],
@@ -111,10 +132,17 @@ pub struct Partition<'a> {
 
 impl<'a> Partition<'a> {
     /// The partition that a table describes.
-    pub fn new(table: &'a firmware::Monitor, shared: &'a Shared, ram: &'a [AtomicU64]) -> Self {
+    pub fn new(
+        table: &'a firmware::Monitor,
+        extras: &'a MonitorExtras,
+        shared: &'a Shared,
+        ram: &'a [AtomicU64],
+    ) -> Self {
         let used = table.grants.iter().take_while(|it| it.window.size != 0);
         Self {
             table,
+            extras,
+            vm_devices: None,
             vcpu: VcpuId::new(table.vcpu).expect("the table names no vCPU"),
             grants: &table.grants[..used.count()],
             ram: Ram {
@@ -143,7 +171,7 @@ impl<'a> Partition<'a> {
         self.vcpus().find(|&vcpu| self.hart_of(vcpu) == id)
     }
 
-    fn vcpus(&self) -> impl Iterator<Item = VcpuId> {
+    pub(crate) fn vcpus(&self) -> impl Iterator<Item = VcpuId> {
         VcpuId::all().take(self.table.vcpus as usize)
     }
 
@@ -181,12 +209,17 @@ impl<'a> Partition<'a> {
         }
     }
 
+    /// Whether every hart obeys an epoch.
+    pub(crate) fn is_obeyed(&self, epoch: u64) -> bool {
+        let mut seen = self.shared.seen.iter().take(self.harts().len());
+        seen.all(|seen| seen.load(SeqCst) >= epoch)
+    }
+
     /// Whether [`Self::await_others`] still holds this hart up.
     #[inline]
     pub(crate) fn is_held(&self) -> bool {
         let awaited = self.awaited.get();
-        let seen = || self.shared.seen.iter().take(self.harts().len());
-        let held = awaited != 0 && seen().any(|seen| seen.load(SeqCst) < awaited);
+        let held = awaited != 0 && !self.is_obeyed(awaited);
         if !held {
             self.awaited.set(0);
         }

@@ -1,4 +1,4 @@
-//! What the monitor knows of the RISC-V Supervisor Binary Interface, version 2.0.
+//! What the monitor knows of the RISC-V Supervisor Binary Interface, version 3.0.
 
 #![allow(missing_docs, reason = "the names are the specification's")]
 
@@ -6,10 +6,14 @@ pub use septum_protocols::riscv::sbi::*;
 
 use crate::hart::Hart;
 
-pub const PMU: u64 = 0x50_4d55;
 pub const SUSP: u64 = 0x5355_5350;
 pub const CPPC: u64 = 0x4350_5043;
 pub const FWFT: u64 = 0x4657_4654;
+pub const NACL: u64 = septum_protocols::riscv::cove::nacl::EXTENSION;
+pub const STA: u64 = 0x53_5441;
+pub const SSE: u64 = 0x53_5345;
+pub const DBTR: u64 = 0x4442_5452;
+pub const MPXY: u64 = 0x4d50_5859;
 pub const PROBE_EXTENSION: u64 = 3;
 
 /// The number of a0.
@@ -50,15 +54,16 @@ impl Call {
     /// Whether Septum answers it, and not the firmware: the hot calls and their legacy forms, and
     /// what acts on the partition as a whole or passes a buffer.
     #[inline]
-    pub fn is_septums(&self) -> bool {
+    pub fn is_septums(&self, has_counters: bool) -> bool {
         let extension = match (self.extension, self.function) {
             (BASE, PROBE_EXTENSION) => self.arguments[0],
+            (BASE, _) => return false,
             (extension, _) => extension,
         };
         matches!(
             extension,
             0 | 3..=8 | TIME | IPI | RFENCE | SRST | DBCN | SEPTUM
-        )
+        ) || extension == PMU && has_counters
     }
 
     /// The guest's memory that Septum would use for it: its address and size, and whether it writes.
@@ -72,17 +77,26 @@ impl Call {
     }
 
     /// How many argument registers it takes, if that is known.
-    #[inline]
+    #[inline(always)]
     pub fn argument_count(&self) -> Option<usize> {
         let by_function: &[u8] = match self.extension {
             BASE => &[0, 0, 0, 1, 0, 0, 0],
+            TIME => &[1],
+            IPI | SRST => &[2],
+            RFENCE => &[2, 4, 5, 5, 4, 5, 4],
             HSM => &[3, 0, 1, 3],
-            PMU => &[0, 1, 5, 4, 3, 1, 1, 3],
-            SUSP => &[3],
+            PMU => &[0, 1, 5, 4, 3, 1, 1, 3, 4],
+            DBCN => &[3, 3, 1],
+            SUSP | STA => &[3],
             CPPC => &[1, 1, 1, 2],
+            NACL => &[1, 3, 1, 1, 0],
+            SSE => &[5, 5, 3, 1, 1, 1, 0, 2, 0, 0],
             FWFT => &[3, 1],
-            legacy::PUTCHAR => return Some(1),
-            legacy::GETCHAR => return Some(0),
+            DBTR => &[1, 3, 2, 1, 1, 2, 2, 2],
+            MPXY => &[0, 3, 1, 3, 3, 3, 3, 1],
+            legacy::GETCHAR | legacy::CLEAR_IPI | legacy::SHUTDOWN => return Some(0),
+            legacy::SET_TIMER..=5 => return Some(1),
+            6..=legacy::LAST_FENCE => return Some(self.extension as usize - 3),
             // Experimental, vendor and firmware extensions define their own.
             0x0800_0000..=0x0aff_ffff => return Some(6),
             _ => &[],
@@ -90,7 +104,18 @@ impl Call {
         (by_function.get(self.function as usize)).map(|&count| count.into())
     }
 
-    /// Whether it is a probe for an extension whose arguments are not known.
+    /// The same, if firmware that has only those registers can serve it. The others need the caller's
+    /// memory, or the rest of its registers, or belong to an extension that is of no use without.
+    #[inline(always)]
+    pub fn sandboxed_count(&self) -> Option<usize> {
+        match (self.extension, self.function) {
+            (BASE, _) => self.argument_count(),
+            (NACL | STA | SSE | MPXY, _) | (PMU, 7 | 8) | (DBTR, 1..=4) => None,
+            _ => self.argument_count(),
+        }
+    }
+
+    /// Whether it is a probe for an extension that such firmware cannot serve.
     #[inline]
     pub fn probes_the_unknown(&self) -> bool {
         let probed = Self {
@@ -99,7 +124,7 @@ impl Call {
             ..*self
         };
         (self.extension, self.function) == (BASE, PROBE_EXTENSION)
-            && probed.argument_count().is_none()
+            && probed.sandboxed_count().is_none()
     }
 }
 

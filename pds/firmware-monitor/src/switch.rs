@@ -3,9 +3,12 @@
 use septum_protocols::firmware::{Failure, Plain, action, flag};
 
 use crate::csr::{self, status};
-use crate::hart::{Mode, interrupt};
+use crate::hart::{Hidden, Mode, interrupt};
 use crate::monitor::{Monitor, Next};
-use crate::policy::Policy;
+use crate::policy::{Policy, Vm};
+
+/// The exceptions that only a VM raises: its calls, guest-page faults and virtual instructions.
+const FROM_VMS: u64 = 1 << 10 | 0xf << 20;
 
 /// What the vCPU runs.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -38,7 +41,11 @@ pub(crate) struct Switch {
     /// The supervisor's bits of the virtual `mip` at the exit.
     mip: u64,
     deadline: u64,
+    /// The VM that the kernel has a view for, with the epoch and the PMP's version of that.
+    vm_inputs: Option<(u64, u64, u32)>,
     pub wipes_fpu: bool,
+    /// See [`flag::TRAPPED`].
+    pub has_trapped: bool,
 }
 
 impl<P: Policy> Monitor<'_, P> {
@@ -86,6 +93,11 @@ impl<P: Policy> Monitor<'_, P> {
                 hart.mstatus &= !status::SUPERVISOR;
                 hart.mstatus |= context.mstatus & status::SUPERVISOR;
                 hart.mie = hart.mie & !own | context.mie & own;
+                hart.hidden = Hidden {
+                    mstatus: context.mstatus & (Hidden::IN_VM | Hidden::VECTORS),
+                    mie: context.mie & !(interrupt::SUPERVISOR | interrupt::MACHINE),
+                    pc: context.registers.pc,
+                };
             }
             World::Firmware => {
                 let [mscratch, mstatus, mepc, mcause, mtval, ..] = &context.plain;
@@ -104,6 +116,7 @@ impl<P: Policy> Monitor<'_, P> {
         let (lines, deadline) = self.partition.clint_lines(self.hart.context.counters[1]);
         self.hart.mip = self.hart.mip & !(interrupt::MSI | interrupt::MTI) | lines;
         self.switch.deadline = deadline;
+        self.hart.sample_file();
     }
 
     /// Whether another hart has changed what the policy hides.
@@ -114,6 +127,9 @@ impl<P: Policy> Monitor<'_, P> {
     /// Gives the flag that says whether the views have changed.
     #[inline]
     fn update_views(&mut self) -> u64 {
+        if let Some(vm) = self.policy.vm() {
+            return self.update_vm_view(vm);
+        }
         let firmware = self.hart.mode == Mode::Machine;
         let data_mode = if firmware {
             self.hart.data_mode()
@@ -137,12 +153,28 @@ impl<P: Policy> Monitor<'_, P> {
     fn compile_views(&mut self, inputs: Inputs) {
         let guest = self.reach(Mode::Supervisor, Some(Mode::Supervisor));
         let has_devices = guest.has_emulated();
-        let views = [guest, self.reach(Mode::Machine, inputs.data_mode)].map(|it| it.compile());
+        let views = [guest, self.reach(Mode::Machine, inputs.data_mode)];
+        let views = views.map(|it| it.compile(self.partition.extras.missing_entries));
         self.switch.has_devices = has_devices;
         self.switch.fits = views.map(|view| view.is_some());
         self.hart.context.views = views.map(Option::unwrap_or_default);
         self.switch.inputs = Some(inputs);
         self.partition.obey(inputs.epoch);
+    }
+
+    /// The same for a confidential VM. The other views catch up before they are next used.
+    fn update_vm_view(&mut self, vm: Vm) -> u64 {
+        let inputs @ (_, epoch, _) = (vm.id, self.partition.epoch(), self.hart.pmp.version());
+        if self.switch.vm_inputs.replace(inputs) == Some(inputs) {
+            return 0;
+        }
+        // With no view, it only has faults.
+        let reach = self.reach(Mode::Supervisor, Some(Mode::Supervisor));
+        self.hart.context.views[0] = reach
+            .compile(self.partition.extras.missing_entries)
+            .unwrap_or_default();
+        self.partition.obey(epoch);
+        flag::NEW_VIEWS
     }
 
     /// Tells the kernel what to run.
@@ -167,6 +199,9 @@ impl<P: Policy> Monitor<'_, P> {
             _ if firmware => self.prepare_firmware(),
             _ => self.prepare_guest(),
         };
+        if let Some(vm) = self.policy.vm() {
+            (flags, self.hart.context.value) = (flags | flag::VM, vm.units);
+        }
 
         let mip = self.hart.mip & self.shared_interrupts();
         let timed = self.hart.mie & interrupt::MTI != 0;
@@ -246,14 +281,27 @@ impl<P: Policy> Monitor<'_, P> {
         let virtualised = hart.mcountinhibit | cycle | instret << 2;
         let context = &mut *hart.context;
         let status = hart.mstatus & (status::SUPERVISOR | status::INTERCEPTS);
-        (context.mstatus, context.mie) = (status | hart.mode.as_mpp(), mie);
-        (context.medeleg, context.mideleg) = (hart.medeleg, own);
-        context.mcounteren = hart.mcounteren & !virtualised;
-        match (serves, self.switch.has_devices) {
-            (false, _) => 0,
-            (true, false) => flag::HOT,
-            (true, true) if P::STRAYS_STOP => flag::HOT | flag::CLAIMS | flag::DEVICES,
-            (true, true) => flag::HOT | flag::CLAIMS,
+        let (is_vm, mut hidden) = (self.policy.vm().is_some(), hart.hidden);
+        if context.registers.pc != hidden.pc && !is_vm {
+            hidden.mstatus &= !Hidden::IN_VM;
         }
+        (context.mstatus, context.mie) = (
+            status | hart.mode.as_mpp() | hidden.mstatus,
+            mie | hidden.mie,
+        );
+        (context.medeleg, context.mideleg) = (hart.medeleg | if is_vm { 0 } else { FROM_VMS }, own);
+        context.mcounteren = hart.mcounteren & !virtualised;
+        let trapped = if core::mem::take(&mut self.switch.has_trapped) {
+            flag::TRAPPED
+        } else {
+            0
+        };
+        trapped
+            | match (serves, self.switch.has_devices) {
+                (false, _) => 0,
+                (true, false) => flag::HOT,
+                (true, true) if P::STRAYS_STOP => flag::HOT | flag::CLAIMS | flag::DEVICES,
+                (true, true) => flag::HOT | flag::CLAIMS,
+            }
     }
 }

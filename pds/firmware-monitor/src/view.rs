@@ -21,6 +21,8 @@ pub struct Overlay {
     pub carved: [(Range<u64>, u8); MAX_CARVED],
     /// Nothing else is within reach.
     pub exclusive: bool,
+    /// The devices of confidential VMs are within reach.
+    pub shows_confidential: bool,
 }
 
 /// The rights of some code.
@@ -42,7 +44,16 @@ impl Reach<'_> {
     fn rights(&self, grant: &Grant, address: u64) -> (u8, u64) {
         let mut end = grant.window.base + grant.window.size;
         let mut most = grant.rights as u8 & RWX;
-        if self.overlay.hides_private && grant.private != 0 {
+        if grant.private == Grant::CONFIDENTIAL {
+            return (
+                if self.overlay.shows_confidential {
+                    most
+                } else {
+                    0
+                },
+                end,
+            );
+        } else if self.overlay.hides_private && grant.private != 0 {
             return (0, end);
         }
         for (range, rights) in &self.overlay.carved {
@@ -99,8 +110,9 @@ impl Reach<'_> {
         })
     }
 
-    /// The real entries that permit the same, or `None` if there are too few.
-    pub fn compile(&self) -> Option<View> {
+    /// The real entries that permit the same, or `None` if there are too few. The hart is
+    /// `missing` so many.
+    pub fn compile(&self, missing: u64) -> Option<View> {
         let mut entries = Entries::default();
         for grant in self.grants.iter().filter(|grant| grant.emulated == 0) {
             let (mut run, mut held) = (grant.window.base..grant.window.base, 0);
@@ -115,7 +127,7 @@ impl Reach<'_> {
             }
             entries.add(&run, held)?;
         }
-        Some(entries.view)
+        (entries.used + missing as usize <= PMP_ENTRIES).then_some(entries.view)
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use fastrand::Rng;
 use septum_firmware_monitor::hart::{Mode, cause};
 use septum_firmware_monitor::pmp::Pmp;
+use septum_firmware_monitor::policy::confidential::Confidential;
 use septum_firmware_monitor::policy::enclave::Enclaves;
 use septum_firmware_monitor::policy::sandbox::Sandbox;
 use septum_firmware_monitor::policy::{Open, Policy};
@@ -13,6 +14,8 @@ use septum_firmware_monitor::{Monitor, Partition, Ram, Shared, csr, sbi};
 use septum_protocols::config::Window;
 use septum_protocols::enclave;
 use septum_protocols::firmware::{self, Context, Grant, Registers, action, exit, flag};
+use septum_protocols::riscv::cove;
+use septum_protocols::riscv::tables::MonitorExtras;
 use zerocopy::FromZeros;
 
 const BASE: u64 = 0x8000_0000;
@@ -122,7 +125,12 @@ fn guest(rng: &mut Rng, context: &mut Context) {
     x[1..].fill_with(|| SECRET | rng.u64(..) >> 32);
     x[10..16].fill_with(|| value(rng));
     let page = GUEST + rng.u64(..12) * 0x1000;
-    (x[17], x[16]) = match rng.u8(..8) {
+    (x[17], x[16]) = match rng.u8(..10) {
+        8 => (
+            pick(rng, &[cove::COVH, cove::COVG, cove::COVI]),
+            rng.u64(..16),
+        ),
+        9 => (sbi::NACL, cove::nacl::SET_SHMEM),
         0 => (sbi::HSM, rng.u64(..4)),
         1 => (
             pick(rng, &[sbi::BASE, sbi::DBCN, sbi::PMU, 1]),
@@ -174,6 +182,7 @@ fn has_secret(registers: &Registers) -> bool {
 fn play<P: Policy>(seed: u64) -> [usize; 4] {
     let (mut rng, mut counts) = (Rng::with_seed(seed), [0; 4]);
     let (tables, shared) = ([0, 1].map(table), Shared::new_zeroed());
+    let extras = MonitorExtras::new_zeroed();
     let words = Vec::from_iter((0..SIZE / 8).map(|_| AtomicU64::new(rng.u64(..) >> 34)));
     let ram = Ram {
         base: BASE,
@@ -182,7 +191,7 @@ fn play<P: Policy>(seed: u64) -> [usize; 4] {
     let mut contexts = [Context::new_zeroed(); 2];
     let mut monitors =
         Vec::from_iter((contexts.iter_mut().zip(&tables)).map(|(context, table)| {
-            Monitor::<P>::new(context, Partition::new(table, &shared, &words))
+            Monitor::<P>::new(context, Partition::new(table, &extras, &shared, &words))
         }));
     let mut started = false;
     for step in 0..20_000 {
@@ -251,6 +260,12 @@ fn open_firmware_sees_its_guest() {
 #[test]
 fn sandboxed_firmware_never_does() {
     let [guest, seen, ..] = play::<Sandbox>(2);
+    assert!(guest > 1000 && seen == 0, "{guest} {seen}");
+}
+
+#[test]
+fn nor_does_it_beside_random_calls_for_confidential_vms() {
+    let [guest, seen, ..] = play::<Confidential>(4);
     assert!(guest > 1000 && seen == 0, "{guest} {seen}");
 }
 

@@ -11,6 +11,11 @@ const STATUS: u64 = 0x80;
 const STATUS_ADDRESS: u64 = (1 << 38) - 1;
 const STATUS_WRITE: u64 = 1 << 38;
 
+// The offsets of `MPU_VIOLATION_INTEN_CR` and `MAINTENANCE_INTEN_CR` from `MPU_VIOLATION_SR`.
+const ENABLES: u64 = 0x04;
+const MAINTENANCE_ENABLES: u64 = 0x50;
+const MAINTENANCE_MPU: u32 = 1 << 1;
+
 // In an entry's `MODE`.
 const READ: u64 = 1 << 56;
 const WRITE: u64 = 1 << 57;
@@ -27,12 +32,18 @@ pub struct Mpu<'a> {
     table: &'a Mpus,
     /// The master whose violation was taken last.
     last: u32,
+    /// The masters whose violations interrupt, as bits. One that is blocked could do so for ever.
+    watched: u32,
 }
 
 impl<'a> Mpu<'a> {
     /// A driver for these units.
     pub fn new(table: &'a Mpus) -> Self {
-        Self { table, last: 0 }
+        Self {
+            table,
+            last: 0,
+            watched: 0,
+        }
     }
 
     /// Leaves a master with these entries and no others.
@@ -59,6 +70,12 @@ impl Driver for Mpu<'_> {
         let failures = failures.count();
         let earlier = bus.read(self.table.violations);
         bus.write(self.table.violations, earlier);
+        bus.write(self.table.violations + ENABLES, 0);
+        let others = bus.read(self.table.violations + MAINTENANCE_ENABLES);
+        bus.write(
+            self.table.violations + MAINTENANCE_ENABLES,
+            others | MAINTENANCE_MPU,
+        );
         (failures == 0).then_some(()).ok_or(Flaw::Locked)
     }
 
@@ -69,6 +86,9 @@ impl Driver for Mpu<'_> {
         stream: u32,
         access: Access,
     ) -> Result<(), Flaw> {
+        self.watched =
+            self.watched & !(1 << stream) | u32::from(access != Access::Blocked) << stream;
+        bus.write(self.table.violations + ENABLES, self.watched);
         if access == Access::Blocked {
             return self.program(bus, stream as usize, &[]);
         }
@@ -81,7 +101,8 @@ impl Driver for Mpu<'_> {
         self.program(bus, stream as usize, entries)
     }
 
-    /// Only the monitor core can be interrupted by a violation, so this is called at each of health's polls.
+    /// Only the monitor core can be interrupted by a violation. Boot firmware may keep that core, so
+    /// this is called at each of health's polls too.
     fn fault(&mut self, bus: &mut dyn Bus) -> Option<Fault> {
         // In turn, so that a master which never stops cannot hide another.
         let violators = bus.read(self.table.violations);

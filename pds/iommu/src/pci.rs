@@ -128,6 +128,8 @@ pub struct Function<'a> {
     device: &'a Device,
     /// Where its messages go, if it may send any.
     doorbell: Option<u64>,
+    /// See [`PciTree::pages`].
+    pages: u64,
 }
 
 impl<'a> Function<'a> {
@@ -137,6 +139,7 @@ impl<'a> Function<'a> {
             base: space(tree.ids[index].into()),
             device,
             doorbell: (tree.senders >> index & 1 != 0).then_some(tree.doorbell),
+            pages: tree.pages,
         })
     }
 
@@ -208,12 +211,13 @@ impl<'a> Function<'a> {
     }
 
     /// Sets its capabilities for messages as its guest has, if it may send any. Whatever a message
-    /// says, it goes to the doorbell, where it can raise only a line of that guest.
+    /// says, it goes to the doorbell or to a file, and can raise only a line of that guest.
     pub fn signal(&self, bus: &mut dyn Bus, wanted: Signalling) {
         const ENABLE_AND_COUNT: u16 = 0x71;
         const ENABLE_AND_MASK: u16 = 0xc000;
         const WIDE_ADDRESS: u32 = 1 << 23;
         let (doorbell, wanted) = self.doorbell.map(|it| (it, wanted)).unwrap_or_default();
+        let doorbell = doorbell + (u64::from(wanted.page) & self.pages) * septum_protocols::PAGE;
         if let Some(at) = capability(bus, self.base, MSI) {
             let is_wide = bus.read(at) & WIDE_ADDRESS != 0;
             bus.write(at + 4, doorbell as u32);

@@ -21,7 +21,7 @@ pub fn reads_time(instruction: u32) -> Option<u8> {
     (instruction & 0xffff_a07f == 0xc010_2073).then_some(register(instruction >> 7))
 }
 
-/// A load or a store of RV64GC that is not atomic.
+/// A load or a store of RV64GC, Zcb or Zfh that is not atomic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transfer {
     /// What it moves.
@@ -40,7 +40,7 @@ impl Transfer {
             (write, float, width) = (field(5, 1) != 0, field(2, 1) != 0, field(12, 3));
             number = if write { field(20, 5) } else { field(7, 5) };
             let exists = match (float, write) {
-                (true, _) => matches!(width, 2 | 3),
+                (true, _) => matches!(width, 1..=3),
                 (false, true) => width < 4,
                 (false, false) => width < 7,
             };
@@ -48,6 +48,16 @@ impl Transfer {
             if instruction & 0x5b != 3 || !exists {
                 return None;
             }
+        } else if instruction & 0xf003 == 0x8000 {
+            // Zcb's. A load of a half has a bit that makes it signed, and a store must leave that clear.
+            (write, float, number) = (field(11, 1) != 0, false, 8 + field(2, 3));
+            width = match (field(10, 2), field(6, 1)) {
+                (0, _) => 4,
+                (1, 0) => 5,
+                (2, _) => 0,
+                (1, _) | (_, 0) => 1,
+                _ => return None,
+            };
         } else {
             (write, float) = (field(15, 1) != 0, field(13, 2) == 1);
             width = if float { 3 } else { field(13, 2) };
@@ -72,7 +82,7 @@ impl Transfer {
         Some(Self { access, float })
     }
 
-    /// What a load of `value` leaves in its register. A single is boxed in ones.
+    /// What a load of `value` leaves in its register. A shorter float is boxed in ones.
     #[inline]
     pub fn loaded(self, value: u64) -> u64 {
         match self.float {

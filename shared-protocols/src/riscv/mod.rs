@@ -1,12 +1,23 @@
 //! What RISC-V adds to the contracts between the tool, the kernel and a broker. Names of
 //! registers and causes are those of the privileged specification.
 
+#[cfg(any(
+    feature = "aia",
+    not(any(feature = "lean", all(target_os = "none", target_arch = "aarch64")))
+))]
+pub mod aia;
+#[cfg(not(any(feature = "lean", all(target_os = "none", target_arch = "aarch64"))))]
+pub mod cove;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod image;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod instruction;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod sbi;
+#[cfg(not(any(feature = "lean", all(target_os = "none", target_arch = "aarch64"))))]
+pub mod tables;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
+pub mod units;
 
 pub use crate::config::{Hart, Plic};
 
@@ -32,6 +43,23 @@ pub const SIGNAL: u64 = 0x140;
 pub const STRAY: u64 = 0x141;
 /// An invocation of a vCPU, which returns its `satp`.
 pub const READ_SATP: u64 = 0x142;
+/// An invocation of a vCPU, with a `hgatp`. Its hart forgets all translations of that VM.
+pub const FENCE_VM: u64 = 0x143;
+/// An invocation of a vCPU, with the attachable devices that it is to reach, as bits.
+pub const ATTACHED: u64 = 0x144;
+/// An invocation of a vCPU: one of its counters, bits from [`counter`], an event and a value.
+pub const COUNTER: u64 = 0x145;
+
+/// What a [`COUNTER`] does.
+pub mod counter {
+    /// Sets the counter's `mhpmevent`.
+    pub const SELECT: u64 = 1 << 0;
+    /// Sets its value.
+    pub const LOAD: u64 = 1 << 1;
+    /// Has it count while the vCPU runs. Without this it stops.
+    pub const RUN: u64 = 1 << 2;
+}
+
 /// Beside the cause in a [`fault::ACCESS`]: the access is the firmware's, which takes no exception.
 pub const BY_FIRMWARE: u64 = 1 << 8;
 
@@ -56,9 +84,14 @@ pub mod cause {
     pub const STORE_ACCESS: u64 = 7;
     pub const USER_ECALL: u64 = 8;
     pub const SUPERVISOR_ECALL: u64 = 9;
+    pub const VM_ECALL: u64 = 10;
     pub const INSTRUCTION_PAGE: u64 = 12;
     pub const LOAD_PAGE: u64 = 13;
     pub const STORE_PAGE: u64 = 15;
+    pub const INSTRUCTION_GUEST_PAGE: u64 = 20;
+    pub const LOAD_GUEST_PAGE: u64 = 21;
+    pub const VIRTUAL_INSTRUCTION: u64 = 22;
+    pub const STORE_GUEST_PAGE: u64 = 23;
     pub const INTERRUPT: u64 = 1 << 63;
     pub const MACHINE_SOFTWARE: u64 = INTERRUPT | 3;
     pub const MACHINE_TIMER: u64 = INTERRUPT | 7;
@@ -76,5 +109,9 @@ pub mod context {
     ];
 }
 
-/// Where a broker sees the PLIC's first register.
+/// Where a broker sees the first register of the PLIC, or of the APLIC's domain for S-mode.
 pub const PLIC_WINDOW: u64 = 0x1400_0000;
+/// Where it sees the IMSIC files of its first vCPU. Each vCPU has room for 64.
+pub const FILES_WINDOW: u64 = PLIC_WINDOW + 0x20_0000;
+/// That room.
+pub const FILES_STRIDE: u64 = 64 * crate::PAGE;

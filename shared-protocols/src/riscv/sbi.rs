@@ -24,6 +24,10 @@ pub const RFENCE: u64 = 0x5246_4e43;
 pub const HSM: u64 = 0x0048_534d;
 pub const SRST: u64 = 0x5352_5354;
 pub const DBCN: u64 = 0x4442_434e;
+pub const PMU: u64 = 0x0050_4d55;
+pub const COVG: u64 = 0x434f_5647;
+pub const COVH: u64 = 0x434f_5648;
+pub const COVI: u64 = 0x434f_5649;
 /// Septum's own, among the firmware-specific ones. A function's number is the low 16 bits of that
 /// in [`crate::calls`].
 pub const SEPTUM: u64 = 0x0a53_4550;
@@ -48,10 +52,15 @@ pub use super::CONSOLE_ADDRESS;
 
 // A call's outcome is one word: its value, or one of these.
 pub const SUCCESS: u64 = 0;
+pub const FAILED: u64 = -1i64 as u64;
 pub const NOT_SUPPORTED: u64 = -2i64 as u64;
 pub const INVALID_PARAM: u64 = -3i64 as u64;
+pub const DENIED: u64 = -4i64 as u64;
 pub const INVALID_ADDRESS: u64 = -5i64 as u64;
 pub const ALREADY_AVAILABLE: u64 = -6i64 as u64;
+pub const ALREADY_STARTED: u64 = -7i64 as u64;
+pub const ALREADY_STOPPED: u64 = -8i64 as u64;
+pub const NO_SHMEM: u64 = -9i64 as u64;
 
 /// The harts that a call's mask and base name, as bits, if all of them are among `own`.
 #[inline(always)]

@@ -30,6 +30,8 @@ pub const CRASH: usize = 9;
 pub const SHRED: usize = 10;
 /// Returns the word at a0, which is the firmware's own.
 pub const LOOT: usize = 11;
+/// Returns whether it can read T-Head's `sxstatus` (1), and `tselect` (2).
+pub const CSRS: usize = 12;
 
 /// The ways to [`REACH`], by number.
 pub const WAYS: [&str; 7] = [

@@ -19,4 +19,6 @@ pub mod word {
     pub const ALLOWED: usize = 4;
     /// How many of its other accesses it has outlived.
     pub const BREACHES: usize = 5;
+    /// Set by the bystander once it has found itself undisturbed.
+    pub const VERDICT: usize = 6;
 }

@@ -63,9 +63,9 @@ pub fn dismiss(session: &mut Session) {
 #[track_caller]
 pub fn assert_undisturbed(output: &str) {
     let verdict = output.split_once("undisturbed: ");
-    let (_, verdict) = verdict.expect("the neighbour was disturbed");
+    let (_, verdict) = verdict.unwrap_or_else(|| panic!("the neighbour was disturbed:\n{output}"));
     let mut count = verdict.split(' ').next().unwrap_or_default();
-    if verdict.contains("through the PLIC") {
+    if verdict.contains("PLIC, each once") {
         // They come directly, and its broker sees none.
         count = "0";
     }

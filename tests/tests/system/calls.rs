@@ -47,6 +47,12 @@ impl Callers {
         }
     }
 
+    /// Gives a command that ends in a fault, and returns the report.
+    pub fn stray(&mut self, who: &str, command: &str) -> String {
+        self.send(who, command);
+        self.0.line_after(&format!("[septum] {who}: fault: "))
+    }
+
     /// A report whose nonce counts up from `first`, in hexadecimal.
     fn report(&mut self, who: &str, first: u8) -> String {
         self.send(who, &format!("attest {first:x}"));
@@ -102,22 +108,10 @@ fn a_device_has_one_owner_and_is_reset_in_between(platform: Platform) {
 fn a_device_is_out_of_reach_before_and_at_once_after(platform: Platform) {
     let mut callers = Callers::candidates(platform);
     callers.ask("a", &[("attach", OK), ("poll", "Some(())")]);
-    callers.send("b", "store 9030400 ff");
-    assert!(
-        callers
-            .0
-            .line_after("[septum] b: fault: ")
-            .contains("0x9030400")
-    );
+    assert!(callers.stray("b", "store 9030400 ff").contains("0x9030400"));
     callers.ask("a", &[("load 9030400", "0")]);
     // The other core has the mapping in its TLB.
-    callers.send("a", "detach");
-    assert!(
-        callers
-            .0
-            .line_after("[septum] a: fault: ")
-            .contains("0x9030400")
-    );
+    assert!(callers.stray("a", "detach").contains("0x9030400"));
     callers.finish(1);
 }
 
@@ -268,13 +262,7 @@ fn bad_arguments_change_nothing(platform: Platform) {
             ("load 9030400", "0"),
         ],
     );
-    callers.send("a", "load 7fffffc");
-    assert!(
-        callers
-            .0
-            .line_after("[septum] a: fault: ")
-            .contains("0x7fffffc")
-    );
+    assert!(callers.stray("a", "load 7fffffc").contains("0x7fffffc"));
     callers.finish(1);
 }
 

@@ -1,6 +1,7 @@
 //! Partitions with their own RISC-V firmware. `tests/firmware` has the hostile one, `rogue`, and
 //! the guest that provokes it, `warden`.
 
+mod confidential;
 mod hostile;
 mod mistakes;
 
@@ -8,7 +9,8 @@ use septum_tests::{Platform, Session, on_platforms, repository};
 
 use crate::figures::{RISCV_PROBE, Table};
 
-on_platforms!([riscv, icicle, riscv_restless]: u_boot_on_opensbi, rtos_alone, harts_stop_and_suspend_on_opensbi);
+on_platforms!([riscv, icicle, riscv_restless]: rtos_alone);
+on_platforms!([riscv, aia, icicle, riscv_restless]: u_boot_on_opensbi, harts_stop_and_suspend_on_opensbi);
 
 /// A partition with firmware, and with `more` in it.
 fn partition(name: &str, attributes: &str, firmware: &str, more: &str) -> String {

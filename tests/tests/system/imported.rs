@@ -10,6 +10,11 @@ use crate::actor;
 pub fn board_of_qemu(platform: Platform, project: &Project, cores: u32) -> &'static str {
     let (tree, board) = (project.path("qemu.dtb"), project.path("board.toml"));
     let (program, machine, cpu) = match platform.gic {
+        _ if platform.board == Platform::AIA.board => (
+            "riscv64",
+            "virt,aia=aplic-imsic,aia-guests=2".into(),
+            "rv64",
+        ),
         0 => ("riscv64", "virt".into(), "rv64"),
         gic => (
             "aarch64",
@@ -59,4 +64,4 @@ fn guests_run_on_an_imported_board(platform: Platform) {
     session.finish(0);
 }
 
-on_platforms!([gicv2, gicv3, riscv]: guests_run_on_an_imported_board);
+on_platforms!([gicv2, gicv3, riscv, aia]: guests_run_on_an_imported_board);

@@ -146,3 +146,30 @@ fn a_violation_stops_the_owner(platform: Platform) {
     assert!(!session.finish(1).contains("b: fault"));
 }
 on_platforms!([icicle]: a_card_s_phy_is_on_its_bus_if_the_guest_has_that);
+
+/// QEMU has no maintenance interrupt, so the E51's timer stands in, which is always due. Health's
+/// polls alone would look at the MPUs some ten times a second.
+fn the_monitor_core_passes_its_interrupt_on(platform: Platform) {
+    let looks = |bit: &str| {
+        let guest = partition(
+            "a",
+            r#"cpus="1" memory="16MiB""#,
+            "say up",
+            r#"<device name="eth0"/>"#,
+        );
+        let project = platform.project(&guest);
+        let board = std::fs::read_to_string(repository("boards/icicle.toml")).unwrap();
+        let board = project.write("board.toml", &board.replace("bit = 16", bit));
+        let (board, log) = (board.display().to_string().leak(), project.path("qemu.log"));
+        let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+        run.args(["--qemu-arg=-d", "--qemu-arg=unimp", "--qemu-arg=-D"]);
+        Session::start(run.arg(format!("--qemu-arg={}", log.display()))).finish(0);
+        let log = std::fs::read_to_string(log).unwrap();
+        log.lines()
+            .filter(|it| it.contains("read") && it.contains("offset 0xf0"))
+            .count()
+    };
+    let (quiet, raised) = (looks("bit = 16"), looks("bit = 7"));
+    assert!(raised > quiet + 20, "{raised} against {quiet}");
+}
+on_platforms!([icicle]: the_monitor_core_passes_its_interrupt_on);

@@ -226,7 +226,7 @@ fn u_boot_reads_a_disk_in_one_request(platform: Platform) {
 on_platforms!(
     [gicv2, gicv3, sel4, riscv, icicle]: a_disk_keeps_what_is_written_and_survives_broken_chains,
 );
-on_platforms!([gicv2, gicv3, zcu102, sel4, riscv, icicle]: two_bare_guests_stream_over_vsock);
+on_platforms!([gicv2, gicv3, zcu102, sel4, riscv, aia, icicle]: two_bare_guests_stream_over_vsock);
 on_platforms!([gicv3, riscv]: a_flood_and_a_deaf_member_take_nothing_from_others);
 on_platforms!([gicv2, riscv]: a_critical_neighbour_is_undisturbed_at_full_load);
 on_platforms!([gicv2, sel4]: sockets_are_reset_when_their_back_end_crashes);
@@ -236,5 +236,5 @@ on_platforms!([gicv2, sel4, riscv]: a_read_only_member_reads_the_first_contents)
 on_platforms!([gicv3, riscv]: a_hostile_back_end_reaches_only_what_is_offered);
 on_platforms!([gicv2, sel4]: a_back_end_that_fails_is_restarted_under_its_client);
 on_platforms!([gicv2]: frames_go_only_where_they_may, u_boot_reads_a_disk_in_one_request);
-on_platforms!([gicv2, riscv]: linux_mounts_its_root_after_a_restart);
+on_platforms!([gicv2, aia]: linux_mounts_its_root_after_a_restart);
 on_platforms!([gicv3]: linux_moves_a_file_over_tcp, linux_streams_over_vsock_until_its_peer_restarts);

@@ -154,4 +154,4 @@ on_each_architecture!(
     a_member_without_notify_is_rung_but_cannot_ring,
     a_read_only_member_reads_but_cannot_write,
 );
-on_platforms!([gicv2, gicv3, sel4, riscv]: linux_user_space_is_a_member);
+on_platforms!([gicv2, gicv3, sel4, riscv, aia]: linux_user_space_is_a_member);

@@ -71,12 +71,15 @@ pub fn run(job: &Job) -> Result<Figures> {
     let (guest, partition) = (&planned.placement.guests[0], &planned.model.partitions[0]);
     let (board, cpus) = (&planned.model.board, &partition.cpus.value);
     let mut arguments = Vec::new();
+    // Only QEMU's own tree has OpenSBI hand an APLIC's sources to S-mode.
+    let has_own_tree = board.interrupt_controller.aplic().is_none();
     if board.kernel_is_firmware() {
         arguments = opensbi(
             &planned.install,
             cpus.iter().max().map_or(1, |last| last + 1),
         )?;
-    } else {
+    }
+    if !board.kernel_is_firmware() || !has_own_tree {
         // Linux takes longer to start with more memory.
         let ram = format!("{}M", (guest.view.ram.end() - board.memory.base) >> 20);
         let cmdline = partition.kernel.as_ref().and_then(|k| k.cmdline.as_deref());
@@ -89,12 +92,12 @@ pub fn run(job: &Job) -> Result<Figures> {
     }
     let folder = septum_host::cleanup::Scratch::new()?;
     let initrd = guest.pieces().filter(|&(part, _)| part == part::INITRD);
-    for (part, piece) in initrd.chain([(part::DEVICE_TREE, &guest.tree)]) {
+    for (part, piece) in initrd.chain(has_own_tree.then_some((part::DEVICE_TREE, &guest.tree))) {
         let path = folder.path().join(part.to_string());
         std::fs::write(&path, &piece.bytes).context("cannot write a temporary file")?;
         arguments.extend(match part {
             // QEMU would put it in the middle of the machine's RAM, and the guest has only the start.
-            part::INITRD if board.kernel_is_firmware() => {
+            part::INITRD if board.kernel_is_firmware() && has_own_tree => {
                 let (file, address) = (quoted(&path), piece.place.base);
                 let loader = format!("loader,file={file},addr={address:#x},force-raw=on");
                 ["-device".into(), loader.into()]
@@ -107,7 +110,7 @@ pub fn run(job: &Job) -> Result<Figures> {
     let machine = Machine {
         hypervisor: false,
         // OpenSBI finds no power switch in a guest's tree, and halts instead.
-        powers_off: !board.kernel_is_firmware(),
+        powers_off: !board.kernel_is_firmware() || !has_own_tree,
         ..Machine::of(&planned.model)
     };
     boot(&machine, &image(board, kernel), arguments)

@@ -23,7 +23,10 @@ pub const PRIORITY: Group = Group {
     name: "priority",
     title: "instructions to an urgent handler, and the order of nested interrupts",
     cores: 1,
-    lacks: |rig| Sources::all(rig).err(),
+    lacks: |rig| match rig.has_aplic() {
+        true => Some("a GIC or a PLIC"),
+        false => Sources::all(rig).err(),
+    },
     measure: priority,
 };
 
@@ -108,7 +111,8 @@ fn with_gic(rig: &Rig) -> Result<Table> {
 
 /// Its probe has only means, so both guests run.
 fn with_plic(rig: &Rig) -> Result<Table> {
-    let mut table = rig.each(&[OPENSBI, "direct", "checked"], |column| {
+    let columns = &[OPENSBI, "direct", "checked"][..3 - usize::from(rig.has_aplic())];
+    let mut table = rig.each(columns, |column| {
         let (mut figures, workloads) = match fits_probe(rig) {
             true => (probe(rig, column, &rig.uart())?, "latency"),
             false => (Figures::default(), "entry; latency"),

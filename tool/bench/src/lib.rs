@@ -7,6 +7,7 @@ mod bare;
 mod boot;
 mod chart;
 mod columns;
+mod confidential;
 mod counted;
 mod exchange;
 mod firmware;
@@ -64,6 +65,7 @@ const GROUPS: &[Group] = &[
     linux::LINUX,
     io::IO,
     firmware::FIRMWARE,
+    confidential::CONFIDENTIAL,
     size::SIZE,
 ];
 
@@ -73,10 +75,11 @@ fn groups() -> Vec<&'static str> {
 }
 
 /// The built-in boards that have the devices which the probes drive.
-const USUAL_BOARDS: [&str; 5] = [
+const USUAL_BOARDS: [&str; 6] = [
     "qemu_virt_aarch64",
     "qemu_virt_aarch64_gicv3",
     "qemu_virt_riscv64",
+    "qemu_virt_riscv64_aia",
     "zcu102",
     "icicle",
 ];

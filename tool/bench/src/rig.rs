@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use septum_board::{Board, InterruptController};
+use septum_board::Board;
 use septum_compile::{Image, Job, Kernel, TargetArgs};
 use septum_host::cleanup::Scratch;
 use septum_install::Install;
@@ -47,12 +47,14 @@ impl Rig {
         self.folder.path().join(name)
     }
 
-    /// Whether the guests drive a PLIC. They have other workloads and devices for a GIC.
+    /// Whether the guests drive a PLIC or an APLIC. They have other workloads and devices for a GIC.
     pub fn has_plic(&self) -> bool {
-        matches!(
-            self.board.interrupt_controller,
-            InterruptController::Plic { .. }
-        )
+        !self.board.injects_interrupts()
+    }
+
+    /// Whether it is an APLIC, with which `checked` delivery is `direct`.
+    pub fn has_aplic(&self) -> bool {
+        self.board.interrupt_controller.aplic().is_some()
     }
 
     /// The cores that can run a guest.
@@ -82,7 +84,9 @@ impl Rig {
         busy: usize,
         measure: impl Fn(&str) -> Result<Figures> + Sync,
     ) -> Result<Table> {
-        if !self.board.injects_interrupts() {
+        if self.has_aplic() {
+            return self.each(&[BARE, "direct"], measure);
+        } else if self.has_plic() {
             return self.each(&[BARE, "direct", "checked"], measure);
         }
         let mut columns = vec![BARE, "fast", "checked"];

@@ -6,7 +6,7 @@ use septum_protocols::wiring::health;
 
 use crate::arch::Arch;
 use crate::board::Board;
-use crate::controller::{FIRST_SPI, InterruptController};
+use crate::controller::FIRST_SPI;
 use crate::device::Device;
 use crate::extent::Extent;
 
@@ -48,6 +48,11 @@ impl Board {
         self.arch == Arch::Riscv64
     }
 
+    /// Whether a hypervisor in a partition can have confidential VMs.
+    pub fn can_run_confidential_vms(&self) -> bool {
+        (self.riscv.as_ref()).is_some_and(|platform| platform.has("h") && platform.has("sstc"))
+    }
+
     /// Whether the kernel takes the firmware's place: every core enters its flat image at reset.
     /// A guest without Septum then needs firmware below it.
     pub fn kernel_is_firmware(&self) -> bool {
@@ -59,9 +64,12 @@ impl Board {
         self.arch == Arch::Aarch64
     }
 
-    /// Whether a guest can be given a device while it runs.
-    pub fn can_attach_devices(&self) -> bool {
-        self.translates_guests() && self.injects_interrupts()
+    /// Whether a guest can have performance counters.
+    pub fn can_give_counters(&self) -> bool {
+        match &self.riscv {
+            Some(platform) => platform.counters.is_some(),
+            None => self.pmu.is_some(),
+        }
     }
 
     /// Whether the cores have performance counters that the kernel can lend to a PD.
@@ -79,7 +87,7 @@ impl Board {
     /// Whether the kernel takes a guest's interrupts, to be injected through list registers.
     /// If not, the controller signals the guest itself, and each broker maps its registers.
     pub fn injects_interrupts(&self) -> bool {
-        !matches!(self.interrupt_controller, InterruptController::Plic { .. })
+        self.interrupt_controller.version() != 0
     }
 
     /// The line of a guest's timer, if that goes through the interrupt controller.
@@ -107,9 +115,9 @@ impl Board {
 
     /// How a user finds the number of a device's line, for a message.
     pub fn line_numbering(&self) -> String {
-        match self.interrupt_controller {
-            InterruptController::Plic { .. } => "a source of the PLIC".into(),
-            _ => format!("a device tree's SPI number plus {FIRST_SPI}"),
+        match self.injects_interrupts() {
+            true => format!("a device tree's SPI number plus {FIRST_SPI}"),
+            false => format!("a source of the {}", self.interrupt_controller.name()),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::extent::Extent;
+use crate::extent::{Extent, PAGE};
 use crate::riscv;
 
 /// The first interrupt number that belongs to a device and not to a core.
@@ -49,6 +49,51 @@ pub enum InterruptController {
         /// All of them, with every context's page.
         registers: Extent,
     },
+    /// RISC-V's advanced one, which sends messages to the harts' IMSICs.
+    Aplic(Aplic),
+}
+
+/// An APLIC, and the IMSICs. Each hart's files follow those of the hart before.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aplic {
+    /// One more than the highest source.
+    pub lines: u32,
+    /// Its root domain.
+    pub machine_domain: Extent,
+    /// That one's first child.
+    pub supervisor_domain: Extent,
+    /// The first hart's file for M-mode.
+    pub machine_files: u64,
+    /// Its file for S-mode.
+    pub supervisor_files: u64,
+    /// Each hart has two to the power of this files there.
+    #[serde(default)]
+    pub guest_index_bits: u32,
+    /// The highest identity of a file.
+    pub identities: u32,
+    /// The bits in a hart's number. It follows from the cores.
+    #[serde(skip)]
+    pub hart_bits: u32,
+}
+
+impl Aplic {
+    /// A hart's file for S-mode, with its guest files.
+    pub fn files_of(&self, hart: usize) -> Extent {
+        let size = PAGE << self.guest_index_bits;
+        Extent::new(self.supervisor_files + hart as u64 * size, size)
+    }
+
+    /// The room for all harts' files for M-mode, and the same for S-mode.
+    pub fn files(&self) -> [Extent; 2] {
+        let size = PAGE << self.hart_bits;
+        // An absurd number of bits is refused later.
+        let bits = self.guest_index_bits.min(16);
+        [
+            Extent::new(self.machine_files, size),
+            Extent::new(self.supervisor_files, size << bits),
+        ]
+    }
 }
 
 impl InterruptController {
@@ -58,6 +103,24 @@ impl InterruptController {
             Self::Gicv2 { .. } => "gicv2",
             Self::Gicv3 { .. } => "gicv3",
             Self::Plic { .. } => "plic",
+            Self::Aplic(_) => "aplic",
+        }
+    }
+
+    /// What a message calls it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Gicv2 { .. } | Self::Gicv3 { .. } => "GIC",
+            Self::Plic { .. } => "PLIC",
+            Self::Aplic(_) => "APLIC",
+        }
+    }
+
+    /// Itself, if it is an APLIC.
+    pub fn aplic(&self) -> Option<Aplic> {
+        match *self {
+            Self::Aplic(aplic) => Some(aplic),
+            _ => None,
         }
     }
 
@@ -66,21 +129,23 @@ impl InterruptController {
         match self {
             Self::Gicv2 { .. } => 2,
             Self::Gicv3 { .. } => 3,
-            Self::Plic { .. } => 0,
+            Self::Plic { .. } | Self::Aplic(_) => 0,
         }
     }
 
     /// One more than the highest interrupt number.
     pub fn lines(&self) -> u32 {
-        let (Self::Gicv2 { lines, .. } | Self::Gicv3 { lines, .. } | Self::Plic { lines, .. }) =
-            *self;
+        let (Self::Gicv2 { lines, .. }
+        | Self::Gicv3 { lines, .. }
+        | Self::Plic { lines, .. }
+        | Self::Aplic(Aplic { lines, .. })) = *self;
         lines
     }
 
     /// The interrupt numbers that a device can have.
     pub fn device_lines(&self) -> std::ops::Range<u32> {
         match self {
-            Self::Plic { .. } => riscv::FIRST_SOURCE..self.lines(),
+            Self::Plic { .. } | Self::Aplic(_) => riscv::FIRST_SOURCE..self.lines(),
             _ => FIRST_SPI..self.lines(),
         }
     }
@@ -107,10 +172,15 @@ impl InterruptController {
                 ..
             } => [&[distributor, redistributors], &more_redistributors[..]].concat(),
             Self::Plic { registers, .. } => vec![registers],
+            Self::Aplic(aplic) => [
+                [aplic.supervisor_domain, aplic.machine_domain],
+                aplic.files(),
+            ]
+            .concat(),
         }
     }
 
-    /// The two frames that a guest with `vcpus` cores sees. A PLIC has only the first.
+    /// The two frames that a guest with `vcpus` cores sees. A PLIC or an APLIC has only the first.
     pub fn guest_frames(&self, vcpus: usize) -> [Extent; 2] {
         match *self {
             Self::Gicv2 {
@@ -127,6 +197,7 @@ impl InterruptController {
                 Extent::new(redistributors.base, vcpus as u64 * REDISTRIBUTOR_SIZE),
             ],
             Self::Plic { registers, .. } => [registers, Extent::new(0, 0)],
+            Self::Aplic(aplic) => [aplic.supervisor_domain, Extent::new(0, 0)],
         }
     }
 }

@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use toml::de::Error as TomlError;
 
+use crate::InterruptController;
 use crate::board::Board;
 use crate::check::check;
 
 /// The boards that are built into the command, by name.
-pub const BUILT_IN: [(&str, &str); 8] = [
+pub const BUILT_IN: [(&str, &str); 9] = [
     (
         "qemu_virt_aarch64",
         include_str!("../../../boards/qemu_virt_aarch64.toml"),
@@ -21,6 +22,10 @@ pub const BUILT_IN: [(&str, &str); 8] = [
     (
         "qemu_virt_riscv64",
         include_str!("../../../boards/qemu_virt_riscv64.toml"),
+    ),
+    (
+        "qemu_virt_riscv64_aia",
+        include_str!("../../../boards/qemu_virt_riscv64_aia.toml"),
     ),
     ("zcu102", include_str!("../../../boards/zcu102.toml")),
     ("icicle", include_str!("../../../boards/icicle.toml")),
@@ -60,6 +65,9 @@ impl Board {
             name: name.into(),
             ..toml::from_str(text)?
         };
+        if let InterruptController::Aplic(aplic) = &mut board.interrupt_controller {
+            aplic.hart_bits = board.cpus.ids.len().next_power_of_two().ilog2();
+        }
         check(&board)?;
         board.add_stand_in()?;
         let end = board.banks().last().map_or(0, |bank| bank.end());

@@ -29,7 +29,7 @@ mod ways;
 
 pub use arch::Arch;
 pub use board::{Board, Cache, Cpus, IrqRange, KEPT_AT_THE_TOP, Microkit, Spare};
-pub use controller::{FIRST_SPI, InterruptController, PrivateLines, gic_pages};
+pub use controller::{Aplic, FIRST_SPI, InterruptController, PrivateLines, gic_pages};
 pub use device::{Backing, BackingKind, DRIVEN, Device, Phy, RegisterWrite};
 pub use file::BUILT_IN;
 pub use line::{Irq, Trigger};

@@ -31,7 +31,75 @@ pub struct Platform {
     /// CSRs that a guest can reach and the kernel does not know, which hold and control nothing.
     #[serde(default)]
     pub harmless_csrs: Vec<u16>,
+    /// The vendor's CSRs that a partition's firmware may use.
+    #[serde(default)]
+    pub firmware_csrs: Vec<FirmwareCsr>,
+    /// The size of the blocks of Zicbom, Zicbop and Zicboz.
+    #[serde(default = "usual_block_size")]
+    pub block_size: u32,
+    /// How many counters each hart has from `mhpmcounter3` up, if guests may have counters.
+    pub counters: Option<u32>,
+    /// What those can count.
+    #[serde(default)]
+    pub events: Vec<Event>,
+    /// An interrupt that only a hart with no S-mode takes.
+    pub local_irq: Option<LocalIrq>,
 }
+
+fn usual_block_size() -> u32 {
+    64
+}
+
+/// A vendor's CSR.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FirmwareCsr {
+    /// Its number.
+    pub number: u16,
+    /// The bits that firmware may change.
+    #[serde(default)]
+    pub writable: u64,
+}
+
+/// One of the SBI's events.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Event {
+    /// Its `event_idx`.
+    pub event: u32,
+    /// Its value of `mhpmevent`.
+    pub selector: u64,
+    /// The counters that can count it, as bits, unless all can.
+    pub counters: Option<u32>,
+}
+
+/// An interrupt of one hart, and the line under which a PD gets it.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LocalIrq {
+    /// The hart.
+    pub hart: u32,
+    /// Its bit in `mip`.
+    pub bit: u32,
+    /// A number above those of the real sources.
+    pub irq: u32,
+}
+
+/// The extensions that need more of M-mode than the kernel gives, and so are kept from guests.
+const WITHHELD: [&str; 12] = [
+    "sdtrig",
+    "smcdeleg",
+    "smcntrpmf",
+    "smctr",
+    "smdbltrp",
+    "smmpm",
+    "smnpm",
+    "ssccfg",
+    "ssctr",
+    "ssdbltrp",
+    "ssqosid",
+    "zicfiss",
+];
 
 /// The modes in which a hart takes interrupts. Each has a PLIC context, in this order.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -89,6 +157,32 @@ impl Platform {
         let mut parts = self.isa.trim_start_matches("rv64").split('_');
         let letters = parts.next().unwrap_or_default();
         letters.split_inclusive(|_| true).chain(parts)
+    }
+
+    /// Whether `isa` has a name.
+    pub fn has(&self, extension: &str) -> bool {
+        self.extensions().any(|name| name == extension)
+    }
+
+    /// Those that no guest gets, although `isa` has them.
+    pub fn withheld(&self) -> impl Iterator<Item = &str> {
+        self.extensions().filter(|name| WITHHELD.contains(name))
+    }
+
+    /// Those that a guest gets. Firmware reads its tree too, and has none of M-mode's part of them.
+    pub fn offered(&self, has_counters: bool, has_firmware: bool) -> Vec<&str> {
+        let is_offered = |name: &&str| match *name {
+            "zihpm" | "sscofpmf" => has_counters,
+            "smaia" | "smcsrind" | "smepmp" | "smrnmi" => !has_firmware,
+            name => !WITHHELD.contains(&name),
+        };
+        self.extensions().filter(is_offered).collect()
+    }
+
+    /// The counters of a guest that has them, as `mcounteren` numbers them.
+    pub fn counter_bits(&self) -> u64 {
+        self.counters
+            .map_or(0, |count| ((1 << count) - 1) << 3 | 0b101)
     }
 
     /// The addresses that belong to no partition, each with its key and what it is.

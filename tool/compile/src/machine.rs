@@ -7,6 +7,7 @@ use septum_link::{Controller, Its, Machine, Riscv};
 use septum_microkit::Target;
 use septum_model::Model;
 use septum_protocols::boot::Sender;
+use septum_protocols::riscv::image::{Aia, FirmwareCsr, LocalLine};
 
 /// What Microkit's rules need to know of the model's board.
 pub fn target(model: &Model) -> Target {
@@ -40,7 +41,9 @@ pub fn machine(model: &Model, reserved: &[Reserved]) -> Machine {
                 .collect(),
             stride: redistributor_stride.unwrap_or(0),
         },
-        InterruptController::Plic { .. } => Controller::Plic(riscv(board)),
+        InterruptController::Plic { .. } | InterruptController::Aplic(_) => {
+            Controller::Plic(riscv(board).into())
+        }
     };
     let console = model.shown_uart();
     let uart = console.map(|uart| uart.regs[0]);
@@ -85,12 +88,12 @@ fn its(model: &Model) -> Option<Its> {
     })
 }
 
-/// What the linker needs of a board that has a PLIC.
+/// What the linker needs of a RISC-V board.
 fn riscv(board: &Board) -> Riscv {
     let platform = board
         .riscv
         .as_ref()
-        .expect("a checked board with a PLIC is a RISC-V one");
+        .expect("a checked board with no GIC is a RISC-V one");
     let contexts = |hart| {
         (
             platform.machine_context(hart),
@@ -108,5 +111,32 @@ fn riscv(board: &Board) -> Riscv {
         extensions: platform.extensions().map(str::to_owned).collect(),
         address_bits: platform.mmu as u32,
         harmless_csrs: platform.harmless_csrs.clone(),
+        firmware_csrs: Vec::from_iter(platform.firmware_csrs.iter().map(|csr| FirmwareCsr {
+            number: csr.number.into(),
+            writable: csr.writable,
+        })),
+        pmp_entries: platform.pmp_entries as usize,
+        local_line: platform
+            .local_irq
+            .map_or_else(LocalLine::default, |line| LocalLine {
+                hart: line.hart.into(),
+                enable: 1 << line.bit,
+                source: line.irq.into(),
+            }),
+        aia: board.interrupt_controller.aplic().map(|aplic| {
+            let shape = Aia {
+                domain: aplic.supervisor_domain.base,
+                machine_files: aplic.machine_files,
+                files: aplic.supervisor_files,
+                guest_bits: aplic.guest_index_bits.into(),
+                hart_bits: aplic.hart_bits.into(),
+                identities: aplic.identities.into(),
+            };
+            septum_link::Aplic {
+                machine_domain: aplic.machine_domain.range(),
+                files: aplic.files().map(|files| files.range()),
+                shape,
+            }
+        }),
     }
 }

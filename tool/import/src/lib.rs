@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod aia;
 mod arm;
 mod clocks;
 mod contents;

@@ -1,4 +1,4 @@
-//! A RISC-V board's harts, CLINT and PLIC.
+//! A RISC-V board's harts, CLINT and interrupt controller.
 
 use anyhow::{Context, Result, bail, ensure};
 use septum_board::extent::Extent;
@@ -12,17 +12,40 @@ use super::tree::{Node, Tree};
 
 const PLIC: [&str; 2] = ["sifive,plic-1.0.0", "riscv,plic0"];
 const CLINT: [&str; 2] = ["sifive,clint0", "riscv,clint0"];
-/// The extensions that a guest can use with no help from the kernel, in the order of an ISA string.
-const EXTENSIONS: [&str; 13] = [
-    "i", "m", "a", "f", "d", "c", "zicntr", "zicsr", "zifencei", "zba", "zbb", "zbc", "zbs",
+/// The extensions that Septum can give a guest, in the order of an ISA string.
+const EXTENSIONS: &str = "i m a f d c v h zic64b zicbom zicbop zicboz ziccamoa ziccif zicclsm ziccrse \
+    zicntr zicond zicsr zifencei zihintntl zihintpause zihpm zimop za64rs zawrs zfa zfh zfhmin zca zcb zcd \
+    zcmop zba zbb zbc zbs zkr zkt zvbb zvfh zvfhmin zvkt smaia smstateen ssaia sscofpmf ssnpm sstc \
+    svade svadu svinval svnapot svpbmt";
+pub const SUPERVISOR_EXTERNAL: u32 = 9;
+/// The chips whose harts have only eight PMP entries.
+const FEW_ENTRIES: [&str; 4] = [
+    "starfive,jh7110",
+    "starfive,jh7100",
+    "sifive,fu540",
+    "sifive,fu740",
 ];
-const SUPERVISOR_EXTERNAL: u32 = 9;
+
+/// What the importer needs of a PLIC or of an APLIC.
+pub struct Wiring<'a> {
+    pub controller: &'a Node<'a>,
+    pub sources: Option<u32>,
+    /// Whether each hart takes interrupts in S-mode.
+    pub modes: Vec<bool>,
+    /// Those of `[interrupt_controller]`.
+    pub keys: String,
+    pub kept: Vec<Extent>,
+}
 
 fn line(cells: &[u32]) -> Option<Irq> {
     let irq = *cells
         .first()
         .filter(|irq| (FIRST_SOURCE..1024).contains(irq))?;
-    let trigger = Trigger::Level;
+    // Only an APLIC's specifier has a second cell.
+    let trigger = match cells.get(1) {
+        Some(1 | 2) => Trigger::Edge,
+        _ => Trigger::Level,
+    };
     Some(Irq { irq, trigger })
 }
 
@@ -67,7 +90,7 @@ fn power_off(tree: &Tree) -> Option<(Extent, u32)> {
     place.is_valid().then_some((place, node.cell("value")?))
 }
 
-fn frame(node: &Node) -> Result<Extent> {
+pub fn frame(node: &Node) -> Result<Extent> {
     let (path, frame) = (&node.path, node.regs[0]);
     ensure!(
         frame.is_valid(),
@@ -97,12 +120,22 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
         tree.find(&["thead,c900-plic"]).is_none(),
         "its T-Head cores have a CLINT without `mtime` or 64-bit registers, which the kernel needs"
     );
-    let plic = (tree.find(&PLIC)).context("it has no PLIC; an APLIC is not supported")?;
+    let plic = tree.find(&PLIC);
+    let wiring = match plic {
+        Some(plic) => Wiring {
+            controller: plic,
+            sources: plic.cell("riscv,ndev"),
+            modes: modes(tree, plic, &harts)?,
+            keys: format!("kind = \"plic\"\nregisters = {}\n", range(frame(plic)?)),
+            kept: vec![frame(plic)?],
+        },
+        None => super::aia::wiring(tree, &harts)?,
+    };
     let clint = (tree.find(&CLINT)).context("it lists no CLINT, whose timers the kernel needs")?;
-    let sources = plic.cell("riscv,ndev").filter(|&count| count < 1024);
-    let sources = sources.context("its PLIC has no `riscv,ndev` below 1024")?;
-    let modes = modes(tree, plic, &harts)?;
-    let capable = harts.iter().zip(&modes).filter(|(_, capable)| **capable);
+    let sources = wiring.sources.filter(|&count| count < 1024);
+    let sources = sources.context("it has no `riscv,ndev` or `riscv,num-sources` below 1024")?;
+    let modes = &wiring.modes;
+    let capable = harts.iter().zip(modes).filter(|(_, capable)| **capable);
     let capable = Vec::from_iter(capable.map(|(hart, _)| *hart));
     let first = capable.first().context("none of its harts has S-mode")?;
     let Some(mmu @ ("riscv,sv39" | "riscv,sv48" | "riscv,sv57")) = first.text("mmu-type") else {
@@ -113,7 +146,9 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
         .filter_map(|node| node.cell("timebase-frequency"))
         .next();
     let timebase = timebase.context("it has no `timebase-frequency`")?;
-    let shared = (EXTENSIONS.iter()).filter(|name| capable.iter().all(|hart| has(hart, name)));
+    let shared = EXTENSIONS
+        .split_whitespace()
+        .filter(|name| capable.iter().all(|hart| has(hart, name)));
     let isa =
         String::from_iter(shared.flat_map(|name| [if name.len() > 1 { "_" } else { "" }, name]));
 
@@ -122,11 +157,12 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
     if count > MAX_CORES {
         tables += &format!("{CHECK}the kernel takes {MAX_CORES} of the {count} harts.\n");
     }
-    let (clint, registers, off) = (frame(clint)?, frame(plic)?, power_off(tree));
+    let (clint, off) = (frame(clint)?, power_off(tree));
+    let entries = if tree.root().is(&FEW_ENTRIES) { 8 } else { 16 };
     tables += &format!(
         "ids = {}\n\n[riscv]\nharts = {}\nisa = \"rv64{isa}\"\nmmu = \"{}\"\ntimebase = {timebase}\n\
          {CHECK}a tree gives neither the number of PMP entries, nor `aliases` of RAM.\n\
-         pmp_entries = 16\nclint = {}\n",
+         pmp_entries = {entries}\nclint = {}\n",
         list((0..harts.len()).map(|id| id.to_string())),
         list(modes.iter().map(|&s| quoted(if s { "MS" } else { "M" }))),
         mmu.trim_start_matches("riscv,"),
@@ -136,10 +172,24 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
         let (address, value) = (hex(place.base), hex(value.into()));
         format!("power_off = {{ address = {address}, value = {value} }}\n")
     }));
-    tables += "\n[interrupt_controller]\nkind = \"plic\"\n";
-    tables += &format!("registers = {}\n", range(registers));
+    tables.extend(
+        first
+            .cell("riscv,cbom-block-size")
+            .map(|size| format!("block_size = {size}\n")),
+    );
+    tables += &format!("\n[interrupt_controller]\n{}", wiring.keys);
 
-    let virt = "program = \"qemu-system-riscv64\"\nmachine = \"virt\"\ncpu = \"rv64,h=false,sstc=false\"\n";
+    let guest_files = wiring
+        .kept
+        .get(3)
+        .map(|files| (files.size >> 12) / harts.len().next_power_of_two() as u64 - 1);
+    let aia = guest_files.map_or(String::new(), |count| {
+        format!(",aia=aplic-imsic,aia-guests={count}")
+    });
+    let [h, sstc] = ["h", "sstc"].map(|name| has(first, name));
+    let virt = &*format!(
+        "program = \"qemu-system-riscv64\"\nmachine = \"virt{aia}\"\ncpu = \"rv64,h={h},sstc={sstc}\"\n"
+    );
     // QEMU's high bank starts lower than the board's, and must reach its end.
     let icicle = "program = \"qemu-system-riscv64\"\nmachine = \"microchip-icicle-kit\"\n\
                   ram = 0xc000_0000\n";
@@ -152,12 +202,20 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
     Ok(Platform {
         arch: "riscv64",
         tables,
-        controller: plic,
+        controller: wiring.controller,
         line,
-        specifier: |line| vec![line.irq],
+        specifier: match plic {
+            Some(_) => |line| vec![line.irq],
+            None => |line| vec![line.irq, if line.trigger == Trigger::Edge { 1 } else { 4 }],
+        },
         first_line: FIRST_SOURCE,
         lines: Some(sources + 1),
-        kept: [clint, registers].into_iter().chain(switch).collect(),
+        kept: wiring
+            .kept
+            .into_iter()
+            .chain([clint])
+            .chain(switch)
+            .collect(),
         reserved: Vec::new(),
         loader: (tree.root().is(&["microchip,mpfs"])).then_some("hss"),
         qemu: machine.map(|(_, body)| (*body).into()),

@@ -225,5 +225,7 @@ pub fn built_in_firmware() -> [(&'static str, String); 3] {
 }
 
 fn probe(board: &Board) -> String {
-    format!("guests/probe-{}.bin", board.interrupt_controller.kind())
+    // Its calls to the SBI work on any RISC-V board.
+    let kind = board.interrupt_controller.kind().replace("aplic", "plic");
+    format!("guests/probe-{kind}.bin")
 }

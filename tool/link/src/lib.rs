@@ -52,7 +52,7 @@ pub use monitors::Monitor;
 pub use processors::Processors;
 pub use regulators::Regulator;
 pub use ringers::Ringer;
-pub use riscv::Riscv;
+pub use riscv::{Aplic, Riscv};
 
 use kernel::Kernel;
 use memory::Memory;
@@ -194,7 +194,15 @@ pub fn lay_out(
         let status = kernel.finish(machine, config, &threads, coloring, &regions, &mut memory);
         memory::fits(status, "the kernel's tables", system.span, report)?
     } else {
-        riscv::finish(system, machine, config, &threads, &mut memory, report)?
+        riscv::finish(
+            system,
+            additions,
+            machine,
+            config,
+            &threads,
+            &mut memory,
+            report,
+        )?
     };
     Some(Image {
         load_addr: memory.load_addr(),

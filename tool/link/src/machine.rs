@@ -56,8 +56,8 @@ pub enum Controller {
         /// The distance between two of those, or 0 if each tells its own size.
         stride: u64,
     },
-    /// A PLIC, and so a RISC-V board.
-    Plic(Riscv),
+    /// A PLIC or an APLIC, and so a RISC-V board.
+    Plic(Box<Riscv>),
 }
 
 impl Machine {
@@ -112,7 +112,16 @@ impl Controller {
             }
             Self::Plic(board) => {
                 let aliases = board.aliases.iter().map(|alias| ("alias of RAM", alias));
-                aliases.chain([("CLINT", &board.clint)]).collect()
+                let aia = board.aia.iter().flat_map(|aplic| {
+                    [
+                        ("APLIC's domain for M-mode", &aplic.machine_domain),
+                        ("IMSIC files for M-mode", &aplic.files[0]),
+                    ]
+                });
+                aliases
+                    .chain([("CLINT", &board.clint)])
+                    .chain(aia)
+                    .collect()
             }
         }
     }

@@ -25,6 +25,8 @@ pub struct Processors {
     pub is_big_endian: bool,
     /// If they have performance counters: the overflow interrupt of each one's core.
     pub counter_lines: Vec<u16>,
+    /// On RISC-V, their performance counters, as `mcounteren` numbers them.
+    pub counters: u64,
 }
 
 impl Processors {

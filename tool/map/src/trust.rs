@@ -187,7 +187,10 @@ impl Survey<'_> {
                 );
             }
             if !model.board.injects_interrupts() {
-                let why = "also maps the PLIC's priorities and enables";
+                let why = match model.board.interrupt_controller.aplic() {
+                    Some(_) => "also maps the APLIC's domain for S-mode",
+                    None => "also maps the PLIC's priorities and enables",
+                };
                 list.add(roles.broker(at), Level::Progress, why);
             }
             let in_turns = other.attachable().map(|owned| &owned.name.value);

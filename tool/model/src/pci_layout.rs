@@ -41,6 +41,18 @@ pub fn arrange(
     if let Some(msi) = &pci.msi {
         deal_lines(board, msi, partitions, report);
     }
+    if board.interrupt_controller.aplic().is_some() {
+        // A message goes straight to a file, under an identity that the guest chooses.
+        for owned in partitions
+            .iter_mut()
+            .flat_map(|partition| &mut partition.devices)
+        {
+            if let Some((_, function)) = owned.wishes.messages.zip(owned.device.pci.as_mut()) {
+                (function.has_messages, owned.device.irqs, owned.irq_spans) =
+                    (true, vec![], vec![]);
+            }
+        }
+    }
     partitions.iter_mut().for_each(choose_slots);
     let all = partitions
         .iter_mut()

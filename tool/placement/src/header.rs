@@ -27,6 +27,10 @@ pub fn header(model: &Model, guests: &[Guest]) -> String {
         ];
         match model.board.interrupt_controller {
             InterruptController::Plic { .. } => values.push(("PLIC", distributor.base)),
+            InterruptController::Aplic(aplic) => values.extend([
+                ("APLIC", distributor.base),
+                ("IMSIC", aplic.files_of(partition.cpus.value[0]).base),
+            ]),
             _ => values.extend([
                 ("GIC_DISTRIBUTOR", distributor.base),
                 ("GIC_CPU_FRAMES", cpu.base),

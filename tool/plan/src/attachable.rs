@@ -11,18 +11,13 @@ use crate::devices::{frames, irq, spi};
 use crate::draft::{Draft, device_map, table};
 
 impl Draft<'_> {
-    /// Refuses them on a board or a kernel that cannot move a device.
+    /// Refuses them on a kernel that cannot move a device.
     pub fn check_attachable(&self, report: &mut Diagnostics) {
-        let board = &self.model.board;
         let help = match self.setting.is_sel4() {
             true => "Microkit fixes each mapping and line at build time; use `--kernel embedded`",
             false => "it needs the embedded kernel's own calls",
         };
         for owned in self.model.partitions.iter().flat_map(|it| it.attachable()) {
-            if !board.can_attach_devices() {
-                let message = format!("`attachable` is not supported on {}", board.family());
-                report.error(owned.attachable, message);
-            }
             if let Some(message) = self.setting.refusal("attachable") {
                 report.error(owned.attachable, message).help(help);
             }

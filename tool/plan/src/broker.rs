@@ -6,6 +6,7 @@ use septum_protocols::config::{
     Attachable, Doorbell, MAX_QUIESCE_WRITES, QuiesceWrite, Spi, source,
 };
 use septum_protocols::doorbell;
+use septum_protocols::riscv::cove;
 use septum_protocols::wiring::broker;
 use septum_source::Diagnostics;
 
@@ -19,6 +20,8 @@ pub struct Broker {
     pub gates: doorbell::Table,
     pub quiesce: Vec<QuiesceWrite>,
     pub attachable: Vec<Attachable>,
+    /// The devices of its confidential VMs.
+    pub confidential: Vec<cove::Device>,
     /// The channel to its attestation PD.
     pub attest: Option<usize>,
     /// The channel to the `iommu` PD, or 0.
@@ -50,6 +53,7 @@ impl Broker {
             doorbells: Vec::new(),
             quiesce: Vec::new(),
             attachable: Vec::new(),
+            confidential: Vec::new(),
             attest: None,
             iommu: 0,
             gate: None,

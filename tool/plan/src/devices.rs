@@ -8,7 +8,7 @@ use septum_protocols::config::{QUIESCE_WINDOW, QuiesceWrite, Spi, source};
 use septum_protocols::wiring::broker;
 
 use crate::broker::Broker;
-use crate::draft::{Draft, device_map};
+use crate::draft::{Draft, device_map, table};
 
 impl Draft<'_> {
     /// On a GICv2, shows the guest the virtual CPU interface in place of the real one.
@@ -66,6 +66,11 @@ impl Draft<'_> {
                     value: write.value.into(),
                 })
             }));
+            // It has those pages to itself.
+            if first.confidential.is_some() {
+                let reset = table(&broker.quiesce[before..]);
+                self.confidential_device(broker, first, reset);
+            }
             if broker.quiesce.len() > before {
                 broker
                     .pd

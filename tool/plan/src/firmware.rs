@@ -4,15 +4,25 @@ use septum_board::extent::Extent;
 use septum_microkit::{Map, Pd, Perms, Region};
 use septum_placement::{FINISHER, firmware};
 use septum_protocols::firmware::{self as wiring, Grant, Hart, MAX_GRANTS, Monitor};
+use septum_protocols::riscv::cove;
 use septum_protocols::riscv::image::pmp::{R, W, X};
 use septum_source::Diagnostics;
+use zerocopy::IntoBytes;
 
 use crate::draft::{Draft, table, window};
+use crate::extensions::monitor_extras;
 use crate::role::{Duty, Level, Role, Serves};
 
 impl Draft<'_> {
-    /// Adds the monitors of partition `index` to its broker, which maps its RAM as `ram`.
-    pub fn monitors(&mut self, index: usize, broker: &mut Pd, ram: &str) {
+    /// Adds the monitors of partition `index` to its broker, which maps its RAM as `ram`, and has
+    /// some devices for confidential VMs, with a region for those.
+    pub fn monitors(
+        &mut self,
+        index: usize,
+        broker: &mut Pd,
+        ram: &str,
+        (devices, owners): (&[cove::Device], Option<String>),
+    ) {
         let (model, guest) = (self.model, &self.guests[index]);
         let partition = &model.partitions[index];
         let (Some(firmware), Some(platform)) = (&partition.firmware, &model.board.riscv) else {
@@ -61,7 +71,16 @@ impl Draft<'_> {
                 stack_size: wiring::STACK_SIZE,
                 ..self.pd(name, role, wiring::PRIORITY, core, span)
             };
-            self.configure(&mut pd, &Monitor { vcpu, ..common });
+            let extras = monitor_extras((&model.board, platform), partition, devices);
+            self.configure(
+                &mut pd,
+                &[Monitor { vcpu, ..common }.as_bytes(), extras.as_bytes()].concat()[..],
+            );
+            pd.maps.extend(
+                owners
+                    .iter()
+                    .map(|it| Map::new(it, cove::DEVICES, Perms::RW)),
+            );
             pd.maps.push(Map::new(&shared, wiring::SHARED, Perms::RW));
             pd.maps.push(Map::new(ram, wiring::RAM, Perms::RW));
             self.monitors.push(septum_link::Monitor {
@@ -115,6 +134,14 @@ impl Draft<'_> {
             private: (!device.is_for_firmware).into(),
             ..emulated(device.registers)
         }));
+        if let Some(aplic) = board.interrupt_controller.aplic() {
+            let files = partition
+                .cpus
+                .value
+                .iter()
+                .map(|&hart| aplic.files_of(hart));
+            grants.extend(files.map(|files| private(open(files, R | W))));
+        }
         for shared in &view.shared {
             grants.push(private(open(
                 shared.place,
@@ -122,9 +149,15 @@ impl Draft<'_> {
             )));
         }
         for owned in &partition.devices {
-            grants.extend(owned.device.regs.iter().map(|regs| Grant {
-                private: owned.may_reach_memory(board).into(),
-                ..open(regs.pages(), R | W)
+            grants.extend(owned.device.regs.iter().map(|regs| {
+                Grant {
+                    private: owned
+                        .confidential
+                        .map_or(owned.may_reach_memory(board).into(), |_| {
+                            Grant::CONFIDENTIAL
+                        }),
+                    ..open(regs.pages(), R | W)
+                }
             }));
         }
         grants.retain(|grant| grant.window.size != 0);

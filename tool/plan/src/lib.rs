@@ -22,6 +22,7 @@ mod draft;
 mod drivers;
 mod eemi;
 mod expand;
+mod extensions;
 mod filler;
 mod firmware;
 mod gates;

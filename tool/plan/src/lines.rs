@@ -37,7 +37,9 @@ impl Draft<'_> {
     /// channels by now, and the lines for which none is left share the last.
     pub fn device_lines(&mut self, broker: &mut Broker) {
         let (model, has_extensions) = (self.model, self.setting.has_extensions());
-        let owned = model.partitions[broker.index].fixed();
+        let owned = model.partitions[broker.index]
+            .fixed()
+            .filter(|it| it.confidential.is_none());
         let lines =
             Vec::from_iter(owned.flat_map(|owned| owned.irqs().map(|line| (line, owned.delivery))));
         let is_crowded = lines.len() > broker.free_channels()

@@ -114,6 +114,7 @@ impl Draft<'_> {
             gates,
             quiesce,
             attachable,
+            confidential,
             attest,
             iommu,
             gate,
@@ -188,7 +189,7 @@ impl Draft<'_> {
             attachable: table(&attachable),
             eemi: self.eemi(index),
             iommu: iommu as u64,
-            plic: self.plic(index, &mut pd),
+            plic: self.plic(index, &mut pd, &mut vm),
             banks: table(&Vec::from_iter(
                 view.banks.iter().map(|bank| window(bank.place)),
             )),
@@ -199,7 +200,7 @@ impl Draft<'_> {
                 entry_point(&self.setting.install.pd(Duty::Monitor.program()))
             }),
             hides_registers: (partition.firmware.as_ref())
-                .is_some_and(|it| it.policy == septum_protocols::firmware::policy::ENCLAVE)
+                .is_some_and(|it| it.secrets().is_some())
                 .into(),
         };
         self.configure(&mut pd, &table);
@@ -214,7 +215,8 @@ impl Draft<'_> {
             let decoys: Vec<_> = vm.vcpus[1..].iter().map(decoy).collect();
             vm.vcpus.extend(decoys);
         }
-        self.monitors(index, &mut pd, &ram);
+        let vm_devices = self.broker_extras(index, &mut pd, &confidential);
+        self.monitors(index, &mut pd, &ram, (&confidential, vm_devices));
         pd.vm = Some(vm);
         Wired {
             broker: pd,

@@ -8,6 +8,7 @@ use septum_protocols::wiring::vmm;
 use septum_source::Diagnostics;
 
 use crate::draft::{Draft, device_map, end, table, window};
+use crate::plic::files_region;
 
 /// The region with the page to which messages go.
 const DOORBELL: &str = "septum-msi";
@@ -53,8 +54,17 @@ impl Draft<'_> {
         );
         let senders =
             (functions.iter().enumerate()).filter(|(_, it)| it.is_some_and(|it| it.has_messages));
+        let files = model
+            .board
+            .interrupt_controller
+            .aplic()
+            .map(|it| it.files()[1]);
         PciTree {
-            doorbell: model.msi().map_or(0, |msi| msi.page().base + Msi::DOORBELL),
+            doorbell: files.map_or(
+                model.msi().map_or(0, |msi| msi.page().base + Msi::DOORBELL),
+                |it| it.base,
+            ),
+            pages: files.map_or(0, |it| it.size / PAGE - 1),
             senders: senders.map(|(index, _)| 1 << index).sum(),
             ids: table(&Vec::from_iter(
                 functions.iter().map(|it| it.map_or(0, |it| it.id())),
@@ -71,12 +81,11 @@ impl Draft<'_> {
         owner: usize,
         index: usize,
         broker: &mut Pd,
-    ) -> Option<Map> {
-        let partition = &self.model.partitions[index];
-        let (page, span) = (
-            partition.senders().next().and(self.model.msi())?.page(),
-            broker.span,
-        );
+    ) -> Vec<Map> {
+        let (partition, span) = (&self.model.partitions[index], broker.span);
+        if partition.senders().next().is_none() {
+            return Vec::new();
+        }
         let caller = End {
             pp: true,
             notify: false,
@@ -91,6 +100,22 @@ impl Draft<'_> {
                 },
             ],
             span,
+        );
+        if let Some(aplic) = self.model.board.interrupt_controller.aplic() {
+            let file = |&hart: &usize| {
+                device_map(&files_region(hart), aplic.files_of(hart).base, Perms::RW)
+            };
+            return partition.cpus.value.iter().map(file).collect();
+        }
+        self.doorbell(iommu, index, broker).into_iter().collect()
+    }
+
+    /// The same for a GIC's one page.
+    fn doorbell(&mut self, iommu: &mut Pd, index: usize, broker: &mut Pd) -> Option<Map> {
+        let (partition, page, span) = (
+            &self.model.partitions[index],
+            self.model.msi()?.page(),
+            broker.span,
         );
         // The guest's driver reads a register there. It gets zeros, and cannot send a message itself.
         let zeros = self.region_for::<[u8; PAGE as usize]>(

@@ -86,12 +86,16 @@ impl Draft<'_> {
         {
             let pmu = partition.pmu.and(self.model.board.pmu.as_ref());
             let line = |&core: &usize| Some(pmu?.irqs[core] as u16);
-            if pmu.is_some() || guest.state != State::default() {
+            if partition.pmu.is_some() || guest.state != State::default() {
                 all.push(Processors {
                     pd: self.roles.broker(index).into(),
                     is_aarch32: guest.state.is_aarch32,
                     is_big_endian: guest.state.is_big_endian,
                     counter_lines: partition.cpus.value.iter().filter_map(line).collect(),
+                    counters: partition
+                        .pmu
+                        .and(self.model.board.riscv.as_ref())
+                        .map_or(0, |it| it.counter_bits()),
                 });
             }
         }

@@ -39,7 +39,7 @@ impl Alarm {
 }
 
 /// Visits a device's SPIs.
-pub fn each_line(node: Node, mut visit: impl FnMut(u32)) {
+pub fn each_line(_: septum_guest::Controller, node: Node, mut visit: impl FnMut(u32)) {
     for first in (0..).step_by(3) {
         match [first, first + 1].map(|cell| node.cell("interrupts", cell)) {
             [Some(0), Some(spi)] => visit(32 + spi),

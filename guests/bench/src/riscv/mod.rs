@@ -31,8 +31,9 @@ const STIE: usize = 1 << 5;
 const SEIE: usize = 1 << 9;
 
 /// Visits a device's sources.
-pub fn each_line(node: Node, visit: impl FnMut(u32)) {
-    let sources = (0..).map_while(|index| node.cell("interrupts", index));
+pub fn each_line(plic: Plic, node: Node, visit: impl FnMut(u32)) {
+    let cells = 1 + usize::from(plic.is_aplic());
+    let sources = (0..).map_while(|index| node.cell("interrupts", cells * index));
     sources.for_each(visit);
 }
 

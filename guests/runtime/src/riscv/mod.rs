@@ -1,5 +1,6 @@
 //! RISC-V in S-mode.
 
+pub mod aia;
 pub mod interrupt;
 pub mod plic;
 pub mod power;
@@ -8,7 +9,7 @@ pub mod sbi;
 pub mod start;
 
 use core::arch::asm;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::tree::{Node, Tree};
 
@@ -16,7 +17,7 @@ use crate::tree::{Node, Tree};
 pub mod public {
     pub use super::plic::{Interrupt, Plic as Controller};
     pub use super::start::hart;
-    pub use super::{interrupt, plic, power, rtc, sbi};
+    pub use super::{aia, has_extension, interrupt, plic, power, rtc, sbi};
 }
 
 /// Reads the CSR with the given name.
@@ -31,15 +32,17 @@ macro_rules! read_csr {
 }
 
 pub const TIMER_LINE: u32 = plic::TIMER;
-/// A doorbell is a SiFive GPIO block. This is its `output_val`.
+/// A doorbell rings at the offset of SiFive's `output_val`, whichever GPIO block it is.
 pub const DOORBELL_OUTPUT: usize = 0x0c;
 
 static FREQUENCY: AtomicU32 = AtomicU32::new(0);
+static HAS_SSTC: AtomicBool = AtomicBool::new(false);
 
 pub fn init(tree: Tree) {
     let cpus = tree.node("cpus");
     let hertz = cpus.and_then(|node| node.cell("timebase-frequency", 0));
     FREQUENCY.store(hertz.unwrap_or_default(), Relaxed);
+    HAS_SSTC.store(has_extension(tree, "sstc"), Relaxed);
     start::number_harts(tree);
 }
 
@@ -52,7 +55,25 @@ pub fn frequency() -> u64 {
 }
 
 pub fn set_timer(deadline: Option<u64>) {
-    sbi::set_timer(deadline.unwrap_or(u64::MAX));
+    let deadline = deadline.unwrap_or(u64::MAX);
+    match HAS_SSTC.load(Relaxed) {
+        // SAFETY: `stimecmp` only decides when the timer's interrupt is pending.
+        true => unsafe { asm!("csrw 0x14d, {}", in(reg) deadline, options(nostack)) },
+        false => sbi::set_timer(deadline),
+    }
+}
+
+/// Whether the tree gives the harts an extension.
+pub fn has_extension(tree: Tree, name: &str) -> bool {
+    let names = tree
+        .cores()
+        .next()
+        .and_then(|core| core.property("riscv,isa-extensions"));
+    names.is_some_and(|names| {
+        names
+            .split(|&byte| byte == 0)
+            .any(|it| it == name.as_bytes())
+    })
 }
 
 pub use core::hint::spin_loop as relax;

@@ -1,9 +1,13 @@
 //! The PLIC, and a hart's own two interrupts as if they were two more of its sources.
+//!
+//! On a board that has [an APLIC](super::aia) instead, the methods that a GIC has too drive that.
 
 use core::arch::asm;
 
-use super::sbi;
+use septum_protocols::riscv::aia::{CLRIENUM, SETIPNUM};
+
 use super::start::{hart, this_cpu};
+use super::{aia, sbi};
 use crate::mmio::Mmio;
 use crate::read_csr;
 use crate::tree::Tree;
@@ -24,6 +28,9 @@ pub const SOFTWARE: u32 = LOCAL + 1;
 pub const TIMER: u32 = LOCAL + 5;
 const EXTERNAL: u32 = LOCAL + 9;
 
+/// Marks a [`Plic::context`] that is no PLIC's.
+pub const APLIC: usize = 1 << (usize::BITS - 1);
+
 /// A claimed interrupt.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interrupt(pub u32);
@@ -40,7 +47,7 @@ impl Interrupt {
 pub struct Plic {
     /// All of its registers.
     pub registers: Mmio,
-    /// The number of the hart's S-mode context.
+    /// The number of the hart's S-mode context; or its index in an APLIC, plus [`APLIC`].
     pub context: usize,
 }
 
@@ -62,14 +69,23 @@ impl Plic {
     /// Finds the PLIC and lets this hart's context through, with no priority masked.
     pub fn for_this_cpu(tree: Tree) -> Option<Self> {
         let plic = Self::of(tree, this_cpu())?;
-        plic.page().write(THRESHOLD, 0);
+        match plic.is_aplic() {
+            true => aia::start(plic.registers),
+            false => plic.page().write(THRESHOLD, 0),
+        }
         let_through(EXTERNAL, true);
         Some(plic)
     }
 
     /// Finds core `cpu`'s view, and touches nothing.
     pub fn of(tree: Tree, cpu: usize) -> Option<Self> {
-        let node = tree.find("sifive,plic-1.0.0")?;
+        let Some(node) = tree.find("sifive,plic-1.0.0") else {
+            let (registers, index) = aia::find(tree, cpu)?;
+            return Some(Self {
+                registers,
+                context: APLIC + index,
+            });
+        };
         let id = hart(cpu).try_into().ok();
         let core = tree.cores().find(|core| core.cell("reg", 0) == id)?;
         let parent = core.child("interrupt-controller")?.cell("phandle", 0)?;
@@ -83,7 +99,16 @@ impl Plic {
 
     /// What it is.
     pub fn name(self) -> &'static str {
-        "PLIC"
+        if self.is_aplic() {
+            "RISC-V APLIC"
+        } else {
+            "PLIC"
+        }
+    }
+
+    /// Whether it stands for an APLIC.
+    pub fn is_aplic(self) -> bool {
+        self.context >= APLIC
     }
 
     /// Does nothing: unlike a GIC, a PLIC is always on.
@@ -111,6 +136,9 @@ impl Plic {
     }
 
     fn set_enabled(self, line: u32, on: bool) {
+        if line == SOFTWARE && self.is_aplic() {
+            aia::admit(aia::IPI, on);
+        }
         if line >= LOCAL {
             return let_through(line, on);
         }
@@ -120,6 +148,9 @@ impl Plic {
 
     /// Enables `line` for this hart. As on a GIC, a lower `priority` is more urgent.
     pub fn enable(self, line: u32, priority: u8) {
+        if self.is_aplic() && line < LOCAL {
+            return aia::enable(self.registers, self.context - APLIC, line, priority);
+        }
         self.set_enabled(line, true);
         // This comes last, since bare QEMU looks at what is pending only when a priority changes.
         if line < LOCAL {
@@ -130,14 +161,23 @@ impl Plic {
 
     /// Disables `line` for this hart.
     pub fn disable(self, line: u32) {
-        self.set_enabled(line, false);
+        match self.is_aplic() && line < LOCAL {
+            true => self.registers.write(CLRIENUM as usize, line),
+            false => self.set_enabled(line, false),
+        }
     }
 
     /// Sends an IPI, whose `line` is always [`SOFTWARE`], to each core whose bit is set in `cpus`.
     pub fn send(self, line: u32, mut cpus: u8) {
         assert_eq!(line, SOFTWARE, "no other line can be sent");
         while cpus != 0 {
-            sbi::send_ipi(1, hart(cpus.trailing_zeros() as usize)).expect("no such core");
+            let cpu = cpus.trailing_zeros() as usize;
+            if self.is_aplic() {
+                super::publish();
+                aia::file(cpu).write(0, aia::IPI);
+            } else {
+                sbi::send_ipi(1, hart(cpu)).expect("no such core");
+            }
             cpus &= cpus - 1;
         }
     }
@@ -152,6 +192,10 @@ impl Plic {
         let pending = read_csr!("sip") & read_csr!("sie");
         let mut kinds = [TIMER, SOFTWARE, EXTERNAL].into_iter();
         let line = match kinds.find(|&kind| pending & bit(kind) != 0)? {
+            EXTERNAL if self.is_aplic() => match aia::claim() {
+                aia::IPI => SOFTWARE,
+                identity => aia::source(identity),
+            },
             EXTERNAL => self.page().read(CLAIM),
             local => {
                 let_through(local, false);
@@ -167,6 +211,8 @@ impl Plic {
     pub fn end(self, Interrupt(line): Interrupt) {
         match line {
             LOCAL.. => let_through(line, true),
+            // A level that is still high sends no message unless it is asked to.
+            _ if self.is_aplic() => self.registers.write(SETIPNUM as usize, line),
             _ => self.page().write(CLAIM, line),
         }
     }

@@ -11,14 +11,13 @@ use septum_protocols::status::{Cause, Refusal};
 use septum_protocols::syndrome::{LONG, Syndrome, class};
 
 use super::access::{self, Abort};
-use super::attach::Attachments;
 use super::exception::{self, Exception};
 use super::machine::{Guest, Machine};
 use super::transfer::Progress;
 use super::{eemi, psci, system_registers};
+use crate::arch::attach::Attachments;
 use crate::arch::{Architecture, Verdict};
 use crate::controller::gic::{ListRegister, Vgic};
-use crate::devices::windows::DoorbellModel;
 use crate::host::Resumption;
 use crate::ids::PerVcpu;
 use crate::partition::Stop;
@@ -42,7 +41,6 @@ enum Asked {
 
 impl<M: Machine> Architecture<M> for Arm {
     type Controller = Vgic;
-    const DOORBELL: DoorbellModel = DoorbellModel::Pl061;
 
     fn exit(
         &mut self,
@@ -156,7 +154,9 @@ impl Arm {
             SMCCC_FEATURES if matches!(x1 as u32, SMCCC_VERSION | SMCCC_FEATURES) => Ok(0),
             calls::ATTACH if may_attach => held.attach(guest, x1).map(|()| 0),
             calls::DETACH if may_attach => held.detach(guest, x1).map(|()| 0),
-            calls::REGISTER if may_attach => held.register(guest, [x1, x2, x3, x4]).map(|()| 0),
+            calls::REGISTER if may_attach => {
+                held.register(guest, vcpu, [x1, x2, x3, x4]).map(|()| 0)
+            }
             calls::ATTEST if !guest.signer().is_empty() => {
                 let lines = held.registrations(guest.table);
                 match guest.request_report(vcpu, [x1, x2, x3, x4, x5, x6], held.devices(), lines) {

@@ -1,7 +1,6 @@
 //! What an Arm guest's exits and calls do to the world.
 
 use septum_protocols::address::GuestVirt;
-use septum_protocols::config::Attachable;
 use septum_protocols::id::VcpuId;
 
 use crate::controller::gic::{self, Vgic};
@@ -11,7 +10,7 @@ use crate::partition::Partition;
 /// A partition on Arm.
 pub type Guest<'a, M> = Partition<'a, M, Vgic>;
 
-/// An Arm guest's processors, the devices that it may attach, and the board's firmware.
+/// An Arm guest's processors, and the board's firmware.
 pub trait Machine: Host + gic::Hardware {
     /// One of x0 to x30 of a stopped vCPU, or 0 for 31.
     fn register(&mut self, vcpu: VcpuId, number: u8) -> u64;
@@ -44,10 +43,6 @@ pub trait Machine: Host + gic::Hardware {
         false
     }
 
-    /// Takes a device and maps it for the guest, unless it has an owner. Its lines are disabled.
-    fn attach(&mut self, device: &Attachable) -> bool;
-    /// Takes a device and its lines from the guest, resets it, and leaves it to the next owner.
-    fn detach(&mut self, device: &Attachable);
     /// Calls the board's firmware with x0 to x3, and returns x0 and x1.
     fn firmware(&mut self, arguments: [u64; 4]) -> [u64; 2];
 }

@@ -4,7 +4,6 @@ mod a64;
 #[cfg(not(feature = "portable"))]
 mod aarch32;
 mod access;
-mod attach;
 mod eemi;
 mod exception;
 mod exits;

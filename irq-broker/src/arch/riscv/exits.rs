@@ -8,18 +8,17 @@ use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::label::Fault;
 use septum_protocols::status::{Cause, Refusal};
 
-use super::console::Console;
 use super::machine::Machine;
 use super::{access, sbi};
 use crate::arch::{Architecture, Verdict};
-use crate::controller::Controller;
-use crate::devices::windows::DoorbellModel;
+use crate::controller::{Controller, Counts};
+use crate::ids::ChannelId;
 use crate::partition::{Partition, Stop};
 
 /// RISC-V with the interrupt controller `C`, and what a guest's calls leave behind there.
 #[derive(Debug)]
 pub struct Riscv<C> {
-    console: Console,
+    calls: sbi::Calls,
     /// The vCPUs whose monitor has crashed.
     orphans: Set<VcpuId>,
     controller: PhantomData<C>,
@@ -28,7 +27,7 @@ pub struct Riscv<C> {
 impl<C> Default for Riscv<C> {
     fn default() -> Self {
         Self {
-            console: Console::default(),
+            calls: sbi::Calls::default(),
             orphans: Set::EMPTY,
             controller: PhantomData,
         }
@@ -37,7 +36,6 @@ impl<C> Default for Riscv<C> {
 
 impl<M: Machine, C: Controller<M>> Architecture<M> for Riscv<C> {
     type Controller = C;
-    const DOORBELL: DoorbellModel = DoorbellModel::SifiveGpio;
 
     fn exit(
         &mut self,
@@ -48,7 +46,7 @@ impl<M: Machine, C: Controller<M>> Architecture<M> for Riscv<C> {
     ) -> Result<(), Stop> {
         match fault {
             Some(Fault::Access) => access::refused(guest, vcpu, words),
-            Some(Fault::Sbi) => sbi::call(guest, &mut self.console, vcpu, words),
+            Some(Fault::Sbi) => self.calls.serve(guest, vcpu, words),
             Some(Fault::Firmware) => {
                 let [pc, value, failure, _] = words;
                 Err(Stop::at(
@@ -68,7 +66,21 @@ impl<M: Machine, C: Controller<M>> Architecture<M> for Riscv<C> {
         vcpu: VcpuId,
         answer: u64,
     ) -> Result<Verdict, Refusal> {
-        Ok(self.console.answer(guest, vcpu, answer))
+        Ok(self.calls.console.answer(guest, vcpu, answer))
+    }
+
+    fn notified(&mut self, guest: &mut Partition<M, C>, channels: Set<ChannelId>) {
+        self.calls.lines.record(guest, channels);
+    }
+
+    fn counts(&self) -> (Counts, [u64; Refusal::ALL.len()]) {
+        (self.calls.lines.counts, self.calls.lines.refused)
+    }
+
+    fn after_halt(&mut self, guest: &mut Partition<M, C>) {
+        self.calls.attachments.detach_all(guest);
+        self.calls.lines.release(&mut guest.machine, |_| true);
+        self.calls.counters = Default::default();
     }
 
     /// Each vCPU of a partition with firmware has a monitor.

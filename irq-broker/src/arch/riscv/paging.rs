@@ -17,6 +17,8 @@ const PAGE_NUMBER: u64 = (1 << 44) - 1;
 /// The bits of an address that each level translates.
 const INDEX: u64 = (1 << 9) - 1;
 const VALID: u64 = 1 << 0;
+/// Svnapot's mark of a page of 64 KiB.
+const NAPOT: u64 = 1 << 63;
 const READ_OR_EXECUTE: u64 = 1 << 1 | 1 << 3;
 
 /// Walks Sv39, Sv48 or Sv57 tables, whose entries `read` fetches. The hart has already checked the
@@ -40,7 +42,12 @@ pub fn translate(
         if entry & VALID == 0 {
             break;
         } else if entry & READ_OR_EXECUTE != 0 {
-            return Translation::Mapped(GuestPhys(base | address & ((1 << shift) - 1)));
+            let offset = if entry & NAPOT == 0 {
+                (1 << shift) - 1
+            } else {
+                0xffff
+            };
+            return Translation::Mapped(GuestPhys(base & !offset | address & offset));
         }
     }
     Translation::Unmapped

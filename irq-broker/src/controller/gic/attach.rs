@@ -10,9 +10,12 @@ use crate::ids::LOCAL;
 use crate::table::Spi;
 
 impl Vgic {
-    /// Adds a device's line, unless the guest has one of that number or no room. The line is as at
-    /// power-on, apart from its priority, so the guest has yet to enable it.
-    pub fn adopt(&mut self, hardware: &mut impl Hardware, spi: Spi, priority: u8) -> Option<()> {
+    pub(super) fn add_attached(
+        &mut self,
+        hardware: &mut impl Hardware,
+        spi: Spi,
+        priority: u8,
+    ) -> Option<()> {
         let free = self.slots.others().next();
         let id = self.add_spi(free.filter(|_| !self.owned.contains(spi.irq))?, spi);
         self.ever_attached.set(spi.irq, true);
@@ -22,8 +25,7 @@ impl Vgic {
         Some(())
     }
 
-    /// Removes an adopted line from wherever it is: pending, recorded, listed or active.
-    pub fn disown(&mut self, hardware: &mut impl Hardware, irq: VirtIrq) {
+    pub(super) fn remove_attached(&mut self, hardware: &mut impl Hardware, irq: VirtIrq) {
         let Some(slot) = self.slot_of(irq) else {
             return;
         };

@@ -14,11 +14,13 @@ use super::line::{LineId, flag};
 use super::registers::Frame;
 use super::state::Vgic;
 use crate::controller::{Controller, Counts, Registers};
+use crate::devices::windows::DoorbellModel;
 use crate::ids::{ChannelId, LOCAL, SpiSlot};
-use crate::table::{Source, Table};
+use crate::table::{Source, Spi, Table};
 
 impl<H: Hardware> Controller<H> for Vgic {
     type Frame = Frame;
+    const DOORBELL: DoorbellModel = DoorbellModel::Pl061;
 
     fn set_up(&mut self, _: &mut H, table: Table) {
         self.take_on(table);
@@ -193,6 +195,18 @@ impl<H: Hardware> Controller<H> for Vgic {
         if self.is_direct {
             self.repeat_levels(hardware);
         }
+    }
+
+    fn can_show(_: VirtIrq, number: u64) -> bool {
+        number >= septum_gic::intid::FIRST_SPI.into()
+    }
+
+    fn adopt(&mut self, hardware: &mut H, _: VcpuId, spi: Spi, priority: u8) -> Option<()> {
+        self.add_attached(hardware, spi, priority)
+    }
+
+    fn disown(&mut self, hardware: &mut H, irq: VirtIrq) {
+        self.remove_attached(hardware, irq);
     }
 
     fn priority(&self, _: &H, irq: VirtIrq) -> u8 {

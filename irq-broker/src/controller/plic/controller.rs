@@ -11,11 +11,13 @@ use septum_protocols::vmm::Lines;
 
 use super::sources::{Hardware, Line, Vplic};
 use crate::controller::{Controller, Counts, Registers};
-use crate::table::Table;
+use crate::devices::windows::DoorbellModel;
+use crate::table::{Spi, Table};
 
 impl<H: Hardware> Controller<H> for Vplic {
     /// There is only one.
     type Frame = ();
+    const DOORBELL: DoorbellModel = DoorbellModel::SifiveGpio;
 
     fn set_up(&mut self, hardware: &mut H, table: Table) {
         *self = Self::with_sources(table);
@@ -31,20 +33,13 @@ impl<H: Hardware> Controller<H> for Vplic {
             hardware.write(Register::Threshold { context }, 0);
             (0..self.words).for_each(|word| hardware.write(Register::Enable { context, word }, 0));
         }
-        // Only a claim clears a pending bit, and only an enabled source can be completed.
-        let context = self.contexts[VcpuId::FIRST];
-        let claim = Register::Claim { context };
         for word in 0..self.words {
             for bit in Bits(self.owned.word(word).into()) {
-                let source = word * 32 + bit as u32;
-                hardware.write(Register::Enable { context, word }, 1 << bit);
-                hardware.write(Register::Priority { source }, 1);
-                hardware.write(claim, source);
-                if hardware.read(claim) != 0 {
-                    hardware.write(claim, source);
-                }
-                hardware.write(Register::Priority { source }, 0);
-                hardware.write(Register::Enable { context, word }, 0);
+                flush(
+                    hardware,
+                    self.contexts[VcpuId::FIRST],
+                    word * 32 + bit as u32,
+                );
             }
         }
         for line in self.lines_mut() {
@@ -135,6 +130,34 @@ impl<H: Hardware> Controller<H> for Vplic {
         Lines::default()
     }
 
+    fn adopt(&mut self, hardware: &mut H, caller: VcpuId, spi: Spi, priority: u8) -> Option<()> {
+        let (context, source) = (self.contexts[caller], spi.irq.0);
+        let mut enables = [0; 32];
+        for (word, kept) in (0..self.words).zip(&mut enables) {
+            *kept = hardware.read(Register::Enable { context, word });
+            hardware.write(Register::Enable { context, word }, 0);
+        }
+        flush(hardware, context, source);
+        for (word, kept) in (0..self.words).zip(enables) {
+            hardware.write(Register::Enable { context, word }, kept);
+        }
+        // The call has a GIC's priorities, of which the lowest is the most urgent.
+        let level = 7 - u32::from(priority >> 5);
+        hardware.write(Register::Priority { source }, level.max(1));
+        self.owned.set(spi.irq, true);
+        Some(())
+    }
+
+    fn disown(&mut self, hardware: &mut H, irq: VirtIrq) {
+        self.owned.set(irq, false);
+        hardware.write(Register::Priority { source: irq.0 }, 0);
+        for context in self.vcpus.map(|vcpu| self.contexts[vcpu]) {
+            let word = irq.0 / 32;
+            let enables = Register::Enable { context, word };
+            hardware.write(enables, hardware.read(enables) & self.owned.word(word));
+        }
+    }
+
     fn priority(&self, hardware: &H, irq: VirtIrq) -> u8 {
         self.priority_of(hardware, irq) as u8
     }
@@ -142,6 +165,20 @@ impl<H: Hardware> Controller<H> for Vplic {
     fn counts(&mut self, _: &mut H) -> Counts {
         self.counts
     }
+}
+
+/// Leaves a source neither pending nor claimed, and with no priority. Only a claim clears a pending
+/// bit, and only an enabled source can be completed, so this needs a context in which none is.
+fn flush(hardware: &mut impl Hardware, context: u32, source: u32) {
+    let (claim, word) = (Register::Claim { context }, source / 32);
+    hardware.write(Register::Enable { context, word }, 1 << (source % 32));
+    hardware.write(Register::Priority { source }, 1);
+    hardware.write(claim, source);
+    if hardware.read(claim) != 0 {
+        hardware.write(claim, source);
+    }
+    hardware.write(Register::Priority { source }, 0);
+    hardware.write(Register::Enable { context, word }, 0);
 }
 
 impl Vplic {

@@ -1,12 +1,11 @@
 //! The sources and contexts that a partition has.
 
 use septum_gic::plic::Register;
-use septum_protocols::config::{MAX_DOORBELLS, MAX_SHARED_DEVICES};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
 
-use crate::controller::Counts;
 use crate::controller::irq_set::IrqSet;
+use crate::controller::{Counts, VIRTUAL_SOURCES};
 use crate::ids::PerVcpu;
 use crate::table::{Source, Table};
 
@@ -60,7 +59,7 @@ pub struct Vplic {
     pub(super) words: u32,
     /// The physical sources that the partition owns.
     pub(super) owned: IrqSet,
-    lines: [Line; MAX_DOORBELLS + MAX_SHARED_DEVICES + 1],
+    lines: [Line; VIRTUAL_SOURCES],
     line_count: usize,
     /// What each vCPU was last signalled, unless it must be signalled anyway.
     pub(super) signalled: PerVcpu<Option<(bool, u32)>>,

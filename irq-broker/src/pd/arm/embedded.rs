@@ -17,7 +17,10 @@ use septum_runtime::Event;
 
 use super::machine::Traps;
 use super::registers;
+use crate::attach;
 use crate::host::{Kernel, Pd, cap, end};
+use septum_irq_broker::ids::AttachableId;
+use septum_protocols::boot::device;
 
 /// The embedded kernel.
 #[derive(Default)]
@@ -49,6 +52,16 @@ impl Kernel for Pd<Embedded> {
 }
 
 impl Vcpus for Pd<Embedded> {
+    fn attach(&mut self, id: AttachableId) -> bool {
+        attach::take(self.guest.table.config, id)
+    }
+
+    fn detach(&mut self, id: AttachableId) {
+        if attach::invoke(self.guest.table.config, id, device::WITHDRAW) {
+            attach::release(self.guest.table.config, id);
+        }
+    }
+
     fn pc(&mut self, vcpu: VcpuId) -> GuestVirt {
         registers::pc(vcpu)
     }

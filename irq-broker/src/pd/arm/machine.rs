@@ -4,17 +4,13 @@ use septum_irq_broker::arch::arm::Machine;
 use septum_irq_broker::controller::gic::Hardware;
 use septum_irq_broker::host::Vcpus;
 use septum_protocols::address::{GuestPhys, GuestVirt};
-use septum_protocols::boot::device;
-use septum_protocols::config::Attachable;
 use septum_protocols::extension::label;
 use septum_protocols::id::VcpuId;
 use septum_protocols::sel4::context;
 use septum_runtime::memory::Register;
-use septum_runtime::{Channel, Message};
 
 use super::registers;
 use crate::host::{Pd, cap};
-use crate::{dma, guest};
 
 /// The rest of a [`Machine`], which each kernel does in its own way.
 pub trait Traps: Vcpus + Hardware {
@@ -30,12 +26,6 @@ pub trait Traps: Vcpus + Hardware {
     fn sleep(&mut self, _: VcpuId) -> bool {
         false
     }
-}
-
-/// Invokes a device's capability, and says whether the kernel has agreed.
-fn invoke(device: &Attachable, label: u64) -> bool {
-    let reply = Channel::new(device.channel as usize).pp_call(Message::new(label, &[]));
-    reply.label() == 0
 }
 
 impl<K> Machine for Pd<K>
@@ -94,22 +84,6 @@ where
 
     fn sleep(&mut self, vcpu: VcpuId) -> bool {
         Traps::sleep(self, vcpu)
-    }
-
-    fn attach(&mut self, device: &Attachable) -> bool {
-        // An owner closes a device after releasing it, so one that opens is free.
-        let open = || dma::call(self.guest.table.config, dma::Label::Open, device.dma);
-        (device.dma == 0 || open()) && invoke(device, device::ATTACH)
-    }
-
-    fn detach(&mut self, device: &Attachable) {
-        if invoke(device, device::WITHDRAW) {
-            guest::write_all(&device.reset);
-            invoke(device, device::RELEASE);
-        }
-        if device.dma != 0 {
-            dma::call(self.guest.table.config, dma::Label::Close, device.dma);
-        }
     }
 
     fn firmware(&mut self, [x0, x1, x2, x3]: [u64; 4]) -> [u64; 2] {

@@ -2,15 +2,15 @@
 //! and as the kernel assumes. Each check refuses to start, or returns.
 
 use septum_protocols::id::CoreId;
-use septum_protocols::irq::WiredIrq;
 use septum_protocols::riscv::image::{instructions, letters};
 
-use super::{protection, survey};
-use crate::riscv::devices::{self, Context, Register};
+use super::{controller, protection, survey};
+use crate::image;
 use crate::riscv::hart::Features;
 use crate::riscv::system::pending;
-use crate::riscv::tables::{expected, platform};
+use crate::riscv::tables::{expected, platform, spec};
 use crate::riscv::timer::now;
+use crate::riscv::{counters, devices, vendor};
 
 /// `satp.MODE` for the page tables of PDs.
 const SV39: u64 = 8;
@@ -20,13 +20,17 @@ pub fn examine(hart: CoreId) -> Features {
     attempt!(1 << 3, "csrs 0x744, {0}");
     instruction_set();
     translation();
-    let features = Features {
+    delegation();
+    let mut features = Features {
         pmp_grain: protection::examine(hart),
         extensions: survey::extensions(),
+        vendor_csrs: vendor_csrs(),
     };
-    delegation();
     clint(hart);
-    plic(hart);
+    controller::examine(hart);
+    if has_counters(hart) {
+        features.extensions.note_counters();
+    }
     if let Some(end) = devices::missing_ram() {
         require!(false, "finds no RAM just below {end:#x}");
     }
@@ -82,6 +86,8 @@ fn translation() {
 /// No exception of a PD may reach a guest's handler, and no guest may mask the kernel's interrupts.
 fn delegation() {
     let all = pending::MACHINE | pending::SUPERVISOR;
+    // With Sstc on in `menvcfg`, the timer's bit could not be raised.
+    attempt!(0, "csrw 0x30a, {0}");
     csr!(csrw medeleg, 0);
     csr!(csrw mideleg, pending::SUPERVISOR);
     csr!(csrw mie, all);
@@ -99,7 +105,7 @@ fn delegation() {
 }
 
 /// Whether something comes true within a million looks, which is ample for a tick or a wire.
-fn soon(condition: impl Fn() -> bool) -> bool {
+pub fn soon(condition: impl Fn() -> bool) -> bool {
     (0..1 << 20).any(|_| condition())
 }
 
@@ -125,25 +131,27 @@ fn clint(hart: CoreId) {
     }
 }
 
-/// The PLIC has the last source and this hart's contexts, which are left with no source enabled.
-fn plic(hart: CoreId) {
-    let holds = |it: Register<u32>, value| it.try_write(value) && it.try_read() == Some(value);
-    let address = platform().plic;
-    for context in [Context::machine(hart), Context::supervisor(hart)] {
-        require!(
-            holds(context.threshold(), 1) && holds(context.threshold(), 0),
-            "finds no PLIC with a context {} at {address:#x}",
-            context.number()
-        );
-        // The boot loader may have enabled sources that the board file does not know.
-        for line in WiredIrq::all().step_by(32) {
-            context.enables(line).try_write(0);
-        }
-    }
-    // All harts write the same, and the priorities get their real values after the roll call.
-    let source = platform().sources.wrapping_sub(1);
+/// Whether a guest here has performance counters. The hart must be able to give them, and stop them.
+fn has_counters(hart: CoreId) -> bool {
+    let wanted = image::threads_of(hart).fold(0, |all, thread| all | spec(thread).counters);
+    let stops = || attempt!(wanted, "csrw 0x320, {0}", "csrr {0}, 0x320") == Some(wanted);
     require!(
-        WiredIrq::new(source).is_some_and(|line| holds(devices::priority(line), 1)),
-        "finds no source {source} in the PLIC at {address:#x}"
+        wanted == 0 || stops(),
+        "lacks some of the counters that the board file gives it"
     );
+    counters::reset(wanted);
+    wanted != 0
+}
+
+/// The values with which the vendor's CSRs for firmware start.
+fn vendor_csrs() -> vendor::Values {
+    expected().firmware_csrs.map(|csr| {
+        let value = vendor::access(csr, 0, 0);
+        require!(
+            value.is_some() || csr.number == 0,
+            "lacks CSR {:#x}, which the board file gives it",
+            csr.number
+        );
+        value.unwrap_or(0)
+    })
 }

@@ -8,6 +8,7 @@ use septum_protocols::riscv::image::pmp::{self, NAPOT, R, TOR, W, X};
 
 use crate::image::{self, address};
 use crate::riscv::system::status;
+use crate::riscv::tables::expected;
 use crate::riscv::{emulate, tables};
 
 /// A setting's lock, in each byte of a `pmpcfg`.
@@ -30,11 +31,21 @@ macro_rules! read_back {
 /// Leaves every entry off, or refuses to start. Returns the least size of a region, in bytes.
 pub fn examine(hart: CoreId) -> u64 {
     clear();
-    let grain = check_addresses(hart);
+    let (count, grain) = check_addresses(hart);
     for setting in [TOR | R | W | X, NAPOT | R | W | X, NAPOT | R, 0] {
         let settings = in_each_byte(setting);
+        let wanted = [
+            Some(settings),
+            Some(if count == pmp::ENTRIES { settings } else { 0 }),
+        ];
+        let first = attempt!(settings, "csrw pmpcfg0, {0}", "csrr {0}, pmpcfg0");
+        let second = attempt!(
+            wanted[1].unwrap_or(0),
+            "csrw pmpcfg2, {0}",
+            "csrr {0}, pmpcfg2"
+        );
         require!(
-            read_back!(settings, pmpcfg0 pmpcfg2) == [Some(settings); 2],
+            [first, second] == wanted,
             "has PMP entries that do not take the setting {setting:#x}"
         );
     }
@@ -67,18 +78,19 @@ fn clear() {
     }
 }
 
-/// An entry that is off keeps only the address bits that it has, and none below its grain.
-fn check_addresses(hart: CoreId) -> u64 {
+/// An entry that is off keeps only the address bits that it has, and none below its grain. Returns
+/// the number of entries, and the grain.
+fn check_addresses(hart: CoreId) -> (usize, u64) {
     let kept = read_back!(u64::MAX, pmpaddr0 pmpaddr1 pmpaddr2 pmpaddr3 pmpaddr4 pmpaddr5 pmpaddr6
         pmpaddr7 pmpaddr8 pmpaddr9 pmpaddr10 pmpaddr11 pmpaddr12 pmpaddr13 pmpaddr14 pmpaddr15);
-    let kept = kept.map(|bits| bits.unwrap_or(0));
-    let count = kept.iter().take_while(|&&bits| bits != 0).count();
+    let present = kept.iter().map_while(|bits| bits.filter(|&bits| bits != 0));
+    let (count, needed) = (present.clone().count(), expected().pmp_entries as usize);
+    // The CSRs of all 16 exist, even where only some of them hold anything.
     require!(
-        count == pmp::ENTRIES,
-        "has {count} PMP entries, and Septum needs {}",
-        pmp::ENTRIES
+        count >= needed && !kept.contains(&None),
+        "has {count} PMP entries, and Septum needs {needed}"
     );
-    let common = kept.iter().fold(u64::MAX, |common, bits| common & bits);
+    let common = present.fold(u64::MAX, |common, bits| common & bits);
     let grain = (common & common.wrapping_neg()) << 2;
     require!(
         (4..=PAGE).contains(&grain),
@@ -95,7 +107,7 @@ fn check_addresses(hart: CoreId) -> u64 {
             );
         }
     }
-    grain
+    (count, grain)
 }
 
 /// Reads the kernel as S-mode would, with the first of its pages granted and the second not.

@@ -6,12 +6,12 @@ use septum_protocols::boot::{CoreHeader, FIRST_CORES, HEADER_OFFSET, Header, MAX
 use septum_protocols::id::{CoreId, Set};
 use septum_protocols::riscv::image;
 
-use super::{examine, init, roll};
+use super::{controller, examine, init, roll};
 use crate::image::{address, cores, header, loads};
 use crate::riscv::hart::Hart;
 use crate::riscv::shared::{self, peer};
 use crate::riscv::system::{self, pending};
-use crate::riscv::{dispatch, tables};
+use crate::riscv::{dispatch, local_line, tables};
 use crate::{boot, report};
 
 core::arch::global_asm!(
@@ -102,7 +102,7 @@ unsafe extern "C" fn enter(hart: CoreId, is_machine_mode: bool) -> ! {
             "the image is at {found:#x}, and was built for {wanted:#x}"
         ))
     } else if !cores().contains(hart) {
-        system::halt()
+        local_line::watch(hart)
     }
     let features = examine::examine(hart);
     roll::answer(hart);
@@ -111,7 +111,7 @@ unsafe extern "C" fn enter(hart: CoreId, is_machine_mode: bool) -> ! {
             // SAFETY: the tool gives the destination to this load alone, and nothing runs yet.
             unsafe { system::fill(load) };
         }
-        init::board();
+        controller::set_up();
         (cores() - Set::of(hart)).for_each(|other| shared::ask(other, shared::KICK));
     } else {
         csr!(csrw mie, pending::MSIP);

@@ -5,18 +5,20 @@
 
 use core::arch::{asm, global_asm};
 
-use septum_protocols::riscv::image::letters;
 use septum_protocols::riscv::image::pmp::{NAPOT, X};
+use septum_protocols::riscv::image::{feature, letters};
+use septum_protocols::riscv::units::MOST_VECTOR_BYTES;
 
-use crate::riscv::extensions::{Extensions, Lent};
-use crate::riscv::system::status;
+use crate::riscv::extensions::{Extensions, Lent, has};
+use crate::riscv::system::{counter, status};
 use crate::riscv::tables::expected;
+use crate::riscv::units;
 
 /// Learns what a guest can reach, and refuses to start if any of that is unknown. Every PMP entry
 /// is off, before and after.
 pub fn extensions() -> Extensions {
     turn_off_letters();
-    turn_off_features();
+    set_features();
     turn_off_triggers();
     check_status();
     let mut found = Extensions::default();
@@ -27,13 +29,18 @@ pub fn extensions() -> Extensions {
         );
     });
     require!(
-        csrr!(misa) & letters("v") == 0 || found.has_vectors(),
+        csrr!(misa) & letters("v") == 0 || found.has(has::VECTORS),
         "has vectors of a kind that Septum cannot clear"
     );
     // `senvcfg` applies to PDs even where no guest can reach it.
     attempt!(0, "csrw senvcfg, {0}");
+    require!(
+        expected().letters & letters("v") == 0 || units::vectors_fit(),
+        "has vectors of over {} bits",
+        8 * MOST_VECTOR_BYTES
+    );
     found.unload(&mut { Lent::AT_REST });
-    found.wipe();
+    units::wipe(&found);
     found
 }
 
@@ -55,38 +62,47 @@ fn turn_off_letters() {
     );
 }
 
-/// Clears the CSRs by which M-mode grants features, if the hart has them, and reads them back.
-fn turn_off_features() {
-    /// `menvcfg.FIOM` only strengthens fences, and a guest may count on `ADUE` as it is at reset.
-    const STATELESS: u64 = 1 << 0 | 1 << 61;
-    macro_rules! clear {
-        ($number:literal, $bits:expr) => {{
-            let left = attempt!(
-                $bits,
+/// Sets the CSRs by which M-mode grants features, if the hart has them, and reads them back.
+fn set_features() {
+    /// Gives a CSR's number, the bits that it should not have, and those that it lacks.
+    macro_rules! set {
+        ($number:literal, $wanted:expr, $kept:expr) => {{
+            let found = attempt!(
+                !($wanted | $kept),
                 concat!("csrc ", $number, ", {0}"),
-                concat!("csrr {0}, ", $number)
+                concat!("csrs ", $number, ", {1}"),
+                concat!("csrr {0}, ", $number);
+                $wanted
             );
-            ($number, left.unwrap_or(0) & $bits)
+            let found = found.unwrap_or(0);
+            ($number, found & !($wanted | $kept), $wanted & !found)
         }};
     }
-    let features = !(STATELESS | expected().kept_features);
-    for (number, left) in [
+    let (expected, none) = (expected(), 0u64);
+    // The top bit of each `mstateen` gives the lower modes their own.
+    let lower = expected.states & 1 << 63;
+    let all @ [(.., features), (.., security), ..] = [
         // `menvcfg`: Sstc, Zicfilp, Zicfiss, Ssdbltrp, Smcdeleg, pointer masking and the cache's operations.
-        clear!(0x30a, features),
+        set!(0x30a, expected.features, expected.kept_features),
         // `mseccfg`: Zkr's seed, and M-mode's own landing pads and pointer masking.
-        clear!(0x747, u64::MAX),
+        set!(0x747, expected.security, none),
         // `mstateen0` to `mstateen3`: all state that Smstateen governs, custom state and that of
         // later extensions included.
-        clear!(0x30c, u64::MAX),
-        clear!(0x30d, u64::MAX),
-        clear!(0x30e, u64::MAX),
-        clear!(0x30f, u64::MAX),
+        set!(0x30c, expected.states, none),
+        set!(0x30d, lower, none),
+        set!(0x30e, lower, none),
+        set!(0x30f, lower, none),
         // `mvien` would give a guest enables that are not in `mie`, and so stay on while a PD runs.
-        clear!(0x308, u64::MAX),
+        set!(0x308, none, none),
         // `mctrctl`: the recording of branches.
-        clear!(0x34e, u64::MAX),
-    ] {
+        set!(0x34e, none, none),
+    ];
+    for (number, left, _) in all {
         require!(left == 0, "cannot clear {left:#x} in CSR {number:#x}");
+    }
+    let missing = feature::ALL.iter().find(|(_, bits)| features & bits != 0);
+    if let Some(name) = missing.map(|it| it.0).or((security != 0).then_some("zkr")) {
+        require!(false, "lacks `{name}`, which the board file gives it");
     }
 }
 
@@ -142,6 +158,8 @@ unsafe extern "C" {
 /// Finds the CSRs that S-mode can reach, once it has switched on all the units that it can.
 fn for_each_reachable_csr(mut found: impl FnMut(u16)) {
     csr!(csrw medeleg, 0);
+    // Sstc's CSRs go with `time`.
+    csr!(csrw mcounteren, counter::TIME);
     csr!(csrw pmpaddr0, u64::MAX);
     csr!(csrw pmpcfg0, (NAPOT | X).into());
     barrier!("sfence.vma");

@@ -2,12 +2,13 @@
 
 use septum_kernel_core::{Capability, Report, State};
 use septum_protocols::extension;
-use septum_protocols::firmware::{Context, action, flag};
+use septum_protocols::firmware::{Context, View, action, flag};
 use septum_protocols::id::{Set, ThreadId};
 use septum_protocols::label::Fault;
 use septum_protocols::riscv::BY_FIRMWARE;
 
 use super::exit::STATUS;
+use super::vm;
 use crate::riscv::emulate::{self, Exception};
 use crate::riscv::extensions::Lent;
 use crate::riscv::frame::Frame;
@@ -15,8 +16,8 @@ use crate::riscv::hart::{Cpu, Hart};
 use crate::riscv::system::{self, counter, pending, status};
 use crate::riscv::timer::Alarm;
 use crate::riscv::vcpu::monitor::event;
-use crate::riscv::vcpu::{DELEGATED, Vcpu};
-use crate::riscv::{sbi, shared};
+use crate::riscv::vcpu::{DELEGATED, FROM_VMS, Vcpu};
+use crate::riscv::{redirect, sbi, shared};
 
 /// Carries out the current PD's [`septum_protocols::firmware::RUN`], and says whether it may.
 pub fn run(cpu: &mut Cpu) -> bool {
@@ -56,16 +57,30 @@ fn set_rights(hart: &mut Hart, id: ThreadId, asked: &Context) {
     if has_new_views {
         clamp_views(vcpu, asked, hart.features.pmp_grain);
     }
-    if has_new_views || changed & (flag::FIRMWARE | flag::CLAIMS) != 0 {
-        vcpu.set_view(is_firmware);
-    }
     match changed & flag::FIRMWARE {
         0 => {}
         _ if is_firmware => vcpu.set_aside = core::mem::replace(&mut vcpu.lent, Lent::AT_REST),
         _ => vcpu.lent = vcpu.set_aside,
     }
-    if vcpu.monitor.has(flag::WIPE_FPU) {
+    if asked.flags & (flag::WIPE_FPU | flag::TRAPPED | flag::VM) != 0 {
+        set_units(hart, id, asked);
+    }
+    if has_new_views || changed & (flag::FIRMWARE | flag::CLAIMS | flag::VM) != 0 {
+        hart.vcpus.resident.set_view();
+    }
+}
+
+#[inline(never)]
+fn set_units(hart: &mut Hart, id: ThreadId, asked: &Context) {
+    if asked.flags & flag::WIPE_FPU != 0 {
         hart.wipe_units(id);
+    }
+    let vcpu = &mut *hart.vcpus.resident;
+    if asked.flags & flag::TRAPPED != 0 {
+        vcpu.lent.hstatus = redirect::after_own_trap(vcpu.lent.hstatus);
+    }
+    if asked.flags & (flag::VM | flag::FIRMWARE) == flag::VM {
+        vm::enter(hart, id, asked.value);
     }
 }
 
@@ -73,9 +88,11 @@ fn set_rights(hart: &mut Hart, id: ThreadId, asked: &Context) {
 #[cold]
 fn clamp_views(vcpu: &mut Vcpu, asked: &Context, grain: u64) {
     let Some(granted) = vcpu.granted else { return };
-    vcpu.monitor.views = asked
-        .views
-        .map(|view| view.at_grain(grain).clamped(granted));
+    let clamp = |view: View| view.at_grain(grain).clamped(&granted.pmp);
+    match asked.flags & flag::VM {
+        0 => vcpu.monitor.views = asked.views.map(clamp),
+        _ => vcpu.monitor.vm_view = clamp(asked.views[0]),
+    }
     // Memory may have changed hands, with new code in it.
     barrier!("fence.i");
 }
@@ -91,13 +108,14 @@ fn set_registers(vcpu: &mut Vcpu, frame: &mut Frame, asked: &Context) {
         csr!(csrw mideleg, 0);
         return;
     }
+    vcpu.mie |= asked.mie & (pending::OF_VMS | vcpu.overflow());
     let supervisor = &asked.registers.supervisor;
     frame.set_status(asked.mstatus & STATUS);
     (vcpu.satp, vcpu.scounteren) = (supervisor.satp, supervisor.scounteren);
-    vcpu.medeleg = asked.medeleg & DELEGATED;
-    csr!(csrw mideleg, asked.mideleg & pending::SUPERVISOR);
+    vcpu.medeleg = asked.medeleg & (DELEGATED | FROM_VMS);
+    csr!(csrw mideleg, asked.mideleg & pending::SUPERVISOR | vcpu.overflow());
     // PDs need `time`, so that is always there.
-    csr!(csrw mcounteren, asked.mcounteren & (counter::CYCLE | counter::INSTRET) | counter::TIME);
+    csr!(csrw mcounteren, asked.mcounteren & (counter::CYCLE | counter::INSTRET) | counter::TIME | vcpu.counters);
     csr!(csrw stvec, supervisor.stvec);
     csr!(csrw sscratch, supervisor.sscratch);
     csr!(csrw sepc, supervisor.sepc);
@@ -106,8 +124,11 @@ fn set_registers(vcpu: &mut Vcpu, frame: &mut Frame, asked: &Context) {
 }
 
 fn set_interrupts(hart: &mut Hart, asked: &Context) {
-    csr!(csrs mip, asked.raise & (pending::SSIP | pending::STIP));
-    csr!(csrc mip, asked.lower & (pending::SSIP | pending::STIP));
+    csr!(csrs mip, asked.raise & pending::SSIP);
+    csr!(csrc mip, asked.lower & pending::SSIP);
+    if (asked.raise | asked.lower) & pending::STIP != 0 {
+        hart.timer.force_for_guest(asked.lower & pending::STIP == 0);
+    }
     hart.timer.set(Alarm::Firmware, asked.deadline);
     for (other, mail) in hart
         .vcpus

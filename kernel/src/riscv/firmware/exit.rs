@@ -2,15 +2,23 @@
 
 use septum_protocols::firmware::{Supervisor, exit, flag};
 use septum_protocols::id::ThreadId;
+use septum_protocols::riscv::cause;
 
-use crate::riscv::emulate::Exception;
+use super::vm;
+use crate::riscv::emulate::{self, Exception};
 use crate::riscv::hart::Cpu;
 use crate::riscv::system::{self, pending, status};
 use crate::riscv::timer::now;
 use crate::riscv::vcpu::monitor::event;
 
 /// The bits of `mstatus` that a monitor sees and chooses.
-pub const STATUS: u64 = SSTATUS | status::MPP_S | status::TVM | status::TW | status::TSR;
+pub const STATUS: u64 = SSTATUS
+    | status::VS_DIRTY
+    | status::MPV
+    | status::MPP_S
+    | status::TVM
+    | status::TW
+    | status::TSR;
 const SSTATUS: u64 =
     status::SIE | status::SPIE | status::SPP | status::FS_DIRTY | status::SUM | status::MXR;
 
@@ -37,12 +45,30 @@ pub fn leave_for_event(cpu: &mut Cpu, id: ThreadId) {
     leave_for_trap(cpu, id, Exception { cause, value: 0 });
 }
 
+/// The same for an exception of a confidential VM, with what only the hart knows of a guest-page fault.
+#[cold]
+pub fn leave_vm(cpu: &mut Cpu, id: ThreadId, mut raised: Exception) {
+    if matches!(
+        raised.cause,
+        cause::INSTRUCTION_GUEST_PAGE | cause::LOAD_GUEST_PAGE | cause::STORE_GUEST_PAGE
+    ) && let Some((thread, hart)) = cpu.thread_and_arch(id)
+        && let Some(context) = &mut hart.vcpus.resident.monitor.context
+    {
+        raised.value = csrr!(mtval2) << 2 | raised.value & 3;
+        context.instruction = emulate::fetch(thread.registers.pc).unwrap_or(0).into();
+    }
+    leave_for_trap(cpu, id, raised);
+}
+
 /// Gives the resident vCPU's state to its monitor.
 pub fn leave_for_trap(cpu: &mut Cpu, id: ThreadId, raised: Exception) {
     cpu.arch.unload();
     let Some((thread, hart)) = cpu.thread_and_arch(id) else {
         return;
     };
+    if let Some(units) = hart.vcpus.resident.monitor.vm {
+        vm::leave(hart, id, units);
+    }
     let (frame, vcpu) = (&thread.registers, &mut *hart.vcpus.resident);
     let monitor = &mut vcpu.monitor;
     let is_in_guest = !monitor.has(flag::FIRMWARE);

@@ -7,7 +7,8 @@
 mod csr;
 mod entry;
 mod exit;
+mod vm;
 
-pub use csr::access_plain_csr;
+pub use csr::{access_plain_csr, access_vendor_csr};
 pub use entry::run;
-pub use exit::{leave_for_event, leave_for_trap};
+pub use exit::{leave_for_event, leave_for_trap, leave_vm};

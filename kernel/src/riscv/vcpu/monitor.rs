@@ -3,6 +3,7 @@
 use septum_kernel_core::Link;
 use septum_protocols::firmware::{Context, flag};
 use septum_protocols::riscv::image::Pmp;
+use septum_protocols::riscv::units::Units;
 use zerocopy::FromZeros;
 
 /// Why the vCPU must not run before its monitor has, as bits.
@@ -32,6 +33,10 @@ pub struct Monitor {
     pub flags: u64,
     /// [`Context::views`], clamped.
     pub views: [Pmp; 2],
+    /// The same for its confidential VMs.
+    pub vm_view: Pmp,
+    /// Where the units of such a VM belong, while they are in the hart.
+    pub vm: Option<&'static Units>,
 }
 
 impl Monitor {
@@ -41,6 +46,14 @@ impl Monitor {
 
     pub fn has(&self, flag: u64) -> bool {
         self.flags & flag != 0
+    }
+
+    /// The view of what the vCPU runs.
+    pub fn view(&self) -> &Pmp {
+        match self.vm {
+            Some(_) => &self.vm_view,
+            None => &self.views[usize::from(self.runs_firmware)],
+        }
     }
 
     /// Whether what the vCPU runs may reach its PLIC context.

@@ -1,23 +1,26 @@
 //! A vCPU's state, and how it moves into the hardware and out again.
 
 use septum_kernel_core::{Link, NEVER};
+use septum_protocols::Bits;
 use septum_protocols::id::CoreId;
-use septum_protocols::riscv::image::{Pmp, pmp};
+use septum_protocols::riscv::image::{self, Pmp, pmp};
 use zerocopy::FromZeros;
 
+use super::extras::Store;
 use super::monitor::{Monitor, event};
 use super::remote::Remote;
 use crate::image::Present;
 use crate::residence::Resident;
-use crate::riscv::devices::Context;
 use crate::riscv::extensions::{Extensions, Lent};
-use crate::riscv::system::{self, counter, pending};
-use crate::riscv::tables;
+use crate::riscv::system::{counter, pending};
 use crate::riscv::timer::{Alarm, Timer};
+use crate::riscv::{controller, tables};
 
 /// The exceptions that go straight to a guest: misaligned fetches, breakpoints, calls from U-mode
 /// and page faults.
 pub const DELEGATED: u64 = 1 << 0 | 1 << 3 | 1 << 8 | 1 << 12 | 1 << 13 | 1 << 15;
+/// With H, so do those that only its VMs raise: their calls, guest-page faults and virtual instructions.
+pub const FROM_VMS: u64 = 1 << 10 | 0xf << 20;
 /// The setting of PMP entry 0 while the guest may reach its PLIC context.
 const CONTEXT_OPEN: u8 = pmp::NAPOT | pmp::R | pmp::W;
 
@@ -39,10 +42,16 @@ pub struct Vcpu {
     pub lent: Lent,
     /// The guest's, while the vCPU runs its firmware.
     pub set_aside: Lent,
+    /// With a monitor, only the addresses that PDs have too are kept up here.
     pmp: Pmp,
 
     /// All that it may ever reach.
-    pub granted: Option<&'static Pmp>,
+    pub granted: Option<&'static image::Thread>,
+    /// The attachable devices that it reaches now, as bits.
+    attached: u64,
+    /// Its performance counters, as bits.
+    pub counters: u64,
+    pub store: Option<&'static mut Store>,
     /// Whether its broker lets it reach its PLIC context.
     is_context_open: bool,
     /// Whether its broker has a virtual source that interrupts it.
@@ -89,17 +98,40 @@ macro_rules! set_addresses {
 /// that follows makes it take effect.
 pub fn load_switched_pmp(registers: &Pmp) {
     let addresses = core::array::from_fn(|at| registers.addresses[pmp::FIRST_FOR_PDS + at]);
-    set_addresses!(addresses, pmpaddr12 pmpaddr13 pmpaddr14 pmpaddr15);
+    set_addresses!(addresses, pmpaddr4 pmpaddr5 pmpaddr6 pmpaddr7);
     csr!(csrw pmpcfg0, registers.settings[0]);
     csr!(csrw pmpcfg2, registers.settings[1]);
+}
+
+/// Loads the addresses that stay in the PMP while PDs run.
+#[inline(always)]
+fn load_kept_pmp(registers: &Pmp) {
+    let [a, b, c, d, _, _, _, _, rest @ ..] = registers.addresses;
+    set_addresses!([a, b, c, d], pmpaddr0 pmpaddr1 pmpaddr2 pmpaddr3);
+    set_addresses!(rest, pmpaddr8 pmpaddr9 pmpaddr10 pmpaddr11 pmpaddr12 pmpaddr13 pmpaddr14 pmpaddr15);
 }
 
 impl Vcpu {
     /// Makes a zeroed one that of a thread.
     pub fn init(&mut self, thread: Present, hart: CoreId) {
         self.thread = Link::to(thread.id());
-        self.granted = Some(&tables::spec(thread).pmp);
+        self.granted = Some(tables::spec(thread));
+        self.counters = tables::spec(thread).counters;
         self.remote.init(thread, hart);
+    }
+
+    /// Whether an address is in its partition's RAM, which alone can be executed.
+    pub fn executes(&self, address: u64) -> bool {
+        self.granted.is_some_and(|it| it.pmp.executes(address))
+    }
+
+    /// The interrupt of its performance counters, if it has any.
+    pub fn overflow(&self) -> u64 {
+        if self.counters != 0 {
+            pending::OVERFLOW
+        } else {
+            0
+        }
     }
 
     /// Whether its monitor must run before it does.
@@ -109,6 +141,7 @@ impl Vcpu {
     }
 
     /// Enters its world, apart from its address space. It is resident.
+    #[inline(always)]
     pub fn load(&self, extensions: &Extensions) {
         csr!(csrw mie, self.mie);
         csr!(csrw medeleg, self.medeleg);
@@ -134,7 +167,7 @@ impl Vcpu {
             sepc: csrr!(sepc),
             scause: csrr!(scause),
             stval: csrr!(stval),
-            mip: csrr!(mip) & (pending::SSIP | pending::STIP),
+            mip: csrr!(mip) & (pending::SSIP | pending::STIP | pending::OVERFLOW),
             mideleg: csrr!(mideleg),
             mcounteren: csrr!(mcounteren),
             deadline: timer.guest(),
@@ -152,12 +185,16 @@ impl Vcpu {
         csr!(csrw sepc, kept.sepc);
         csr!(csrw scause, kept.scause);
         csr!(csrw stval, kept.stval);
-        csr!(csrc mip, pending::SSIP);
+        csr!(csrc mip, pending::SSIP | pending::OVERFLOW);
         csr!(csrs mip, kept.mip);
         csr!(csrw mideleg, kept.mideleg);
         csr!(csrw mcounteren, kept.mcounteren);
         self.drive_signal();
-        self.load_kept_pmp();
+        load_kept_pmp(if self.monitor.is_present() {
+            self.monitor.view()
+        } else {
+            &self.pmp
+        });
     }
 
     /// Gives it the state of power-on, apart from what [`Self::signal`] has set. It is resident, and
@@ -166,33 +203,47 @@ impl Vcpu {
         // This makes the fences. An IPI that was sent to the stopped vCPU is not for the new one.
         self.remote.catch_up();
         self.is_fresh = true;
-        (self.satp, self.mie, self.medeleg) = (0, pending::MACHINE, DELEGATED);
+        (self.satp, self.mie, self.medeleg) = (0, pending::MACHINE, DELEGATED | FROM_VMS);
         self.scounteren = u32::MAX.into();
         self.kept = Kept {
-            mideleg: pending::SUPERVISOR,
+            mideleg: pending::SUPERVISOR | self.overflow(),
             // The other counters could watch the shared cache.
-            mcounteren: counter::CYCLE | counter::TIME | counter::INSTRET,
+            mcounteren: counter::CYCLE | counter::TIME | counter::INSTRET | self.counters,
             deadline: NEVER,
             firmware_deadline: NEVER,
             ..Kept::new_zeroed()
         };
         if let Some(granted) = self.granted {
-            self.pmp = *granted;
+            self.pmp = granted.pmp;
         }
-        self.set_first_entry();
-        self.restore(timer);
+        self.attach(self.attached);
         if self.monitor.is_present() {
             (self.monitor.events, self.monitor.runs_firmware) = (event::STARTED, false);
+            (self.monitor.flags, self.monitor.vm) = (0, None);
+            self.monitor.views[0] = self.pmp;
         }
+        self.restore(timer);
     }
 
-    /// Sets the resident vCPU's PMP entries to one of its monitor's views.
-    pub fn set_view(&mut self, is_for_firmware: bool) {
-        let view = &self.monitor.views[usize::from(is_for_firmware)];
-        system::copy(&view.addresses, &mut self.pmp.addresses);
-        self.pmp.settings = view.settings;
+    /// See [`septum_protocols::riscv::ATTACHED`]. It is not loaded.
+    pub fn attach(&mut self, devices: u64) {
+        let Some(granted) = self.granted else { return };
+        (self.attached, self.pmp.settings) = (devices, granted.pmp.settings);
+        for [low, high] in Bits(devices).filter_map(|device| granted.attachable.get(device)) {
+            self.pmp.settings = [self.pmp.settings[0] | low, self.pmp.settings[1] | high];
+        }
         self.set_first_entry();
-        self.load_kept_pmp();
+    }
+
+    /// Sets the resident vCPU's PMP entries to the view that its monitor has chosen.
+    pub fn set_view(&mut self) {
+        let view = self.monitor.view();
+        self.pmp.settings = view.settings;
+        for at in pmp::FIRST_FOR_PDS..2 * pmp::FIRST_FOR_PDS {
+            self.pmp.addresses[at] = view.addresses[at];
+        }
+        load_kept_pmp(view);
+        self.set_first_entry();
     }
 
     fn set_first_entry(&mut self) {
@@ -201,21 +252,13 @@ impl Vcpu {
         self.pmp.settings[0] = self.pmp.settings[0] & !0xff | u64::from(setting);
     }
 
-    /// Loads the addresses that stay in the PMP while PDs run.
-    fn load_kept_pmp(&self) {
-        let addresses: [u64; pmp::FIRST_FOR_PDS] =
-            core::array::from_fn(|at| self.pmp.addresses[at]);
-        set_addresses!(addresses, pmpaddr0 pmpaddr1 pmpaddr2 pmpaddr3 pmpaddr4 pmpaddr5 pmpaddr6
-            pmpaddr7 pmpaddr8 pmpaddr9 pmpaddr10 pmpaddr11);
-    }
-
     /// See [`septum_protocols::riscv::SIGNAL`]. Only this hart writes the threshold directly, so it
     /// cannot change meanwhile.
     #[inline(always)]
     pub fn signal(&mut self, hart: CoreId, [open, priority]: [u64; 2]) {
         self.is_context_open = open != 0;
         self.set_first_entry();
-        self.is_signalled = priority > Context::supervisor(hart).threshold().read().into();
+        self.is_signalled = priority > controller::threshold(hart).into();
         self.drive_signal();
     }
 

@@ -3,14 +3,14 @@
 
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::SeqCst;
 
 use septum_protocols::PAGE;
 use septum_protocols::enclave::{self as call, EXTENSION, MAX_ENCLAVES, error};
-use septum_protocols::firmware::Registers;
-use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, transmute};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use super::sandbox::Sandbox;
+use super::world::{Lock, Stored, World};
 use super::{Fpu, Policy, UnaskedEntry};
 use crate::hart::{Hart, Mode, Trap, cause};
 use crate::partition::Partition;
@@ -25,36 +25,6 @@ const RUNNING: u64 = 2;
 const STOPPED: u64 = 3;
 const ENDED: u64 = 4;
 
-/// All that a guest or an enclave has in a hart.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct World {
-    registers: Registers,
-    mode: u64,
-    mstatus: u64,
-    medeleg: u64,
-    mideleg: u64,
-}
-
-const WORLD_WORDS: usize = size_of::<World>() / 8;
-
-impl World {
-    /// Puts this in a hart, and returns what was there.
-    fn swap(self, hart: &mut Hart) -> Self {
-        let old = Self {
-            registers: hart.context.registers,
-            mode: hart.mode as u64,
-            mstatus: hart.mstatus,
-            medeleg: hart.medeleg,
-            mideleg: hart.mideleg,
-        };
-        hart.context.registers = self.registers;
-        hart.mode = Mode::from_bits(self.mode);
-        (hart.mstatus, hart.medeleg, hart.mideleg) = (self.mstatus, self.medeleg, self.mideleg);
-        old
-    }
-}
-
 #[derive(FromBytes, IntoBytes)]
 #[repr(C)]
 struct Slot {
@@ -62,13 +32,12 @@ struct Slot {
     memory: [AtomicU64; 2],
     buffer: [AtomicU64; 2],
     /// Its [`World`], while it is not running.
-    world: [AtomicU64; WORLD_WORDS],
+    world: Stored,
 }
 
 impl Slot {
     fn put(&self, world: World, state: u64) {
-        let words: [u64; WORLD_WORDS] = transmute!(world);
-        (self.world.iter().zip(words)).for_each(|(to, word)| to.store(word, Relaxed));
+        self.world.put(&world);
         self.state.store(state, SeqCst);
     }
 
@@ -76,7 +45,7 @@ impl Slot {
     fn claim(&self, states: &[u64], refusal: u64) -> Result<World, u64> {
         let claim = |state| states.contains(&state).then_some(RUNNING);
         match self.state.fetch_update(SeqCst, SeqCst, claim) {
-            Ok(_) => Ok(transmute!(self.world.each_ref().map(|it| it.load(Relaxed)))),
+            Ok(_) => Ok(self.world.get()),
             Err(FREE) => Err(error::INVALID_ID),
             Err(_) => Err(refusal),
         }
@@ -91,24 +60,15 @@ fn range([start, end]: &[AtomicU64; 2]) -> Range<u64> {
 #[derive(FromBytes, IntoBytes)]
 #[repr(C)]
 pub(crate) struct Shared {
-    /// Nonzero while a monitor chooses a slot or reads the ranges, which takes a bounded time.
-    lock: AtomicU64,
+    /// Held while a monitor chooses a slot or reads the ranges.
+    lock: Lock,
     slots: [Slot; MAX_ENCLAVES],
 }
 
 impl Shared {
     pub(crate) fn reset(&self) {
         (self.slots.iter()).for_each(|slot| slot.state.store(FREE, SeqCst));
-        self.lock.store(0, SeqCst);
-    }
-
-    fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
-        while self.lock.swap(1, SeqCst) != 0 {
-            core::hint::spin_loop();
-        }
-        let result = work();
-        self.lock.store(0, SeqCst);
-        result
+        self.lock.reset();
     }
 
     /// Hides every enclave, and leaves the last two of the carved ranges unused.
@@ -165,7 +125,8 @@ fn create(hart: &Hart, partition: &Partition, arguments: [u64; 6]) -> Result<u64
         return Err(error::ILLEGAL_ARGUMENT);
     }
     let free = (shared.slots.iter()).position(|slot| slot.state.load(SeqCst) == FREE);
-    let id = (guest.compile().and(free)).ok_or(error::NO_FREE_RESOURCE)?;
+    let id = (guest.compile(partition.extras.missing_entries).and(free))
+        .ok_or(error::NO_FREE_RESOURCE)?;
     let slot = &shared.slots[id];
     let bounds = slot.memory.iter().chain(&slot.buffer);
     for (to, bound) in bounds.zip([memory.start, memory.end, buffer.start, buffer.end]) {
@@ -191,7 +152,10 @@ impl Enclaves {
         let slot = shared.slots.get(id as usize).ok_or(error::INVALID_ID);
         let world = match request.function {
             call::CREATE => {
-                return (shared.locked(|| create(hart, partition, request.arguments))).map(Some);
+                return (shared
+                    .lock
+                    .with(|| create(hart, partition, request.arguments)))
+                .map(Some);
             }
             call::DESTROY => {
                 slot?.claim(&[FRESH, STOPPED, ENDED], error::NOT_DESTROYABLE)?;
@@ -268,7 +232,7 @@ impl Policy for Enclaves {
     fn overlay(&self, partition: &Partition, firmware: bool) -> Overlay {
         let shared = &partition.shared.enclaves;
         let mut overlay = self.sandbox.overlay(partition, firmware);
-        shared.locked(|| shared.hide(&mut overlay));
+        shared.lock.with(|| shared.hide(&mut overlay));
         if let Some((id, _)) = self.running.filter(|_| !firmware) {
             overlay.carved[id].1 = RWX;
             overlay.carved[MAX_ENCLAVES] = (range(&shared.slots[id].buffer), R | W);

@@ -11,7 +11,7 @@ use zerocopy::{FromBytes, FromZeros, IntoBytes, transmute_mut};
 
 use super::{Fpu, Policy, UnaskedEntry};
 use crate::csr::status;
-use crate::hart::{Hart, Mode, Trap, cause, interrupt};
+use crate::hart::{Hart, Hidden, Mode, Trap, cause, interrupt};
 use crate::partition::Partition;
 use crate::sbi::{self, A0, Call};
 use crate::view::Overlay;
@@ -128,7 +128,7 @@ impl Sandbox {
     }
 
     /// Takes the guest's state out of the hart.
-    #[inline]
+    #[inline(always)]
     fn hide(&mut self, hart: &mut Hart) {
         for (kept, word) in self
             .registers
@@ -202,14 +202,14 @@ fn enter_afresh(hart: &mut Hart, entry: u64, opaque: u64) {
         scounteren: registers.supervisor.scounteren,
         ..Supervisor::default()
     };
-    hart.mode = Mode::Supervisor;
+    (hart.mode, hart.hidden) = (Mode::Supervisor, Hidden::default());
     hart.mstatus &= !status::SUPERVISOR | status::FS;
 }
 
 impl Policy for Sandbox {
     const STRAYS_STOP: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn trapped(&mut self, hart: &mut Hart, partition: &Partition, trap: Trap) {
         if trap.is_interrupt() {
             self.errand = Errand::Interrupt;
@@ -217,7 +217,7 @@ impl Policy for Sandbox {
         } else if trap.cause == cause::SUPERVISOR_ECALL {
             let call = Call::of(hart);
             // Firmware that saw only some of a call's arguments would act on zeros.
-            let Some(count) = call.argument_count() else {
+            let Some(count) = call.sandboxed_count() else {
                 let value = if call.is_legacy() {
                     call.arguments[1]
                 } else {
@@ -251,7 +251,7 @@ impl Policy for Sandbox {
         hart.enter_machine(trap);
     }
 
-    #[inline]
+    #[inline(always)]
     fn returned(&mut self, hart: &mut Hart, partition: &Partition) -> Result<(), UnaskedEntry> {
         let starts = &partition.shared.sandbox.starts;
         let goes_back = core::mem::take(&mut self.holds_guest);

@@ -123,7 +123,7 @@ fn real_entries_permit_what_virtual_ones_do_within_the_partition() {
             mode: hart.mode,
             data_mode: Some(hart.data_mode()),
         };
-        let Some(view) = reach.compile() else {
+        let Some(view) = reach.compile(0) else {
             too_large += 1;
             continue;
         };
@@ -174,7 +174,7 @@ fn clamped_entries_permit_nothing_outside_the_partition() {
         mode: Mode::Machine,
         data_mode: Some(Mode::Machine),
     };
-    let honest = whole.compile().unwrap();
+    let honest = whole.compile(0).unwrap();
     let mut granted = image::Pmp::default();
     granted.addresses[1..].copy_from_slice(&honest.addresses);
     granted.settings.as_mut_bytes()[1..].copy_from_slice(&honest.configs[..15]);

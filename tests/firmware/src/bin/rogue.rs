@@ -126,6 +126,13 @@ fn misbehave(frame: &mut Frame) -> usize {
         }
         POKE => return attempt!("sw {1}, ({0})", first, second, 0).is_some().into(),
         LOOT => return attempt!("lw {1}, ({0})", first, 0, 0).expect("it is not the firmware's"),
+        CSRS => {
+            let read = [
+                attempt!("csrr {1}, 0x5c0", 0, 0, 0),
+                attempt!("csrr {1}, tselect", 0, 0, 0),
+            ];
+            return usize::from(read[0].is_some()) + 2 * usize::from(read[1].is_some());
+        }
         SPY => VICTIM.store(hart() + 1, SeqCst),
         FOUND => return SECRETS.load(SeqCst),
         NUDGE => board::set_msip(first, true),

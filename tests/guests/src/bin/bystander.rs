@@ -89,6 +89,9 @@ fn main(tree: Tree) {
             [word::ALLOWED, word::BREACHES].map(|at| shared.words[at].load(SeqCst));
         println!("allowed {allowed}, breaches {breaches}");
     }
+    if let Some(shared) = shared {
+        shared.words[word::VERDICT].store(1, SeqCst);
+    }
     let interrupts = periods + periods / 2;
     let name = controller.name();
     println!(

@@ -12,6 +12,7 @@
 //! | `take`, `quiet`, `end` | acknowledges an interrupt; the same, impatiently; ends it |
 //! | `poll` | has core 1 read the PL061 for ever |
 //! | `contend ROUNDS` | attaches, uses and detaches it that often, whenever it is free |
+//! | `hear LINE` | on RISC-V: enables a line for a moment, and takes what comes |
 //! | `reset`, `off` | ends this life |
 
 #![no_std]
@@ -93,6 +94,14 @@ fn main(tree: Tree) {
             },
             "load" => answer(word.read(0)),
             "store" => done(|| word.write(0, b as u32)),
+            #[cfg(target_arch = "riscv64")]
+            "hear" => {
+                gic.enable(a as u32, 0x80);
+                let patience = core::time::Duration::from_millis(100);
+                let taken = septum_guest::timer::poll(patience, || gic.acknowledge());
+                gic.disable(a as u32);
+                answer(taken.map(|it| it.line()));
+            }
             "reset" => power::reset(),
             "off" => return,
             #[cfg(target_arch = "aarch64")]

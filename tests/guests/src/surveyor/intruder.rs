@@ -13,7 +13,7 @@ use crate::sbi::call;
 use crate::second::{GLANCE, await_poke};
 
 /// Has `act` refused so many times, between two tries of the like act that is `allowed`.
-fn guard(name: &str, tries: usize, allowed: impl Fn(), act: impl Fn(usize)) {
+pub fn guard(name: &str, tries: usize, allowed: impl Fn(), act: impl Fn(usize)) {
     allowed();
     (0..tries).for_each(act);
     allowed();
@@ -79,7 +79,7 @@ fn interrupts(tries: usize, plic: Controller, own: u32, source: u32, context: us
     });
 }
 
-fn calls(tree: Tree, tries: usize, plic: Controller, first: usize) {
+pub fn calls(tree: Tree, tries: usize, plic: Controller, first: usize) {
     let me = hart(0);
     // By base, by mask, mixed with this hart, and by a base that wraps round.
     let masks = [

@@ -7,12 +7,15 @@
 #![no_std]
 #![no_main]
 
+mod aia;
 mod completion;
+mod counters;
 mod emulation;
 mod extensions;
 mod intruder;
 mod legacy;
 mod misaligned;
+mod newer;
 mod paging;
 mod plic;
 mod sbi;
@@ -64,6 +67,12 @@ fn main(tree: Tree) {
             "hypervisor_load" => extensions::hypervisor_load(),
             "flood" => sbi::flood(plic, a),
             "intrude" => intruder::intrude(tree, plic, [a, b, c, d]),
+            "intrude_aia" => aia::intrude(tree, plic, [a, b, c]),
+            "forge" => aia::forge(tree, plic, [a, b]),
+            "features" => newer::features(),
+            "compact" => newer::compact(tree),
+            "counters" => counters::count(),
+            "reboot" => septum_guest::power::reset(),
             "hold" => completion::hold(tree, plic),
             "complete" => completion::complete(tree, plic, a as u32),
             _ => panic!("unknown scenario: {name}"),

@@ -5,9 +5,13 @@ use septum_tests::{Platform, on_platforms};
 use super::surveyor;
 use crate::bystander::{alone_on_its_core, assert_undisturbed, system};
 
-/// QEMU runs the same code on both boards, so the Icicle gets enough to meet each of its addresses.
+/// QEMU runs the same code on all boards, so the others get enough to meet each of their addresses.
 fn tries(platform: Platform) -> usize {
-    if platform.is_icicle() { 500 } else { 10_000 }
+    if platform.board != Platform::RISCV.board {
+        500
+    } else {
+        10_000
+    }
 }
 
 /// The source of [`Platform::device`].
@@ -78,6 +82,6 @@ fn only_checked_delivery_stops_a_foreign_completion(platform: Platform) {
 
 on_platforms!([riscv, icicle]:
     plic_and_sbi_reach_no_neighbour,
-    memory_and_the_clint_are_out_of_reach,
     only_checked_delivery_stops_a_foreign_completion,
 );
+on_platforms!([riscv, aia, icicle]: memory_and_the_clint_are_out_of_reach);

@@ -1,5 +1,6 @@
 //! What only RISC-V has. The `surveyor` guest does the checking.
 
+mod aia;
 mod bench;
 mod examination;
 mod extensions;
@@ -7,6 +8,7 @@ mod floods;
 mod hazards;
 mod hostile;
 mod loading;
+mod newer;
 mod refusals;
 mod services;
 mod speed;

@@ -136,3 +136,28 @@ fn ways_that_are_not_a_partitions_alone_get_a_warning() {
         assert!(said.contains(warning), "{said}");
     }
 }
+
+#[test]
+fn what_would_break_a_confidential_vm_is_named() {
+    let firmware = "<firmware path='builtin:opensbi' policy='confidential'/>";
+    let clock = "<device name='rtc0' confidential='true'/>";
+    let with = |more: &str| one("", &format!("{firmware}{clock}{more}"));
+    check(Platform::AIA, &with(""), 0);
+    for (platform, body, reason) in [
+        (Platform::RISCV, with(""), "confidential VMs need `h`"),
+        (Platform::AIA, one("", clock), "has no <firmware policy"),
+        (
+            Platform::AIA,
+            with("<device name='edu0'/>"),
+            "could reach confidential VMs",
+        ),
+        (
+            Platform::AIA,
+            with("<device name='uart0' confidential='true'/>"),
+            "`quiesce` writes",
+        ),
+        (Platform::AIA, one("dump='true'", firmware), "dump"),
+    ] {
+        assert!(check(platform, &body, 1).contains(reason), "{reason}");
+    }
+}

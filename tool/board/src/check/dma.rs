@@ -100,8 +100,11 @@ fn check_bus(board: &Board, pci: &Pci) -> Result<()> {
 
 fn check_iommu(board: &Board, iommu: &Iommu) -> Result<()> {
     let lines = board.interrupt_controller.device_lines();
+    let local = board.riscv.as_ref().and_then(|platform| platform.local_irq);
     ensure!(
-        iommu.irq.is_none_or(|line| lines.contains(&line.irq)),
+        iommu.irq.is_none_or(
+            |line| lines.contains(&line.irq) || local.is_some_and(|it| it.irq == line.irq)
+        ),
         "`iommu.irq` is outside {lines:?}"
     );
     ensure!(
@@ -129,7 +132,10 @@ fn check_iommu(board: &Board, iommu: &Iommu) -> Result<()> {
         "`iommu.entries` must give 1 to 16 entries to each of at most 16 streams"
     );
     ensure!(
-        violations.is_some_and(|at| at.is_valid() && at.base % 4 == 0 && !at.overlaps(iommu.regs)),
+        violations.is_some_and(|at| at.is_valid()
+            && at.base % 4 == 0
+            && at.base % PAGE < PAGE - 0x50
+            && !at.overlaps(iommu.regs)),
         "`iommu.violations` must be the address of a register outside `iommu.regs`"
     );
     Ok(())

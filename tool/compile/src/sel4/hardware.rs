@@ -107,7 +107,7 @@ fn gic(sel4: &SdkKernel, board: &Board) -> Option<String> {
                 ("redistributors", redistributors),
             ]
         }
-        InterruptController::Plic { .. } => return None,
+        InterruptController::Plic { .. } | InterruptController::Aplic(_) => return None,
     };
     let built = if sel4.has_option("ARM_GIC_V3_SUPPORT") {
         3

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use septum_protocols::riscv::image::{Expected, instructions, letters};
+use septum_protocols::riscv::image::{Expected, feature, instructions, letters, pmp};
 
 use super::Riscv;
 
@@ -14,8 +14,31 @@ const INSTRUCTIONS: [(&str, u64); 3] = [
     ("zbb", instructions::ZBB),
     ("zbs", instructions::ZBS),
 ];
-/// The fields of `menvcfg` that grant an extension with no state.
-const FEATURES: [(&str, u64); 3] = [("zicbom", 7 << 4), ("zicboz", 1 << 7), ("svpbmt", 1 << 62)];
+/// `menvcfg.FIOM`, which only strengthens fences.
+const FIOM: u64 = 1 << 0;
+/// `mseccfg.SSEED`.
+const SECURITY: [(&str, u64); 1] = [("zkr", 1 << 9)];
+/// The bits of `mstateen0` that each extension needs.
+const STATES: [(&str, u64); 12] = {
+    const LOWER: u64 = 1 << 63;
+    const ENVCFG: u64 = 1 << 62;
+    const CSRIND: u64 = 1 << 60;
+    const AIA_AND_IMSIC: u64 = 3 << 58;
+    [
+        ("smstateen", LOWER),
+        ("ssstateen", LOWER),
+        ("h", ENVCFG),
+        ("zicbom", ENVCFG),
+        ("zicboz", ENVCFG),
+        ("zicfilp", ENVCFG),
+        ("ssnpm", ENVCFG),
+        ("supm", ENVCFG),
+        ("sscsrind", CSRIND),
+        ("ssaia", CSRIND | AIA_AND_IMSIC),
+        ("zcmt", 1 << 2),
+        ("zfinx", 1 << 1),
+    ]
+};
 
 pub fn of(board: &Riscv, ram: &[Range<u64>]) -> Expected {
     let names = || board.extensions.iter().map(String::as_str);
@@ -23,7 +46,7 @@ pub fn of(board: &Riscv, ram: &[Range<u64>]) -> Expected {
         let told = table
             .iter()
             .filter(|(name, _)| names().any(|it| it == *name));
-        told.map(|(_, bits)| bits).sum()
+        told.fold(0, |all, (_, bits)| all | bits)
     };
     let letter = |name: &str| match name.as_bytes() {
         [b'a'..=b'z'] => letters(name),
@@ -35,7 +58,14 @@ pub fn of(board: &Riscv, ram: &[Range<u64>]) -> Expected {
     Expected {
         letters: told & SHOWN,
         kept_letters: told,
-        kept_features: bits(&FEATURES),
+        // A guest that is told of neither way to keep `A` and `D` may count on that of the reset.
+        kept_features: FIOM | (feature::SVADU & !bits(&[("svade", !0), ("svadu", !0)])),
+        // One that is told of both must find them left to it.
+        features: bits(&feature::ALL) & !bits(&[("svade", feature::SVADU)]),
+        security: bits(&SECURITY),
+        states: bits(&STATES),
+        pmp_entries: board.pmp_entries.min(pmp::ENTRIES) as u64,
+        firmware_csrs: from_fn(|at| board.firmware_csrs.get(at).copied().unwrap_or_default()),
         instructions: bits(&INSTRUCTIONS),
         // Sv39 is 8, and each further level of tables adds 9 bits.
         satp_mode: 8 + u64::from(board.address_bits.saturating_sub(39) / 9),

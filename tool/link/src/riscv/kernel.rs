@@ -2,16 +2,17 @@
 
 use septum_microkit::elf::Elf;
 use septum_microkit::{Arch, Config, PAGE, System};
-use septum_protocols::boot::{self, CoreHeader};
+use septum_protocols::boot::{self, Cap, CoreHeader, cap};
 use septum_protocols::riscv::TIMEBASE;
 use septum_protocols::riscv::image::{self, Platform};
+use septum_protocols::sel4::slot;
 use septum_source::Diagnostics;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use super::pmp::{self, Entry};
-use crate::Machine;
 use crate::memory::{Memory, fits};
 use crate::threads::Threads;
+use crate::{Additions, Machine};
 
 const R_RISCV_RELATIVE: u64 = 3;
 
@@ -68,6 +69,7 @@ fn relocate(mut elf: Elf, address: u64) -> Option<Vec<u8>> {
 /// Completes the image, and gives the physical address of the status page.
 pub fn finish(
     system: &System,
+    additions: &Additions,
     machine: &Machine,
     config: Config,
     threads: &Threads,
@@ -84,7 +86,12 @@ pub fn finish(
     let platform = Platform {
         clint: board.clint.start,
         timebase: board.timebase,
-        plic: board.plic.start,
+        plic: board
+            .aia
+            .as_ref()
+            .map_or(board.plic.start, |it| it.machine_domain.start),
+        aia: board.aia.as_ref().map(|it| it.shape).unwrap_or_default(),
+        local_line: board.local_line,
         sources: board.sources.into(),
         machine_contexts: std::array::from_fn(|hart| context(hart).0),
         supervisor_contexts: std::array::from_fn(|hart| context(hart).1.unwrap_or(0)),
@@ -101,10 +108,27 @@ pub fn finish(
     memory.write(base + image::EXPECTED, expected.as_bytes());
 
     let specs = || threads.specs.iter().map(|(spec, _)| spec);
-    for (index, &(spec, ipc_buffer)) in threads.specs.iter().enumerate() {
+    let candidates =
+        |name: &str| Vec::from_iter(additions.candidates.iter().filter(|it| it.pd == name));
+    for (index, &(mut spec, ipc_buffer)) in threads.specs.iter().enumerate() {
         let mut own = image::Thread::new_zeroed();
         if let Some(buffer) = ipc_buffer {
             own.ipc_buffer = buffer;
+            for candidate in additions
+                .candidates
+                .iter()
+                .filter(|it| threads.index_of(&it.pd) == index)
+            {
+                let device = additions
+                    .candidates
+                    .iter()
+                    .position(|it| it.device == candidate.device)?;
+                spec.caps[slot::CALL + candidate.id as usize] = Cap {
+                    kind: cap::DEVICE,
+                    channel: 0,
+                    target: device as u16,
+                };
+            }
             memory.write(buffer + TIMEBASE, board.timebase.as_bytes());
         } else {
             let is_sibling =
@@ -114,10 +138,36 @@ pub fn finish(
             let mut pds = system.all_pds().into_iter();
             let parent = pds.find(|pd| pd.name == septum_protocols::name(parent))?;
             let context = context(spec.core as usize).1.unwrap_or(0);
-            let page =
-                board.plic.start + septum_gic::plic::Register::Threshold { context }.offset();
-            let mut entries = vec![Entry::dormant(&(page..page + PAGE))];
-            entries.extend(pmp::for_guest(system, parent.vm.as_ref()?, report)?);
+            // Only with a PLIC does the kernel ever need to turn the first entry on.
+            let page = match &board.aia {
+                Some(aplic) => {
+                    aplic.shape.files + ((u64::from(spec.core) * PAGE) << aplic.shape.guest_bits)
+                }
+                None => {
+                    board.plic.start + septum_gic::plic::Register::Threshold { context }.offset()
+                }
+            };
+            let (mut entries, vm) = (
+                vec![Entry::dormant(&(page..page + PAGE))],
+                parent.vm.as_ref()?,
+            );
+            entries.extend(pmp::for_guest(system, vm, board, report)?);
+            for (settings, candidate) in own.attachable.iter_mut().zip(candidates(&parent.name)) {
+                let Some(found) = pmp::for_attachable(&mut entries, &candidate.frames, board)
+                else {
+                    let (name, room, device) = (&vm.name, pmp::room(board), &candidate.device);
+                    report.error(
+                        vm.span,
+                        format!("`{name}` has {room} PMP entries: there is no room for `{device}`"),
+                    );
+                    return None;
+                };
+                *settings = found;
+            }
+            let mut kinds = additions.processors.iter();
+            own.counters = kinds
+                .find(|it| it.pd == parent.name)
+                .map_or(0, |it| it.counters);
             // An address that stays the same across a switch is cheaper to write.
             own.pmp = pmp::registers(0, &entries, &pd_pmp);
         }

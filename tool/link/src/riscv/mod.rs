@@ -8,6 +8,7 @@ mod support;
 use std::ops::Range;
 
 use septum_microkit::{LARGE_PAGE, System};
+use septum_protocols::riscv::image::{Aia, FirmwareCsr, LocalLine};
 
 pub(crate) use kernel::{finish, place};
 pub(crate) use support::{check, check_irq};
@@ -15,7 +16,7 @@ pub(crate) use support::{check, check_irq};
 /// A RISC-V board, apart from its RAM and UART.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Riscv {
-    /// The PLIC's registers.
+    /// The PLIC's registers, or those of the APLIC's domain for S-mode.
     pub plic: Range<u64>,
     /// One more than its highest source.
     pub sources: u32,
@@ -35,6 +36,25 @@ pub struct Riscv {
     pub address_bits: u32,
     /// CSRs that the kernel does not know, and that are safe in a guest's hands.
     pub harmless_csrs: Vec<u16>,
+    /// The vendor's CSRs that firmware may use.
+    pub firmware_csrs: Vec<FirmwareCsr>,
+    /// How many PMP entries each hart has.
+    pub pmp_entries: usize,
+    /// The line that comes through a hart with no threads.
+    pub local_line: LocalLine,
+    /// Present if it has an APLIC in place of a PLIC.
+    pub aia: Option<Aplic>,
+}
+
+/// An APLIC, and the IMSICs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Aplic {
+    /// The registers of its domain for M-mode.
+    pub machine_domain: Range<u64>,
+    /// All files for M-mode, and all the others.
+    pub files: [Range<u64>; 2],
+    /// What the kernel is told.
+    pub shape: Aia,
 }
 
 /// A gap of this size is all but sure to hold the image.

@@ -83,16 +83,43 @@ fn grant(entries: &mut Vec<Entry>, range: &Range<u64>, perms: Perms) {
     entries.push(Entry(range.end >> 2, TOR | rights));
 }
 
+/// How many entries a guest has, beside that of its PLIC context.
+pub fn room(board: &Riscv) -> usize {
+    board.pmp_entries.min(ENTRIES) - 1
+}
+
+/// Appends the entries for a device that a guest may attach, and leaves them off. Gives the settings
+/// that turn them on, unless there is no room.
+pub fn for_attachable(
+    entries: &mut Vec<Entry>,
+    frames: &[Range<u64>],
+    board: &Riscv,
+) -> Option<[u64; 2]> {
+    let mut own = Vec::new();
+    frames
+        .iter()
+        .for_each(|frame| grant(&mut own, frame, Perms::RW));
+    let is_room = entries.len() + own.len() <= 1 + room(board);
+    let settings = is_room.then(|| registers(entries.len(), &own, &Pmp::default()).settings)?;
+    entries.extend(own.iter().map(|entry| Entry(entry.0, 0)));
+    Some(settings)
+}
+
 /// A guest's entries, after that of its PLIC context. Its maps are at their physical addresses.
-pub fn for_guest(system: &System, vm: &Vm, report: &mut Diagnostics) -> Option<Vec<Entry>> {
-    const ROOM: usize = ENTRIES - 1;
+pub fn for_guest(
+    system: &System,
+    vm: &Vm,
+    board: &Riscv,
+    report: &mut Diagnostics,
+) -> Option<Vec<Entry>> {
+    let room = room(board);
     let (mut entries, mut costs) = (Vec::new(), Vec::new());
     for run in runs(system, vm) {
         let before = entries.len();
         grant(&mut entries, &run.range, run.perms);
         costs.push((entries.len() - before, run.maps));
     }
-    if entries.len() <= ROOM {
+    if entries.len() <= room {
         return Some(entries);
     }
     // Those that the file lists last are the last straws.
@@ -101,12 +128,12 @@ pub fn for_guest(system: &System, vm: &Vm, report: &mut Diagnostics) -> Option<V
     let mut used = 0;
     costs.retain(|(cost, _)| {
         used += cost;
-        used > ROOM
+        used > room
     });
     let left_out = || costs.iter().flat_map(|(_, maps)| maps);
     let names: Vec<_> = left_out().map(|map| format!("`{}`", map.mr)).collect();
     let message = format!(
-        "`{}` needs {} PMP entries, and a guest has {ROOM}: there is no room for {}",
+        "`{}` needs {} PMP entries, and a guest has {room}: there is no room for {}",
         vm.name,
         entries.len(),
         names.join(", ")

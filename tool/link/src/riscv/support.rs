@@ -1,6 +1,8 @@
 //! What the embedded kernel cannot do on RISC-V.
 
-use septum_microkit::{Irq, Pd, System};
+use std::ops::Range;
+
+use septum_microkit::{Irq, Map, Pd, System};
 use septum_source::{Diagnostics, Span};
 
 use super::{Riscv, pmp};
@@ -33,7 +35,7 @@ pub fn check(system: &System, board: &Riscv, report: &mut Diagnostics) {
                 let message = format!("a guest on RISC-V must map `{}` at its `phys_addr`", map.mr);
                 report.error(map.span.or(vm.span), message);
             }
-            None => _ = pmp::for_guest(system, vm, report),
+            None => _ = pmp::for_guest(system, vm, board, report),
         }
     }
 }
@@ -52,23 +54,37 @@ fn check_hart(name: &str, hart: u32, span: Option<Span>, board: &Riscv, report: 
 /// The PLIC's registers reach every partition's lines.
 fn check_plic(system: &System, pd: &Pd, board: &Riscv, report: &mut Diagnostics) {
     let regions = system.regions_by_name();
-    let own = pd.maps.iter().filter(|_| !pd.extensions);
-    for map in own.chain(pd.vm.iter().flat_map(|vm| &vm.maps)) {
+    let name = if board.aia.is_some() { "APLIC" } else { "PLIC" };
+    let own = || pd.maps.iter().filter(|_| !pd.extensions);
+    let mut refuse = |map: &Map, frame: &Range<u64>, name: &str| {
         let region = regions[map.mr.as_str()];
         let range = (region.phys_addr).map(|start| start..start.saturating_add(region.size));
-        if range.is_some_and(|range| overlap(&range, &board.plic)) {
-            let message = format!("`{}` covers the PLIC, which only brokers may map", map.mr);
+        if range.is_some_and(|range| overlap(&range, frame)) {
+            let message = format!("`{}` covers the {name}, which only brokers may map", map.mr);
             report.error(map.span.or(region.span), message);
         }
+    };
+    for map in own().chain(pd.vm.iter().flat_map(|vm| &vm.maps)) {
+        refuse(map, &board.plic, name);
+    }
+    if let Some(aplic) = &board.aia {
+        own().for_each(|map| refuse(map, &aplic.files[1], "IMSIC files"));
     }
 }
 
 pub fn check_irq(irq: &Irq, board: &Riscv, report: &mut Diagnostics) {
-    if irq.irq >= board.sources.into() {
-        let (line, last) = (irq.irq, board.sources - 1);
-        let message = format!(
-            "a protection domain cannot own interrupt {line}: the PLIC's sources end at {last}"
-        );
-        report.error(irq.span, message);
-    }
+    let (line, last) = (irq.irq, u64::from(board.sources - 1));
+    let why = match &board.aia {
+        _ if line == board.local_line.source => return,
+        None if line > last => format!("the PLIC's sources end at {last}"),
+        Some(_) if line > last => format!("the APLIC's sources end at {last}"),
+        Some(aplic) if line > aplic.shape.identities => {
+            format!("the IMSICs' identities end at {}", aplic.shape.identities)
+        }
+        _ => return,
+    };
+    report.error(
+        irq.span,
+        format!("a protection domain cannot own interrupt {line}: {why}"),
+    );
 }

@@ -44,11 +44,15 @@ fn link(body: &str, adjust: impl Fn(&mut System)) -> Result<Image, String> {
         extensions: ["i", "m", "a", "c"].map(String::from).into(),
         address_bits: 39,
         harmless_csrs: Vec::new(),
+        firmware_csrs: Vec::new(),
+        pmp_entries: 16,
+        local_line: Default::default(),
+        aia: None,
     };
     let machine = Machine {
         ram: vec![RAM],
         cpus: vec![0, 1, 2],
-        controller: Controller::Plic(board),
+        controller: Controller::Plic(board.into()),
         ..crate::machine()
     };
     // One relocation, of the word at 0x2f8.

@@ -23,6 +23,7 @@ pub static DEVICE: Shape = Shape {
         Field::optional("size", SIZE).about("Their size."),
         Field::optional("dma", DMA).about("Whether an IOMMU confines it."),
         Field::optional("attachable", FLAG).about("Whether guests attach it at run time."),
+        Field::optional("confidential", FLAG).about("Whether only a confidential VM can have it."),
         Field::optional("stream_id", NUMBER).about("Its stream in the IOMMU."),
         Field::optional("clocks", TEXT).about("Its clocks."),
         Field::optional("resets", TEXT).about("Its resets."),
@@ -41,7 +42,7 @@ pub static DEVICE: Shape = Shape {
 pub static LINE: Shape = Shape {
     name: "Line",
     attributes: &[
-        Field::required("irq", NUMBER).about("The GIC's INTID, or the PLIC's source."),
+        Field::required("irq", NUMBER).about("The GIC's INTID, or the PLIC's or APLIC's source."),
         Field::optional("trigger", Kind::one_of("trigger", &TRIGGERS)),
     ],
     ..Shape::EMPTY
@@ -59,6 +60,8 @@ pub struct OwnedDevice {
     pub delivery: Delivery,
     /// Where the file says that the guest attaches it at run time.
     pub attachable: Option<Span>,
+    /// Where it says that only a confidential VM of the guest can have it.
+    pub confidential: Option<Span>,
     /// Where it says that nothing confines the device's DMA.
     pub unprotected: Option<Span>,
     /// Where the file gives the registers.
@@ -75,6 +78,7 @@ impl OwnedDevice {
             device: device.clone(),
             delivery: Delivery::Checked,
             attachable: None,
+            confidential: None,
             unprotected,
             regs_span: name.span,
             irq_spans: vec![name.span; device.irqs.len()],
@@ -108,6 +112,8 @@ pub fn read(
     let delivery = delivery::read(element, board, default, report);
     let attachable = element.get("attachable", value::boolean, report);
     let attachable = attachable.filter(|flag| flag.value).map(|flag| flag.span);
+    let confidential = element.get("confidential", value::boolean, report);
+    let confidential = confidential.filter(|flag| flag.value).map(|flag| flag.span);
     let dma = dma::Stated::read(element, board, report);
     let needs = eemi::read(element, board, report);
     let mut owned = match element.attribute("pci") {
@@ -129,6 +135,7 @@ pub fn read(
     Some(OwnedDevice {
         delivery,
         attachable,
+        confidential,
         ..owned
     })
 }

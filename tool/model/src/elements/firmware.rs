@@ -18,9 +18,10 @@ pub static FIRMWARE: Shape = Shape {
     ..Shape::EMPTY
 };
 
-const POLICIES: [(&str, u64); 3] = [
+const POLICIES: [(&str, u64); 4] = [
     ("sandbox", policy::SANDBOX),
     ("enclave", policy::ENCLAVE),
+    ("confidential", policy::CONFIDENTIAL),
     ("open", policy::OPEN),
 ];
 
@@ -30,6 +31,21 @@ pub struct Firmware {
     pub path: Spanned<String>,
     /// One of [`policy`].
     pub policy: u64,
+}
+
+impl Firmware {
+    /// What its policy hides from the guest, if anything.
+    pub fn secrets(&self) -> Option<&'static str> {
+        secrets(self.policy)
+    }
+}
+
+fn secrets(policy: u64) -> Option<&'static str> {
+    match policy {
+        policy::ENCLAVE => Some("enclaves"),
+        policy::CONFIDENTIAL => Some("confidential VMs"),
+        _ => None,
+    }
 }
 
 /// Reads the firmware of a `<partition>` with these devices, if it has any.
@@ -63,16 +79,49 @@ pub fn read(
                     .help("remove `policy`: firmware that runs alone has its whole partition");
             }
             let mut masters = devices.iter().filter(|owned| owned.may_reach_memory(board));
-            if let Some(owned) = masters.next().filter(|_| value == policy::ENCLAVE) {
-                let message = format!("the DMA of `{}` could reach enclaves", owned.name.value);
+            if let Some((owned, secrets)) = masters.next().zip(secrets(value)) {
+                let message = format!("the DMA of `{}` could reach {secrets}", owned.name.value);
                 report
                     .error(owned.name.span, message)
                     .also(span, "this promises that the guest cannot")
                     .help("give the device to another partition, or choose `sandbox`");
             }
+            let has = |name| {
+                board
+                    .riscv
+                    .as_ref()
+                    .is_some_and(|platform| platform.has(name))
+            };
+            if let Some(lack) = ["h", "sstc"]
+                .into_iter()
+                .find(|name| value == policy::CONFIDENTIAL && !has(name))
+            {
+                report
+                    .error(
+                        span,
+                        format!(
+                            "confidential VMs need `{lack}`, which `{}` lacks",
+                            board.name
+                        ),
+                    )
+                    .help("`qemu_virt_riscv64_aia` has it");
+            }
             value
         }
     };
+    if !has_kernel && board.interrupt_controller.aplic().is_some() {
+        report
+            .error(
+                element.span(),
+                "<firmware> with no <kernel> is not supported with an APLIC",
+            )
+            .help("no device can signal its virtual hart's IMSIC file");
+    }
+    if let Some(span) = devices.iter().find_map(|owned| owned.attachable) {
+        report
+            .error(span, "`attachable` does not go with <firmware>")
+            .also(element.span(), "that is here");
+    }
     let path = element.get("path", value::non_empty, report)?;
     Some(Firmware { path, policy })
 }

@@ -142,6 +142,11 @@ impl Partition {
             .filter(|owned| owned.attachable.is_some())
     }
 
+    /// Those that only its confidential VMs can have.
+    pub fn confidential(&self) -> impl Iterator<Item = &OwnedDevice> {
+        self.fixed().filter(|owned| owned.confidential.is_some())
+    }
+
     /// The number by which its guest attaches the device called `name`.
     pub fn device_number(&self, name: &str) -> Option<usize> {
         self.attachable().position(|owned| owned.name.value == name)

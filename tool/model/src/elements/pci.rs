@@ -175,7 +175,9 @@ pub fn messages(
 ) -> Option<Spanned<u32>> {
     let count = |text: &str| match value::number(text)? {
         _ if device.pci.is_none() => Err("only a PCI function sends messages".into()),
-        _ if board.pci.iter().all(|pci| pci.msi.is_none()) => {
+        _ if board.pci.iter().all(|pci| pci.msi.is_none())
+            && board.interrupt_controller.aplic().is_none() =>
+        {
             Err(format!("`{}` has no `pci.msi`", board.name))
         }
         count @ 1..=256 => Ok(count as u32),

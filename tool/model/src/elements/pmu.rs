@@ -7,10 +7,10 @@ use septum_source::{Diagnostics, Element, Span, value};
 pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Option<Span> {
     let asked = element.get("pmu", value::boolean, report);
     let span = asked.filter(|asked| asked.value)?.span;
-    let help = match (board.can_lend_counters(), &board.pmu) {
-        (true, Some(_)) => return Some(span),
-        (true, None) => "its board file has no [pmu] table, which names their interrupts",
-        (false, _) => "it needs Arm's performance counters",
+    let help = match (board.can_give_counters(), board.can_lend_counters()) {
+        (true, _) => return Some(span),
+        (_, true) => "its board file has no [pmu] table, which names their interrupts",
+        (_, false) => "its board file has no `riscv.counters`",
     };
     let message = format!("`pmu` is not supported on `{}`", board.name);
     report.error(span, message).help(help);

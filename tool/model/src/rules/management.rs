@@ -1,7 +1,6 @@
 //! Who manages whom.
 
 use septum_management::Rights;
-use septum_protocols::firmware::policy;
 use septum_source::Diagnostics;
 
 use crate::elements::shared_memory::{Member, Purpose};
@@ -39,12 +38,12 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
             ));
         }
         let firmware = partition.firmware.as_ref();
-        if let Some(span) = partition
-            .dump
-            .filter(|_| firmware.is_some_and(|it| it.policy == policy::ENCLAVE))
-        {
-            (report.error(span, "a dump would hold the memory of the guest's enclaves"))
-                .help("remove `dump`, or choose another `policy`");
+        if let Some((span, secrets)) = partition.dump.zip(firmware.and_then(|it| it.secrets())) {
+            (report.error(
+                span,
+                format!("a dump would hold the memory of the guest's {secrets}"),
+            ))
+            .help("remove `dump`, or choose another `policy`");
         }
     }
 }

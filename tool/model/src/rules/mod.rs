@@ -9,6 +9,7 @@ mod cores;
 mod direct;
 pub mod dma;
 pub mod doorbells;
+mod extensions;
 mod management;
 mod pci;
 mod plain;
@@ -30,6 +31,7 @@ pub fn check(model: &Model, root: Element, console: Option<Span>, report: &mut D
     for partition in &model.partitions {
         attachable::check(partition, report);
     }
+    extensions::check(model, report);
     dma::check(model, report);
     pci::check(model, report);
     unconfined::warn(model, report);

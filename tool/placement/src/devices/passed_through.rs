@@ -64,6 +64,12 @@ pub fn describe_all<'a>(
             // A driver that probed it at boot would fault.
             node.set("status", "disabled")
                 .set("septum,attachable", number as u32);
+        } else if partition
+            .confidential()
+            .any(|owned| owned.name.value == *name)
+        {
+            node.set("status", "disabled")
+                .set("septum,confidential", EMPTY);
         } else if board.is_default_uart(device) {
             root.open("aliases").set("serial0", path.as_str());
             root.open("chosen").set("stdout-path", path.as_str());

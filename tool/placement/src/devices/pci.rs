@@ -85,6 +85,9 @@ pub fn host_bridge(
     if let Some(frame) = frame {
         bridge.set("msi-parent", frame);
     }
+    if frame.is_none() && partition.senders().next().is_some() {
+        bridge.set("septum,messages", EMPTY);
+    }
     if board.pci.as_ref().is_some_and(|pci| pci.coherent) {
         bridge.set("dma-coherent", EMPTY);
     }

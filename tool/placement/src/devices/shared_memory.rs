@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use dtoolkit::Node;
+use dtoolkit::model::DeviceTreeNode;
 use septum_board::extent::{Extent, PAGE};
 use septum_board::{Board, Irq, Trigger};
 use septum_model::{Member, Model, Partition, Purpose, SharedMemory, Who};
@@ -194,6 +195,29 @@ pub fn describe(
                 .set("clock-names", "apb_pclk");
                 nodes::interrupts(node, board, &[shared.line()]);
             }
+            // The broker sees the end of a level's interrupt, and takes no ring before that.
+            Controller::Plic(_) if board.interrupt_controller.aplic().is_some() => {
+                let line = [Irq {
+                    trigger: Trigger::Level,
+                    ..shared.line()
+                }];
+                nodes::interrupts(node, board, &line);
+                node.set("compatible", vec!["septum,doorbell", "snps,dw-apb-gpio"])
+                    .set("interrupt-parent", supplier)
+                    .set("#address-cells", 1u32)
+                    .set("#size-cells", 0u32)
+                    .set("phandle", phandle);
+                let port = node.open("gpio-port@0");
+                nodes::interrupts(port, board, &line);
+                port.set("compatible", "snps,dw-apb-gpio-port")
+                    .set("reg", 0u32)
+                    .set("ngpios", 2u32)
+                    .set("interrupt-parent", supplier)
+                    .set("interrupt-controller", EMPTY)
+                    .set("#interrupt-cells", 2u32);
+                name_pins(port, shared);
+                continue;
+            }
             // SiFive's block has as many pins as it lists interrupts.
             Controller::Plic(_) => {
                 node.set("compatible", vec!["septum,doorbell", "sifive,gpio0"])
@@ -201,13 +225,16 @@ pub fn describe(
                     .set("interrupts", vec![shared.irq; 2]);
             }
         }
-        let names = ["rung", "ring"].map(|line| format!("{}-{line}", shared.name));
-        node.set("gpio-controller", EMPTY)
-            .set("#gpio-cells", 2u32)
-            .set("gpio-line-names", strings(&names))
-            .set("phandle", phandle);
+        name_pins(node.set("phandle", phandle), shared);
     }
     Ok(())
+}
+
+fn name_pins(node: &mut DeviceTreeNode, shared: &SharedView) {
+    let names = ["rung", "ring"].map(|line| format!("{}-{line}", shared.name));
+    node.set("gpio-controller", EMPTY)
+        .set("#gpio-cells", 2u32)
+        .set("gpio-line-names", strings(&names));
 }
 
 /// Linux binds no PrimeCell that lacks a bus clock. The rate is of no consequence.

@@ -68,10 +68,10 @@ pub fn describe(tree: &mut Writer, board: &Board, all: &[Virtio]) -> Result<()> 
             .set("compatible", "virtio,mmio")
             .set("label", &device.name)
             .set("dma-coherent", EMPTY);
+        nodes::interrupts(node, board, &[device.line]);
         if let Controller::Plic(plic) = tree.controller {
             node.set("interrupt-parent", plic);
         }
-        nodes::interrupts(node, board, &[device.line]);
     }
     Ok(())
 }

@@ -3,11 +3,13 @@
 use anyhow::{Context, Result};
 use dtoolkit::Node as _;
 use dtoolkit::model::DeviceTreeNode;
+use septum_board::Board;
 use septum_board::extent::{Extent, PAGE};
 use septum_board::riscv::Platform;
 use septum_device_tree::cell;
 use septum_model::Partition;
 
+use super::aia;
 use super::riscv::{ABSENT, CLINT, PLIC, find};
 use crate::firmware::share;
 use crate::nodes::writer::{Build, Cells, EMPTY, Phandles};
@@ -21,7 +23,7 @@ const MACHINE_EXTERNAL: u32 = 11;
 
 pub(super) fn patch(
     root: &mut DeviceTreeNode,
-    platform: &Platform,
+    (board, platform): (&Board, &Platform),
     (partition, ram): (&Partition, Extent),
     cells: Cells,
     phandles: &mut Phandles,
@@ -39,6 +41,13 @@ pub(super) fn patch(
     root.at("clint", &[platform.clint], cells)?
         .set("compatible", CLINT.to_vec())
         .set("interrupts-extended", lines);
+    if let Some(aplic) = board.interrupt_controller.aplic() {
+        let lines = cores
+            .iter()
+            .flat_map(|&core| [own(root, core).unwrap_or(0), MACHINE_EXTERNAL]);
+        let lines = Vec::from_iter(lines);
+        aia::machine_files(root, &aplic, lines, cells)?;
+    }
 
     if partition.kernel.is_some() {
         // Were the guest to use what the firmware leaves free, the firmware could read it there.

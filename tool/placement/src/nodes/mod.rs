@@ -1,5 +1,6 @@
 //! The nodes that depend on the architecture: the cores and the interrupt controller.
 
+mod aia;
 pub mod arm;
 pub mod firmware;
 mod riscv;
@@ -21,7 +22,10 @@ pub fn controller(
     cells: Cells,
 ) -> Result<(&'static str, String)> {
     Ok(match board.riscv {
-        Some(_) => ("plic", riscv::plic(root, board, cells)?),
+        Some(_) => (
+            board.interrupt_controller.kind(),
+            riscv::plic(root, board, cells)?,
+        ),
         None => ("gic", arm::gic(root, board, vcpus, cells)?),
     })
 }
@@ -39,9 +43,9 @@ pub fn cores(
         arm::cores(root, board, cores);
         return Ok(Controller::Gic);
     };
-    let plic = riscv::harts(root, board, platform, cores, phandles)?;
+    let plic = riscv::harts(root, board, platform, partition, cells, phandles)?;
     if partition.firmware.is_some() {
-        firmware::patch(root, platform, (partition, ram), cells, phandles)?;
+        firmware::patch(root, (board, platform), (partition, ram), cells, phandles)?;
     }
     Ok(Controller::Plic(plic))
 }
@@ -49,7 +53,7 @@ pub fn cores(
 /// Gives a device's node its lines.
 pub fn interrupts(node: &mut DeviceTreeNode, board: &Board, irqs: &[Irq]) {
     match board.riscv {
-        Some(_) => riscv::interrupts(node, irqs),
+        Some(_) => riscv::interrupts(node, board, irqs),
         None => arm::interrupts(node, irqs),
     }
 }

@@ -24,7 +24,7 @@ pub struct Writer<'a> {
 #[derive(Clone, Copy)]
 pub enum Controller {
     Gic,
-    /// With its phandle.
+    /// A PLIC or an APLIC, with its phandle.
     Plic(u32),
 }
 

@@ -155,6 +155,7 @@ fn main(tree: Tree) {
             ["loot", address, _] => println!("loot: {:x}", ask(LOOT, [number(address)])),
             ["sleep", ..] => (0..200).for_each(|_| doze()),
             ["registers", ..] => registers::expose_all(),
+            ["csrs", ..] => println!("csrs: {}", ask(CSRS, [])),
             ["hot", ..] => hot(),
             ["harts", ..] => harts(),
             ["enclaves", ..] => enclaves::try_all(),

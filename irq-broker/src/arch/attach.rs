@@ -1,14 +1,15 @@
 //! Devices that the guest attaches and detaches, and the numbers that it gives their interrupts.
 
-use septum_gic::intid::FIRST_SPI;
 use septum_protocols::attestation::Registration;
 use septum_protocols::calls::Error;
 use septum_protocols::config::source;
-use septum_protocols::id::Set;
+use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
 
-use super::machine::{Guest, Machine};
+use crate::controller::Controller;
+use crate::host::Host;
 use crate::ids::{AttachableId, FunctionId};
+use crate::partition::Partition;
 use crate::table::{Spi, Table};
 
 /// What the guest holds.
@@ -40,9 +41,13 @@ impl Attachments {
         (self.devices.contains(id).then_some(id)).ok_or(Error::NotAttached)
     }
 
-    pub fn attach<M: Machine>(&mut self, guest: &mut Guest<M>, number: u64) -> Result<(), Error> {
+    pub fn attach<M: Host, C: Controller<M>>(
+        &mut self,
+        guest: &mut Partition<M, C>,
+        number: u64,
+    ) -> Result<(), Error> {
         let id = attachable(guest.table, number)?;
-        if !guest.machine.attach(&guest.table.config.attachable[id]) {
+        if !guest.machine.attach(id) {
             return Err(Error::Busy);
         }
         self.devices.insert(id);
@@ -50,43 +55,53 @@ impl Attachments {
     }
 
     /// The guest chooses the number and the priority. The board file says which line is meant.
-    pub fn register<M: Machine>(
+    pub fn register<M: Host, C: Controller<M>>(
         &mut self,
-        guest: &mut Guest<M>,
+        guest: &mut Partition<M, C>,
+        caller: VcpuId,
         [device, function, number, priority]: [u64; 4],
     ) -> Result<(), Error> {
         let (config, device) = (guest.table.config, self.attached(guest.table, device)?);
         let function = FunctionId::new(function).ok_or(Error::InvalidParameter)?;
         let spi = Spi::check(&config.attachable[device].lines[function]);
-        let is_spi = (FIRST_SPI.into()..config.gic_lines).contains(&number);
-        let (Some(spi), true, Ok(priority)) = (spi, is_spi, priority.try_into()) else {
+        let spi = spi.filter(|spi| number < config.gic_lines && C::can_show(spi.irq, number));
+        let (Some(spi), Ok(priority)) = (spi, priority.try_into()) else {
             return Err(Error::InvalidParameter);
         };
         let (irq, registered) = (VirtIrq(number as u32), &mut self.lines[device][function]);
         if registered.is_some() {
             return Err(Error::InUse);
         }
-        let adopted = (guest.controller).adopt(&mut guest.machine, Spi { irq, ..spi }, priority);
+        let adopted =
+            (guest.controller).adopt(&mut guest.machine, caller, Spi { irq, ..spi }, priority);
         adopted.ok_or(Error::InUse)?;
         *registered = Some(irq);
         Ok(())
     }
 
-    pub fn detach<M: Machine>(&mut self, guest: &mut Guest<M>, number: u64) -> Result<(), Error> {
+    pub fn detach<M: Host, C: Controller<M>>(
+        &mut self,
+        guest: &mut Partition<M, C>,
+        number: u64,
+    ) -> Result<(), Error> {
         self.give_up(guest, self.attached(guest.table, number)?);
         Ok(())
     }
 
-    pub fn detach_all<M: Machine>(&mut self, guest: &mut Guest<M>) {
+    pub fn detach_all<M: Host, C: Controller<M>>(&mut self, guest: &mut Partition<M, C>) {
         self.devices.for_each(|id| self.give_up(guest, id));
     }
 
-    fn give_up<M: Machine>(&mut self, guest: &mut Guest<M>, id: AttachableId) {
+    fn give_up<M: Host, C: Controller<M>>(
+        &mut self,
+        guest: &mut Partition<M, C>,
+        id: AttachableId,
+    ) {
         // The lines go first: ending one acknowledges it, which only its owner may do.
         for irq in self.lines[id].iter_mut().filter_map(Option::take) {
             guest.controller.disown(&mut guest.machine, irq);
         }
-        guest.machine.detach(&guest.table.config.attachable[id]);
+        guest.machine.detach(id);
         self.devices.remove(id);
     }
 
