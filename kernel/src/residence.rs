@@ -5,9 +5,7 @@
 
 use septum_kernel_core::Link;
 use septum_protocols::id::ThreadId;
-
-/// The most vCPUs of a core.
-const MOST: usize = 8;
+use septum_protocols::wiring::MAX_PARTITIONS;
 
 /// An architecture's vCPU.
 pub trait Resident: 'static {
@@ -19,7 +17,7 @@ pub trait Resident: 'static {
 /// needs a case for a core with none.
 #[repr(C)]
 pub struct Residence<V: Resident> {
-    others: [Option<&'static mut V>; MOST],
+    others: [Option<&'static mut V>; MAX_PARTITIONS],
     pub resident: &'static mut V,
 }
 
@@ -27,7 +25,7 @@ impl<V: Resident> Residence<V> {
     pub fn new(stand_in: &'static mut V) -> Self {
         Self {
             resident: stand_in,
-            others: [const { None }; MOST],
+            others: [const { None }; MAX_PARTITIONS],
         }
     }
 
@@ -42,7 +40,6 @@ impl<V: Resident> Residence<V> {
     }
 
     /// A vCPU of this core, resident or not.
-    #[cfg(target_arch = "riscv64")]
     pub fn get(&mut self, thread: ThreadId) -> Option<&mut V> {
         let mut all = (self.others.iter_mut().flatten()).chain([&mut self.resident]);
         Some(all.find(|vcpu| vcpu.thread() == Link::to(thread))?)

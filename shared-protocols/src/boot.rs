@@ -47,7 +47,7 @@ pub const MAX_CORES: usize = 32;
 pub const FIRST_CORES: usize = 8;
 /// The most threads (PDs and vCPUs) in a system.
 pub const MAX_THREADS: usize = 128;
-/// The most threads on one core. At most one of them is a vCPU.
+/// The most threads on one core. Without a schedule, at most one of them is a vCPU.
 pub const MAX_THREADS_PER_CORE: usize = 64;
 /// The number of interrupt identifiers.
 pub const LINES: usize = 1024;
@@ -223,6 +223,8 @@ pub struct BootInfo {
     pub color_stride: u64,
     /// On Arm: for the highest banks of RAM in use, the end of what is used; then zeros.
     pub ram_ends: [u64; TRIED_BANKS],
+    /// By core: the physical address of its [`crate::schedule::Table`], or 0.
+    pub schedules: [u64; MAX_CORES],
     /// A UART for debug output and unhandled faults, or 0 if a guest owns the board's UART.
     pub uart: u64,
     /// The same UART, whoever owns it. Until a thread has run, the kernel may say there why none will.
@@ -441,6 +443,10 @@ pub mod flag {
     pub const AARCH32: u32 = 1 << 10;
     /// The PD is stopped until another starts it.
     pub const HELD: u32 = 1 << 11;
+    /// It is in a domain of some core's schedule.
+    pub const WINDOWED: u32 = 1 << 12;
+    /// The vCPU's sleep traps, so that the background can have that time.
+    pub const LENDS: u32 = 1 << 13;
 }
 
 /// The value of [`ThreadSpec::parent`] for a top-level PD.

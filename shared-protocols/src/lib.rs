@@ -39,6 +39,7 @@ pub mod port;
 pub mod psci;
 #[cfg(any(feature = "all", target_arch = "riscv64", not(target_os = "none")))]
 pub mod riscv;
+pub mod schedule;
 pub mod sel4;
 #[cfg(any(feature = "served", not(target_os = "none")))]
 pub mod served;

@@ -32,6 +32,8 @@ pub mod kind {
     pub const STARTED: u8 = 6;
     /// It has stopped: the index of a [`crate::status::Cause`].
     pub const STOPPED: u8 = 7;
+    /// The kernel has given its core to a domain of the schedule: one more than its partition, or 0.
+    pub const TENANT: u8 = 8;
 }
 
 /// The latest records of one writer. Each is a time, then a kind, a vCPU and 48 bits of detail.

@@ -93,6 +93,7 @@ const TABLE: &[Row] = &[
     ("test-guests", BOTH,  "TESTS/patient.elf",            board(Tests, "test-guests", "patient", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/minder.elf",             board(Tests, "test-puppet", "minder", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/phoenix.elf",            board(Tests, "test-guests", "phoenix", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/lodger.elf",             board(Tests, "test-guests", "lodger", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/rival.elf",              board(Tests, "test-guests", "rival", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/puppet.elf",             board(Tests, "test-puppet", "puppet", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/echo.elf",               board(Tests, "test-puppet", "echo", &[]), &[]),

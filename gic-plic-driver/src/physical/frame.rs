@@ -1,5 +1,6 @@
 //! A frame of the GIC's memory-mapped registers.
 
+use super::numbers::Bank;
 use crate::registers::gicd;
 
 /// The priority with which every line starts. On a core that lends its CPU interface to a guest, it
@@ -32,6 +33,16 @@ impl Frame {
     pub(super) fn write<T>(self, offset: u64, value: T) {
         // SAFETY: as for `read`.
         unsafe { ((self.0 + offset) as *mut T).write_volatile(value) }
+    }
+
+    /// Of the distributor: writes the bits of some shared lines, in one word of a bank.
+    pub fn strobe_word(self, bank: Bank, word: usize, lines: u32) {
+        self.write(bank.number() + word as u64 % 32 * 4, lines);
+    }
+
+    /// Of the distributor: waits until the lines that have been disabled can no longer come.
+    pub fn await_disabled(self) {
+        while self.read(gicd::CTLR) & gicd::CTLR_RWP != 0 {}
     }
 
     /// Silences 32 lines, whatever the boot loader left.

@@ -10,6 +10,8 @@
 //! | `order`, `storm` | see the architecture's modules with those names |
 //! | `hurry` | on RISC-V: see its `hurry` |
 //! | `send`, `receive`, `both` | see [`exchange`] |
+//! | `watch`, `busy`, `exit`, `pester` | see [`windows`] |
+//! | `reboot` | has its partition restarted |
 //! | `victim ADDRESS SIZE PAUSE`, `thrash ADDRESS SIZE`, `spin` | on Arm: see its `memory` |
 
 #![no_std]
@@ -20,6 +22,7 @@
 mod arch;
 mod exchange;
 mod latency;
+mod windows;
 
 use core::time::Duration;
 
@@ -56,6 +59,11 @@ fn main(tree: Tree) {
             "order" => arch::order(tree, controller),
             "storm" => arch::storm(tree, controller),
             "send" | "receive" => exchange::between_partitions(tree, controller, name == "send"),
+            "watch" => windows::watch(tree),
+            "busy" => windows::busy(),
+            "exit" => windows::exit(controller),
+            "pester" => windows::pester(tree, controller),
+            "reboot" => septum_guest::power::reset(),
             "both" => exchange::between_cores(tree, controller),
             #[cfg(target_arch = "riscv64")]
             "hurry" => arch::hurry(controller),

@@ -14,6 +14,7 @@ use septum_control_loop::servo::Servo;
 use septum_guest::management::Update;
 use septum_guest::mmio::Mmio;
 use septum_guest::rtc::Rtc;
+use septum_guest::schedule::Windows;
 use septum_guest::shared::{Doorbell, SharedMemory};
 use septum_guest::tree::Tree;
 use septum_guest::ttc::Ttc;
@@ -152,6 +153,13 @@ fn idle(mailbox: &Mailbox, services: &mut Services, mut update: Option<Update>) 
     }
 }
 
+/// The time from which periods count. On a shared core each then begins as a window does.
+fn first_tick(tree: Tree) -> u64 {
+    let now = timer::now();
+    let start = Windows::find(tree).and_then(|windows| windows.next_start(now));
+    start.unwrap_or(now)
+}
+
 fn main(tree: Tree) {
     let controller = Controller::for_this_cpu(tree).expect("the tree has no interrupt controller");
     let rtc = Rtc::find(tree);
@@ -187,7 +195,7 @@ fn main(tree: Tree) {
         shared: memory.and_then(|memory| memory.words.first_chunk()),
         doorbell: memory.and_then(|memory| memory.doorbell),
         mailbox: &mailbox,
-        schedule: Schedule::new(timer::now(), timer::ticks(PERIOD)),
+        schedule: Schedule::new(first_tick(tree), timer::ticks(PERIOD)),
         servo: Servo::default(),
         alarms: 0,
     };

@@ -17,6 +17,7 @@ pub mod calls;
 pub mod console;
 pub mod management;
 pub mod mmio;
+pub mod schedule;
 pub mod shared;
 pub mod start;
 pub mod timer;

@@ -17,8 +17,8 @@ use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::operation::{REGISTERS, Registers};
 use septum_protocols::riscv::tables::{BROKER_EXTRAS, BrokerExtras, VM_DEVICES};
 use septum_protocols::riscv::{
-    ATTACHED, COUNTER, FENCE_VM, FILES_STRIDE, FILES_WINDOW, PLIC_WINDOW, READ_SATP, SIGNAL, STRAY,
-    context, cove,
+    ATTACHED, CONTEXT, COUNTER, FENCE_VM, FILES_STRIDE, FILES_WINDOW, PLIC_WINDOW, READ_SATP,
+    SIGNAL, STRAY, context, cove,
 };
 use septum_runtime::Event;
 use septum_runtime::memory::{self, ByteRegister, PdAddress, Region, Register};
@@ -104,6 +104,20 @@ impl Vcpus for Pd<Embedded> {
 }
 
 impl Pd<Embedded> {
+    /// The vCPU through whose hart a register must be reached, because the window there may have
+    /// ended an instant before this one. Only the wide broker has time to ask.
+    fn in_turns(&self, register: plic::Register) -> Option<VcpuId> {
+        use plic::Register::{Claim, Enable, Threshold};
+        let (Enable { context, .. } | Threshold { context } | Claim { context }) = register else {
+            return None;
+        };
+        if !cfg!(feature = "wide") || EXTRAS.get().shares_harts == 0 {
+            return None;
+        }
+        let (table, others) = (self.guest.table, Set::ALL - Set::of(LOCAL));
+        (table.vcpus() & others).find(|&vcpu| table.config.plic.harts[vcpu].context == context)
+    }
+
     /// Each hart changes its PMP entries before this returns.
     fn show_attached(&mut self) {
         for vcpu in self.guest.table.vcpus() {
@@ -169,11 +183,16 @@ impl Machine for Pd<Embedded> {
 
 impl Hardware for Pd<Embedded> {
     fn read(&self, register: plic::Register) -> u32 {
-        Register::within(PLIC, register.offset()).map_or(0, Register::read)
+        match self.in_turns(register) {
+            Some(vcpu) => cap(vcpu).invoke(CONTEXT, &[register.offset(), 0, 0])[0] as u32,
+            None => Register::within(PLIC, register.offset()).map_or(0, Register::read),
+        }
     }
 
     fn write(&mut self, register: plic::Register, value: u32) {
-        if let Some(register) = Register::within(PLIC, register.offset()) {
+        if let Some(vcpu) = self.in_turns(register) {
+            cap(vcpu).invoke(CONTEXT, &[register.offset(), value.into(), 1]);
+        } else if let Some(register) = Register::within(PLIC, register.offset()) {
             register.write(value);
         }
     }

@@ -4,8 +4,29 @@ use septum_inbox::Inbox;
 use septum_protocols::boot::BootInfo;
 use septum_protocols::id::CoreId;
 use septum_protocols::label::Fault;
+use septum_protocols::schedule::Domain;
 
 use crate::thread::{Registers, Thread};
+
+/// The domains of its schedule for which a core works.
+#[derive(Clone, Copy)]
+pub struct Tenants {
+    /// The one whose state is in the hardware.
+    pub runs: &'static Domain,
+    /// The one whose window it is, if that sleeps and has lent its time. Its lines still interrupt.
+    pub lender: Option<&'static Domain>,
+}
+
+impl Tenants {
+    pub(crate) fn alone(runs: &'static Domain) -> Self {
+        Self { runs, lender: None }
+    }
+
+    /// One or both.
+    pub fn all(self) -> impl Iterator<Item = &'static Domain> {
+        [Some(self.runs), self.lender].into_iter().flatten()
+    }
+}
 
 /// One core's hardware. None of these calls comes back into the core.
 pub trait Arch {
@@ -26,6 +47,10 @@ pub trait Arch {
 
     /// Has another core empty its inbox.
     fn kick(&self, core: CoreId);
+
+    /// Takes all that the last tenants have out of the hardware, holds their lines back, and puts
+    /// the next ones in. If it `flushes`, it also empties the core's own caches and predictors.
+    fn change_over(&mut self, from: Tenants, to: Tenants, flushes: bool);
 
     /// Tells the user of a fault that no PD handles. `detail` is the second word of its message.
     fn report_unhandled(&self, thread: &Thread<Self::Registers>, fault: Fault, detail: u64);

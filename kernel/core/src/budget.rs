@@ -1,4 +1,4 @@
-//! Budgets, time slices and PDs' alarms, which share the core's one timer.
+//! Budgets, time slices and PDs' alarms, which share the core's one timer with its schedule.
 
 use septum_protocols::id::ThreadId;
 
@@ -74,7 +74,7 @@ impl<A: Arch> Core<A> {
         if seat.is_at_home() {
             seat.release_at = seat.release_at.max(time);
             self.queue.throttled.insert(seat.rank);
-            self.alarm();
+            self.release();
         }
     }
 
@@ -83,20 +83,27 @@ impl<A: Arch> Core<A> {
         let rank = self.seats[self.current].rank;
         self.alarms[rank] = [time, 1 << channel.index()];
         self.clock.waiting.insert(rank);
-        self.alarm();
+        self.release();
     }
 
-    /// Handles the alarm: releases the throttled threads, and notifies the PDs, whose time has come.
-    /// The scheduler will find out whether the current thread may go on.
+    /// Handles the alarm. The scheduler will find out whether the current thread may go on.
     pub fn alarm(&mut self) {
-        let (now, mut next) = (self.arch.now(), NEVER);
-        for rank in self.queue.throttled {
+        if self.arch.now() >= self.windows.next_turn {
+            self.turn();
+        }
+        self.release();
+    }
+
+    /// Releases the throttled threads, and notifies the PDs, whose time has come and whose window it is.
+    pub(crate) fn release(&mut self) {
+        let (now, mut next) = (self.arch.now(), self.windows.next_turn);
+        for rank in self.queue.throttled - self.queue.outside {
             match self.seats[self.by_rank[rank]].release_at {
                 due if due <= now => self.queue.throttled.remove(rank),
                 later => next = next.min(later),
             }
         }
-        for rank in self.clock.waiting {
+        for rank in self.clock.waiting - self.queue.outside {
             let [time, channel] = self.alarms[rank];
             if time <= now {
                 self.clock.waiting.remove(rank);

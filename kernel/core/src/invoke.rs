@@ -69,6 +69,9 @@ impl<A: Objects> Core<A> {
 
     /// Carries out the invocation of a thread that this core holds, or sends that on to its object.
     pub(crate) fn invoke(&mut self, id: ThreadId) {
+        if self.is_ending() {
+            return self.postpone(id);
+        }
         let Some(caller) = self.thread(id) else {
             return;
         };

@@ -23,13 +23,14 @@ mod ipc;
 mod schedule;
 mod senders;
 mod travel;
+mod windows;
 
 // What threads and other cores ask of it.
 mod arrivals;
 mod invoke;
 mod syscall;
 
-pub use arch::Arch;
+pub use arch::{Arch, Tenants};
 pub use capability::{Capability, ChannelId};
 pub use invoke::{Invocation, Objects, Outcome};
 pub use link::Link;

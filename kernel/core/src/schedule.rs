@@ -34,7 +34,7 @@ impl<A: Arch> Core<A> {
         Some(Next { id, thread, arch })
     }
 
-    fn runnable(&self) -> Set<Rank> {
+    pub(crate) fn runnable(&self) -> Set<Rank> {
         self.queue.ready - self.queue.paused
     }
 
@@ -42,6 +42,7 @@ impl<A: Arch> Core<A> {
     /// does not end the loop throttles a thread or refills its time slice.
     #[cold]
     fn choose_with_care(&mut self) -> Option<ThreadId> {
+        self.heed_lender();
         loop {
             let first = &self.seats[self.by_rank[self.runnable().first()?]];
             let equals = ((first.peers | first.own) & self.runnable()).map(|it| self.by_rank[it]);

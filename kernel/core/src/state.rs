@@ -3,6 +3,7 @@
 use septum_protocols::boot::{MAX_THREADS_PER_CORE, NO_PARENT, ThreadSpec, flag};
 use septum_protocols::extension;
 use septum_protocols::id::{CoreId, Set, ThreadId};
+use septum_protocols::schedule::{Domain, Table};
 use zerocopy::FromZeros;
 
 use crate::arch::Arch;
@@ -52,6 +53,7 @@ pub struct Core<A: Arch> {
     pub(crate) current: ThreadId,
     pub(crate) queue: Queue,
     pub(crate) clock: Clock,
+    pub(crate) windows: Windows,
     pub(crate) by_rank: [ThreadId; Rank::COUNT],
     pub(crate) accounts: [Account; Rank::COUNT],
     pub(crate) seats: [Seat<A::Registers>; ThreadId::COUNT],
@@ -75,9 +77,10 @@ pub(crate) struct Seat<R: 'static> {
     pub server: ThreadId,
     /// The sender behind it in that PD's queue.
     pub next_sender: Link,
+    /// Whether it is in a domain of some core's schedule.
+    pub is_windowed: bool,
 
     // The rest is used only on its home core.
-    pub rank: Rank,
     /// Its rank, as a set. On another core this is empty.
     pub own: Set<Rank>,
     /// The other threads of its priority.
@@ -88,6 +91,7 @@ pub(crate) struct Seat<R: 'static> {
     pub release_at: u64,
     /// The channels on which it has been notified, as bits.
     pub notified: u64,
+    pub rank: Rank,
     /// The first of those that wait to send to it, most urgent first.
     pub first_sender: Link,
     /// Whom it owes a reply.
@@ -116,8 +120,10 @@ pub(crate) enum Metering {
 pub(crate) struct Queue {
     /// Those that are running and at home.
     pub ready: Set<Rank>,
-    /// Those that the next three sets keep from running.
+    /// Those that the next four sets keep from running.
     pub paused: Set<Rank>,
+    /// Those whose window it is not.
+    pub outside: Set<Rank>,
     /// vCPUs that must wait although they are ready.
     pub frozen: Set<Rank>,
     /// Those that are out of budget.
@@ -136,10 +142,25 @@ pub(crate) struct Clock {
     pub payer: Link<Rank>,
     /// When that runs out.
     pub deadline: u64,
-    /// The earliest release of a throttled thread, or alarm of a PD.
+    /// The earliest release of a throttled thread, alarm of a PD, or turn of the schedule.
     pub next_release: u64,
     /// The PDs that have set an alarm.
     pub waiting: Set<Rank>,
+}
+
+/// Where a core is in its schedule, if it has one. Times are in ticks of the counter.
+#[derive(FromZeros)]
+pub(crate) struct Windows {
+    pub table: Option<&'static Table>,
+    /// See [`crate::Tenants`].
+    pub runs: Option<&'static Domain>,
+    pub lender: Option<&'static Domain>,
+    /// When the window ends.
+    pub end: u64,
+    /// That, or the end of a loan.
+    pub next_turn: u64,
+    /// [`septum_protocols::schedule::MARGIN`].
+    pub margin: u64,
 }
 
 /// A thread's budget, in ticks of the counter. It is refilled whole, one period after its first use.
@@ -159,6 +180,7 @@ impl<A: Arch> Core<A> {
         self.id = id;
         self.clock.hertz = hertz;
         self.clock.next_release = NEVER;
+        self.windows.next_turn = NEVER;
     }
 
     /// Tells it of a thread of any core. Gives `None` if a number in `spec` is past its limit.
@@ -170,6 +192,7 @@ impl<A: Arch> Core<A> {
             seat.parent = Link::to(ThreadId::new(spec.parent.into())?);
         }
         seat.priority = spec.priority.try_into().ok()?;
+        seat.is_windowed = spec.flags & flag::WINDOWED != 0;
         if seat.home != self.id {
             return Some(());
         }
@@ -248,8 +271,9 @@ impl<R> Seat<R> {
 impl Queue {
     /// Comes after each change to one of the sets that pause threads.
     pub fn update_paused(&mut self) {
-        let from_first_away = self.away.bits() | self.away.bits().wrapping_neg();
-        self.paused = self.frozen | self.throttled | Set::from_bits(from_first_away);
+        let away = (self.away - self.outside).bits();
+        let from_first_away = Set::from_bits(away | away.wrapping_neg());
+        self.paused = self.outside | self.frozen | self.throttled | from_first_away;
     }
 
     /// Puts a thread behind its peers.

@@ -24,7 +24,15 @@ impl<A: Arch> Core<A> {
             self.queue.update_paused();
         }
         self.arch.inbox(to).hand_over(id, thread);
-        self.arch.kick(to);
+        self.kick_for(id, to);
+    }
+
+    /// Has a core take what has been left there for a thread, unless that must wait for its window.
+    #[inline(always)]
+    fn kick_for(&self, id: ThreadId, core: CoreId) {
+        if !(self.seats[id].is_windowed && self.arch.inbox(core).is_closed(id)) {
+            self.arch.kick(core);
+        }
     }
 
     /// Notifies a PD of another core.
@@ -32,7 +40,7 @@ impl<A: Arch> Core<A> {
     pub(crate) fn notify_afar(&self, id: ThreadId, channels: u64) {
         let home = self.seats[id].home;
         if self.arch.inbox(home).notify(id, channels) {
-            self.arch.kick(home);
+            self.kick_for(id, home);
         }
     }
 

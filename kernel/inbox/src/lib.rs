@@ -8,12 +8,12 @@
 #[cfg(test)]
 mod tests;
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 #[cfg(not(test))]
-use core::sync::atomic::{AtomicPtr, AtomicU64};
+use core::sync::atomic::{AtomicPtr, AtomicU64, fence};
 
 #[cfg(test)]
-use loom::sync::atomic::{AtomicPtr, AtomicU64};
+use loom::sync::atomic::{AtomicPtr, AtomicU64, fence};
 use septum_protocols::Bits;
 use septum_protocols::id::ThreadId;
 
@@ -43,20 +43,28 @@ impl Flags {
     }
 }
 
+/// The words of a set of threads.
+const WORDS: usize = ThreadId::COUNT / 64;
+
 /// [`Flags`] with a bit for each thread.
 #[cfg_attr(not(test), derive(zerocopy::FromZeros))]
 #[derive(Default)]
-struct Marks([Flags; ThreadId::COUNT / 64]);
+struct Marks([Flags; WORDS]);
 
 impl Marks {
     fn mark(&self, thread: ThreadId) {
         self.0[thread.index() / 64].raise(1 << (thread.index() % 64));
     }
 
-    fn take_each(&self, mut visit: impl FnMut(ThreadId)) {
-        for (first, word) in (0..).step_by(64).zip(&self.0) {
-            let marked = Bits(word.take()).filter_map(|bit| ThreadId::new(first + bit as u64));
-            marked.for_each(&mut visit);
+    /// Takes all but the marks that are `kept`.
+    fn take_each(&self, kept: &[AtomicU64; WORDS], mut visit: impl FnMut(ThreadId)) {
+        for ((first, word), kept) in (0..).step_by(64).zip(&self.0).zip(kept) {
+            if word.peek() == 0 {
+                continue;
+            }
+            let kept = kept.load(Relaxed);
+            let taken = Bits(word.0.fetch_and(kept, Acquire) & !kept);
+            (taken.filter_map(|bit| ThreadId::new(first + bit as u64))).for_each(&mut visit);
         }
     }
 }
@@ -66,6 +74,8 @@ impl Marks {
 pub struct Inbox<T> {
     arrived: Marks,
     notified: Marks,
+    /// The threads that stay here for now, as do their notifications.
+    closed: [AtomicU64; WORDS],
     /// Each is null, or was a `&'static mut T` that its owner has given up.
     threads: [AtomicPtr<T>; ThreadId::COUNT],
     channels: [Flags; ThreadId::COUNT],
@@ -80,7 +90,7 @@ impl<T: Send + 'static> Inbox<T> {
 
     /// Takes the threads that have been handed over, in the order of their numbers.
     pub fn take_threads(&self, mut receive: impl FnMut(ThreadId, &'static mut T)) {
-        self.arrived.take_each(|id| {
+        self.arrived.take_each(&self.closed, |id| {
             let thread = self.threads[id].swap(core::ptr::null_mut(), Acquire);
             // SAFETY: `hand_over` has consumed the only reference, and one swap alone gets it.
             if let Some(thread) = unsafe { thread.as_mut() } {
@@ -103,7 +113,24 @@ impl<T: Send + 'static> Inbox<T> {
     /// Names each thread that has been notified. The core must take its [`Self::channels`], now or
     /// when the thread next receives.
     pub fn take_notified(&self, visit: impl FnMut(ThreadId)) {
-        self.notified.take_each(visit);
+        self.notified.take_each(&self.closed, visit);
+    }
+
+    /// Has the core take nothing for these threads, and all for the rest. Says whether anything waits
+    /// for one of the rest. The core must then interrupt itself.
+    #[must_use]
+    pub fn close(&self, threads: [u64; WORDS]) -> bool {
+        (self.closed.iter().zip(threads)).for_each(|(word, bits)| word.store(bits, Relaxed));
+        fence(SeqCst);
+        let waiting = |at: usize| self.arrived.0[at].peek() | self.notified.0[at].peek();
+        (0..WORDS).any(|at| waiting(at) & !threads[at] != 0)
+    }
+
+    /// Whether the core would leave a thread here. Whoever has just left that, or notified it, then
+    /// need not interrupt the core: [`Self::close`] will find it.
+    pub fn is_closed(&self, id: ThreadId) -> bool {
+        fence(SeqCst);
+        self.closed[id.index() / 64].load(Relaxed) >> (id.index() % 64) & 1 != 0
     }
 
     /// The channels on which a thread has been notified.

@@ -23,6 +23,7 @@ impl Core {
         let inbox = Inbox {
             arrived: Marks::default(),
             notified: Marks::default(),
+            closed: Default::default(),
             threads: core::array::from_fn(|_| AtomicPtr::default()),
             channels: core::array::from_fn(|_| Flags::default()),
         };
@@ -144,5 +145,28 @@ fn a_flood_interrupts_the_core_once() {
         );
         assert_eq!(inbox.channels(LOW).take(), 3);
         assert!(inbox.notify(LOW, 1));
+    });
+}
+
+#[test]
+fn nothing_is_lost_that_comes_as_a_window_opens() {
+    model(|| {
+        let (core, mut heard) = (Core::new(), Vec::new());
+        assert!(!core.inbox.close([u64::MAX; 2]));
+        let sender = |core: &Core| {
+            if core.inbox.notify(LOW, 1) && !core.inbox.is_closed(LOW) {
+                core.kick.raise(1);
+            }
+        };
+        let mut is_open = false;
+        race(&core, [sender, |core| core.notify(HIGH, 1)], || {
+            let has_work =
+                !core::mem::replace(&mut is_open, true) && core.inbox.close([0, u64::MAX]);
+            if has_work | core.is_interrupted() {
+                core.inbox.take_notified(|id| heard.push(id));
+            }
+        });
+        assert_eq!(heard, [LOW]);
+        assert!(core.inbox.close([0; 2]), "the other still waits");
     });
 }

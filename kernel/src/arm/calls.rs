@@ -38,6 +38,11 @@ pub fn work_around(function: u32, argument: u32) -> Option<u64> {
     }
 }
 
+/// Has the firmware empty the core's branch predictors, if it can.
+pub fn empty_predictors() {
+    WORKAROUNDS.iter().for_each(|&it| _ = firmware(it, 0));
+}
+
 /// Whether a line is listed as pending. That would end the guest's own `WFI`, and not the kernel's.
 pub fn has_pending(gic: &Gic) -> bool {
     ListRegister::all().any(|index| gic.list_register(index).has(Entry::PENDING))

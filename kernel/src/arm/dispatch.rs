@@ -4,6 +4,7 @@
 //! It handles its event, and leaves the kernel through [`leave`]. Nothing else does.
 
 use septum_gic::physical::Acknowledged;
+use septum_kernel_core::NEVER;
 use septum_protocols::syndrome::Syndrome;
 
 use super::interrupt;
@@ -74,6 +75,7 @@ fn try_to_leave(cpu: &mut Cpu) -> Detour {
 fn leave_after(cpu: &mut Cpu, mut detour: Detour) -> ! {
     loop {
         match detour {
+            Detour::Sleep if cpu.lend(NEVER) => {}
             Detour::Sleep => {
                 if let Some(acknowledged) = interrupt::wait(cpu) {
                     interrupt::handle(cpu, acknowledged);

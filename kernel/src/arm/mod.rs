@@ -15,6 +15,7 @@ macro_rules! trace {
 #[macro_use]
 mod system;
 mod aarch32;
+mod calls;
 mod features;
 mod fpu;
 mod frame;
@@ -28,9 +29,9 @@ mod direct;
 mod processor;
 mod shared;
 mod vcpu;
+mod windows;
 
 // What the kernel does.
-mod calls;
 mod interrupt;
 #[cfg(feature = "gicv3")]
 mod messages;

@@ -5,6 +5,7 @@ use septum_kernel_core::Capability;
 use septum_protocols::cache;
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::sel4::slot;
+use zerocopy::FromZeros;
 
 use crate::image::Present;
 
@@ -26,6 +27,53 @@ pub fn line_of(thread: Present) -> Option<WiredIrq> {
 /// The number of event counters.
 pub fn events() -> u64 {
     mrs!(pmcr_el0) >> 11 & 0x1f
+}
+
+/// The first of a PD's.
+pub fn first_of_pd() -> u64 {
+    events() - OF_PD
+}
+
+/// A PD's counters, outside its windows.
+#[derive(FromZeros)]
+pub struct Budget {
+    /// The type and the count of each.
+    each: [[u64; 2]; OF_PD as usize],
+    /// Those that count, that interrupt, and that have overflowed.
+    switches: [u64; 3],
+}
+
+impl Budget {
+    /// Stops the counters, and saves them.
+    #[cold]
+    pub fn take() -> Self {
+        let (first, own) = (first_of_pd(), 0b11 << first_of_pd());
+        let switches = [
+            mrs!(pmcntenset_el0),
+            mrs!(pmintenset_el1),
+            mrs!(pmovsset_el0),
+        ];
+        msr!(pmcntenclr_el0, own);
+        msr!(pmintenclr_el1, own);
+        msr!(pmovsclr_el0, own);
+        Self {
+            each: [first, first + 1].map(|counter| [kind(counter), count(counter, None)]),
+            switches: switches.map(|bits| bits & own),
+        }
+    }
+
+    #[cold]
+    pub fn put_back(&self) {
+        for (counter, &[kind, value]) in (first_of_pd()..).zip(&self.each) {
+            set_type(counter, kind);
+            count(counter, Some(value));
+        }
+        // A guest that is not regulated may have had these two.
+        msr!(pmovsclr_el0, 0b11 << first_of_pd());
+        msr!(pmovsset_el0, self.switches[2]);
+        msr!(pmintenset_el1, self.switches[1]);
+        msr!(pmcntenset_el0, self.switches[0]);
+    }
 }
 
 /// Stops and silences every counter.

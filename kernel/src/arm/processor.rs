@@ -2,7 +2,7 @@
 
 use septum_gic::physical::{Gic, KICK, PHYSICAL_TIMER};
 use septum_inbox::Inbox;
-use septum_kernel_core::{Arch, Core, Link, Registers, Thread};
+use septum_kernel_core::{Arch, Core, Link, Registers, Tenants, Thread};
 use septum_protocols::boot::{self, BootInfo, CoreLines, ThreadSpec, flag};
 use septum_protocols::id::{CoreId, ThreadId};
 use septum_protocols::label::Fault;
@@ -13,7 +13,7 @@ use super::frame::Frame;
 use super::shared::peer;
 use super::vcpu::{Vcpu, events};
 use super::world::{self, World};
-use super::{pmu, system};
+use super::{pmu, system, windows};
 use crate::boot::Adopt;
 use crate::fpu::Fpu;
 use crate::image::{self, Place, Present, address};
@@ -78,6 +78,8 @@ pub struct Processor {
     pub direct: Option<Direct>,
     /// The PD that has performance counters.
     pub regulator: Link,
+    /// The vCPU in whose window the pending system error came.
+    pub culprit: Link,
     /// Whether the firmware may have workarounds for Spectre.
     pub has_workarounds: bool,
     fpu: Fpu<Vectors>,
@@ -103,6 +105,7 @@ impl Processor {
             kind: Kind::Usual,
             lines,
             regulator: Link::NONE,
+            culprit: Link::NONE,
             has_workarounds: false,
             // SAFETY: the caller's promise.
             fpu: unsafe { Fpu::new(core) },
@@ -119,6 +122,11 @@ impl Processor {
         self.extras == Extras::Guest
     }
 
+    /// Whether that one's `WFI` faults, as on seL4. Any other's traps only so that the kernel can sleep for it.
+    pub fn leaves_sleep_to_parent(&self) -> bool {
+        self.vcpus.resident.registers.world.hcr & world::hcr::TWE != 0
+    }
+
     /// Makes a vCPU of this core the resident one.
     pub fn make_resident(&mut self, vcpu: ThreadId) {
         if !self.vcpus.is_resident(vcpu) {
@@ -126,8 +134,9 @@ impl Processor {
         }
     }
 
+    /// The same for one that is not resident, or for the stand-in.
     #[cold]
-    fn exchange(&mut self, vcpu: Link) {
+    pub fn exchange(&mut self, vcpu: Link) {
         self.unsettle();
         if let Some((old, new)) = self.vcpus.exchange(vcpu) {
             old.save(&self.gic);
@@ -337,6 +346,10 @@ impl Arch for Processor {
             Some(door) => door.knock(&self.gic),
             None => self.gic.send(KICK, peer(core).target()),
         }
+    }
+
+    fn change_over(&mut self, from: Tenants, to: Tenants, flushes: bool) {
+        windows::change_over(self, from, to, flushes);
     }
 
     fn report_unhandled(&self, thread: &Thread<Frame>, fault: Fault, detail: u64) {

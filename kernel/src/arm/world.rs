@@ -16,6 +16,7 @@ pub mod hcr {
     pub const IMO: u64 = 1 << 4;
     const AMO: u64 = 1 << 5;
     const TWI: u64 = 1 << 13;
+    pub const TWE: u64 = 1 << 14;
     const DC: u64 = 1 << 12;
     const TSC: u64 = 1 << 19;
     /// The implementation's own registers reach beyond the core: the shared cache, for one.
@@ -25,7 +26,6 @@ pub mod hcr {
     /// So do limited ordering regions, which name physical addresses, and the chip's error records.
     const TLOR_TERR: u64 = 3 << 35;
 
-    const TWI_TWE: u64 = 3 << 13;
     /// The ID registers trap, and pointer authentication does not.
     const TID3_APK_API: u64 = 1 << 18 | 3 << 40;
 
@@ -38,7 +38,8 @@ pub mod hcr {
     pub fn of_vcpu(spec: &ThreadSpec) -> u64 {
         let given = |flag, bits| if spec.flags & flag != 0 { bits } else { 0 };
         let bits = if spec.knock != 0 { DIRECT } else { GUEST };
-        (bits | given(flag::TRAP_WAIT, TWI_TWE)) & !given(flag::AARCH32, RW)
+        (bits | given(flag::TRAP_WAIT, TWI | TWE) | given(flag::LENDS, TWI))
+            & !given(flag::AARCH32, RW)
     }
 }
 

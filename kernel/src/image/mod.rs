@@ -14,6 +14,7 @@ use core::sync::atomic::AtomicU32;
 use septum_kernel_core::Capability;
 use septum_protocols::boot::{self, BootInfo, Header, Load, ThreadSpec};
 use septum_protocols::id::{CoreId, Set, ThreadId};
+use septum_protocols::schedule;
 use zerocopy::FromZeros;
 
 pub fn header() -> &'static Header {
@@ -30,6 +31,12 @@ pub fn loads() -> &'static [Load] {
     let first = address::info() + size_of::<BootInfo>() as u64;
     // SAFETY: the tool puts that many directly after the `BootInfo`.
     unsafe { core::slice::from_raw_parts(first as *const Load, info().loads as usize) }
+}
+
+/// A core's schedule, if it has one.
+pub fn schedule(core: CoreId) -> Option<&'static schedule::Table> {
+    // SAFETY: RAM is at its physical address. The tool puts a table there, and nothing writes it.
+    unsafe { (info().schedules[core] as *const schedule::Table).as_ref() }
 }
 
 /// The count of failures at which `septum run` looks.

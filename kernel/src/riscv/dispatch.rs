@@ -2,6 +2,7 @@
 //!
 //! Each entry starts at the top of the hart's stack, and has the only reference to the hart's state.
 
+use septum_kernel_core::NEVER;
 use septum_protocols::firmware::RUN;
 use septum_protocols::riscv::cause;
 
@@ -144,6 +145,7 @@ fn try_to_leave(cpu: &mut Cpu) -> Detour {
 fn leave_after(cpu: &mut Cpu, mut detour: Detour) -> ! {
     loop {
         match detour {
+            Detour::Sleep if cpu.lend(NEVER) => {}
             Detour::Sleep => interrupt::wait(cpu),
             Detour::Fpu(thread) => cpu.arch.fpu.give_to(thread),
             Detour::MoveIn(vcpu) => {

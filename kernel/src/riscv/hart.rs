@@ -4,7 +4,7 @@
 //! the PDs' PMP entries.
 
 use septum_inbox::Inbox;
-use septum_kernel_core::{Arch, Capability, Core, Link, Thread};
+use septum_kernel_core::{Arch, Capability, Core, Link, Tenants, Thread};
 use septum_protocols::boot::{BootInfo, flag};
 use septum_protocols::id::{CoreId, ThreadId};
 use septum_protocols::label::Fault;
@@ -17,7 +17,7 @@ use super::shared::{self, Peer, peer};
 use super::system::{counter, pending, status};
 use super::timer::{self, Alarm, Timer};
 use super::vcpu::{NO_STRAY, Vcpu, load_switched_pmp};
-use super::{controller, counters, tables, units, vendor};
+use super::{controller, counters, tables, units, vendor, windows};
 use crate::boot::Adopt;
 use crate::fpu::Fpu;
 use crate::image::{self, Place, Present, address};
@@ -83,7 +83,9 @@ impl Hart {
     /// It is called once for each hart, by that hart.
     pub unsafe fn new(id: CoreId, features: Features) -> Self {
         // SAFETY: nothing else uses that place.
-        let stand_in = unsafe { const { Place::new(address::CORE_VCPU) }.claim(address::core(id)) };
+        let stand_in: &mut Vcpu =
+            unsafe { const { Place::new(address::CORE_VCPU) }.claim(address::core(id)) };
+        stand_in.rest();
         Self {
             id,
             loaded: Link::NONE,
@@ -117,8 +119,9 @@ impl Hart {
         self.vcpus.resident
     }
 
+    /// Makes one resident that is not, or the stand-in.
     #[cold]
-    fn exchange(&mut self, vcpu: Link) {
+    pub fn exchange(&mut self, vcpu: Link) {
         self.unload();
         self.settled = Link::NONE;
         if let Some((old, new)) = self.vcpus.exchange(vcpu) {
@@ -169,7 +172,8 @@ impl Hart {
         self.take_fpu(id);
         let vcpu = &mut self.vcpus.resident;
         if core::mem::take(&mut vcpu.is_fresh) {
-            frame.set_status(status::MPP_S | status::FS_INITIAL);
+            let lends = image::thread(id).is_some_and(|it| it.has(flag::LENDS));
+            frame.set_status(status::MPP_S | status::FS_INITIAL | (status::TW * u64::from(lends)));
         }
         vcpu.remote.catch_up();
         self.settled = Link::to(id);
@@ -260,6 +264,11 @@ impl Arch for Hart {
 
     fn kick(&self, core: CoreId) {
         shared::ask(core, shared::KICK);
+    }
+
+    /// No instruction empties a hart's caches, so the tool never asks for that.
+    fn change_over(&mut self, _: Tenants, to: Tenants, _: bool) {
+        windows::change_over(self, to);
     }
 
     fn report_unhandled(&self, thread: &Thread<Frame>, fault: Fault, detail: u64) {

@@ -49,6 +49,8 @@ pub fn serve_kernel(cpu: &mut Cpu, cause: u64) {
             }
             cpu.collect();
         }
+        // It is the lender's, which takes it once it has the hart again.
+        cause::MACHINE_EXTERNAL if cpu.is_on_loan() => cpu.reclaim(),
         cause::MACHINE_EXTERNAL => {
             // The source stays claimed until its owner acknowledges it.
             let source = controller::claim(cpu.id());

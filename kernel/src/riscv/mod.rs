@@ -23,6 +23,7 @@ mod vendor;
 mod hart;
 mod shared;
 mod vcpu;
+mod windows;
 
 // What the kernel does.
 mod emulate;

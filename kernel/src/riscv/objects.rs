@@ -56,6 +56,15 @@ impl Objects for Hart {
                 let words = cpu.arguments(call)?;
                 cpu.arch.set_aside(vcpu).set_counter(words)?;
             }
+            #[cfg(not(feature = "aia"))]
+            Capability::Vcpu { .. } if call.label == septum_protocols::riscv::CONTEXT => {
+                let [offset, value, writes] = cpu.arguments(call)?;
+                let register = controller::of_guest(cpu.id(), offset).ok_or(Error::Range)?;
+                if writes == 0 {
+                    return cpu.answer(call, [register.read().into()]);
+                }
+                register.write(value as u32);
+            }
             Capability::Device { candidate } => return hand_device(candidate, call),
             // No firmware runs under the kernel, which itself answers the one call that health makes.
             Capability::Smc

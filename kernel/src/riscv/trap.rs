@@ -7,13 +7,17 @@ use septum_protocols::riscv::cause;
 use septum_protocols::riscv::sbi::{RFENCE, legacy};
 
 use super::emulate::{self, Exception};
-use super::frame::Frame;
+use super::frame::{CALL_LENGTH, Frame};
 use super::hart::Cpu;
 use super::redirect::redirect;
 use super::system::status;
 use super::vcpu::NO_STRAY;
 use super::vcpu::monitor::Monitor;
-use super::{firmware, sbi};
+use super::{firmware, sbi, windows};
+
+const WFI: u64 = 0x1050_0073;
+/// The status in which that traps only so that the kernel can sleep for the guest.
+const SLEEPS: u64 = status::MPP_S | status::TW;
 
 /// What follows an exception.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +90,11 @@ pub fn of_guest(cpu: &mut Cpu, mut raised: Exception) -> Then {
         }
         cause::LOAD_ACCESS | cause::STORE_ACCESS => emulate::fetch(frame.pc).unwrap_or(0),
         cause::INSTRUCTION_ACCESS => 0,
+        cause::ILLEGAL_INSTRUCTION if raised.value == WFI && frame.status() & SLEEPS == SLEEPS => {
+            frame.step(CALL_LENGTH);
+            windows::sleep(cpu);
+            return Then::Schedule;
+        }
         _ => {
             redirect(&hart.features.extensions, frame, raised);
             return Then::Resume;

@@ -105,13 +105,17 @@ pub fn wipe(extensions: &Extensions) {
     if extensions.has(has::VECTORS) {
         wipe_vectors();
     }
+    wipe_priorities(extensions);
+    set_csrs(extensions, 0, |at| at_rest(CSRS[at]));
+}
+
+/// AIA's priorities of S-mode's interrupts, if the hart has those, through `sireg`.
+pub fn wipe_priorities(extensions: &Extensions) {
     if extensions.has(has::SELECTOR) {
-        // AIA's priorities of S-mode's interrupts, if the hart has those, through `sireg`.
         for selector in (0x30..0x40).step_by(2) {
             attempt!(selector, "csrw 0x150, {0}", "csrw 0x151, zero");
         }
     }
-    set_csrs(extensions, 0, |at| at_rest(CSRS[at]));
 }
 
 #[inline(always)]

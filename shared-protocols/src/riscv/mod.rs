@@ -49,6 +49,10 @@ pub const FENCE_VM: u64 = 0x143;
 pub const ATTACHED: u64 = 0x144;
 /// An invocation of a vCPU: one of its counters, bits from [`counter`], an event and a value.
 pub const COUNTER: u64 = 0x145;
+/// An invocation of a vCPU, which reads a register of its hart's S-mode context in the PLIC. The words
+/// are the register's offset, and a value with which to write it instead, if the third is nonzero.
+/// Where partitions take turns on a hart, only that hart knows whose the context is.
+pub const CONTEXT: u64 = 0x146;
 
 /// What a [`COUNTER`] does.
 pub mod counter {

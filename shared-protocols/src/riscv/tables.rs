@@ -21,6 +21,8 @@ pub struct BrokerExtras {
     pub counters: u64,
     /// Whether those from 3 up can interrupt, and count in chosen modes: Sscofpmf.
     pub has_overflow: u64,
+    /// Nonzero if it takes turns with others on several harts: see [`super::CONTEXT`].
+    pub shares_harts: u64,
     /// What they can count.
     pub events: [Event; MAX_EVENTS],
     /// The devices of confidential VMs.

@@ -39,6 +39,7 @@ mod released;
 mod riscv;
 mod rtos;
 mod run;
+mod schedule;
 mod sel4;
 mod sel4_bench;
 mod shared_devices;

@@ -18,6 +18,7 @@ mod io;
 mod linux;
 mod rig;
 mod scale;
+mod schedule;
 mod size;
 mod table;
 
@@ -60,6 +61,7 @@ const GROUPS: &[Group] = &[
     exchange::DOORBELL,
     scale::SCALE,
     boot::BOOT,
+    schedule::SCHEDULE,
     interference::INTERFERENCE,
     interference::BANDWIDTH,
     linux::LINUX,
@@ -97,6 +99,8 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
             let is_named = args.groups.iter().any(|named| named == group.name);
             let cores = match group.cores > 1 || group.name == scale::SCALE.name {
                 true => args.target.cores,
+                // QEMU's one clock would count health's instructions on another core as lateness.
+                false if group.name == schedule::SCHEDULE.name => Some(1),
                 false => fewest,
             };
             let board = Board::find(name, Path::new(""))?.cut_to(cores)?;

@@ -48,6 +48,16 @@ impl Board {
         self.arch == Arch::Riscv64
     }
 
+    /// Whether a guest can be a hypervisor.
+    pub fn lets_guests_run_vms(&self) -> bool {
+        (self.riscv.as_ref()).is_some_and(|platform| platform.has("h"))
+    }
+
+    /// Whether the kernel can empty a core's own caches.
+    pub fn can_flush_cores(&self) -> bool {
+        self.arch == Arch::Aarch64
+    }
+
     /// Whether a hypervisor in a partition can have confidential VMs.
     pub fn can_run_confidential_vms(&self) -> bool {
         (self.riscv.as_ref()).is_some_and(|platform| platform.has("h") && platform.has("sstc"))

@@ -42,7 +42,9 @@ impl Job {
                     let layout = self.lay_out(&planned, report)?;
                     return Some((planned, Some(layout)));
                 }
-                Kernel::Embedded => septum_link::check(system, &machine, report),
+                Kernel::Embedded => {
+                    septum_link::check_with(system, &planned.plan.additions, &machine, report)
+                }
                 Kernel::Sel4 => (planned.sel4.iter()).for_each(|sel4| sel4.check(system, report)),
             }
             let programs = if planned.install.exists() {

@@ -68,6 +68,8 @@ impl Default for Colors {
 pub struct Coloring {
     /// By core: for the kernel's code, tables and data there, and all that is private to its PDs.
     pub cores: BTreeMap<u32, Colors>,
+    /// By PD, where that differs from its core.
+    pub pds: BTreeMap<String, Colors>,
     /// By region. One that must be contiguous has every colour instead.
     pub regions: BTreeMap<String, Colors>,
     /// For everything else.

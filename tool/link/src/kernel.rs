@@ -150,6 +150,7 @@ pub(crate) fn common_info(
         threads: threads.specs.len() as u32,
         loads: memory.loads().len() as u32,
         filler: threads.filler,
+        schedules: threads.schedules,
         debug: (config == Config::Debug).into(),
         labels: if config == Config::Debug {
             Labels::DEBUG

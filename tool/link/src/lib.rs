@@ -31,6 +31,7 @@ mod spaces;
 mod support;
 mod tables;
 mod threads;
+mod timetables;
 
 use std::collections::BTreeMap;
 
@@ -53,6 +54,7 @@ pub use processors::Processors;
 pub use regulators::Regulator;
 pub use ringers::Ringer;
 pub use riscv::{Aplic, Riscv};
+pub use timetables::{Tenancy, Timetable, Turn};
 
 use kernel::Kernel;
 use memory::Memory;
@@ -96,6 +98,8 @@ pub struct Additions {
     pub held: Vec<Held>,
     /// Who has lines without a channel of their own.
     pub crowds: Vec<Crowd>,
+    /// The cores whose time is divided into windows.
+    pub timetables: Vec<Timetable>,
 }
 
 /// Reports what the embedded kernel cannot do on `machine`, without reading any file.
@@ -103,7 +107,17 @@ pub struct Additions {
 /// `system` should have passed [`septum_microkit::check`]. [`link`] may still find that programs
 /// and tables do not fit in the RAM that the regions leave.
 pub fn check(system: &System, machine: &Machine, report: &mut Diagnostics) {
-    let supported = report.stage(|report| support::check(system, machine, report));
+    check_with(system, &Additions::default(), machine, report);
+}
+
+/// The same for a system that has `additions`.
+pub fn check_with(
+    system: &System,
+    additions: &Additions,
+    machine: &Machine,
+    report: &mut Diagnostics,
+) {
+    let supported = report.stage(|report| support::check(system, additions, machine, report));
     if let Some(mut memory) = supported.and_then(|()| empty_memory(system, machine, report)) {
         regions::check_room(system, &mut memory, report);
     }
@@ -147,7 +161,7 @@ pub fn lay_out(
         septum_microkit::check(system, &machine.target(), report);
         return None;
     }
-    report.stage(|report| support::check(system, machine, report))?;
+    report.stage(|report| support::check(system, additions, machine, report))?;
 
     let mut memory = empty_memory(system, machine, report)?;
     let kernel = match machine.riscv() {
@@ -189,6 +203,10 @@ pub fn lay_out(
         let waiting = filler.take_loads(system, &spaces, &mut memory);
         let waiting = memory::fits(waiting, "the filler's tables", system.span, report)?;
         filler.hold(&waiting, &mut threads);
+    }
+    for timetable in &additions.timetables {
+        let granted = timetable.grant(coloring.of_core(timetable.core), &mut threads, &mut memory);
+        memory::fits(granted, "a core's schedule", system.span, report)?;
     }
     let status = if let Some(kernel) = kernel {
         let status = kernel.finish(machine, config, &threads, coloring, &regions, &mut memory);

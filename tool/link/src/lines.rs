@@ -12,9 +12,18 @@ fn insert(set: &mut [u64; LINES / 64], line: usize) {
     set[line / 64] |= 1 << (line % 64);
 }
 
-fn owner(index: usize, channel: u8) -> Owner {
+pub(crate) fn owner(index: usize, channel: u8) -> Owner {
     let thread = ThreadId::new(index as u64).expect("the number of threads has been checked");
     Owner::new(thread, channel)
+}
+
+/// The virtual and the physical timer, each as the thread that waits for their vCPU hears of it.
+pub(crate) fn timer_owners(index: usize) -> [(u16, Owner); 2] {
+    let timers = [
+        (VIRTUAL_TIMER, extension::TIMER),
+        (PHYSICAL_TIMER, extension::PHYSICAL_TIMER),
+    ];
+    timers.map(|(line, bit)| (line, owner(index, bit.trailing_zeros() as u8)))
 }
 
 pub(crate) fn of_core(core: u32, threads: &Threads) -> CoreLines {
@@ -60,11 +69,8 @@ pub(crate) fn of_core(core: u32, threads: &Threads) -> CoreLines {
         }
         // A notification reaches it at once even if it is busy, as a fault would not.
         if spec.caps[extension::SLOT].kind == cap::WAIT {
-            for (line, bit) in [
-                (VIRTUAL_TIMER, extension::TIMER),
-                (PHYSICAL_TIMER, extension::PHYSICAL_TIMER),
-            ] {
-                lines.owners[usize::from(line)] = owner(index, bit.trailing_zeros() as u8);
+            for (line, owner) in timer_owners(index) {
+                lines.owners[usize::from(line)] = owner;
             }
         }
     }

@@ -80,7 +80,8 @@ pub(crate) struct Builder<'a> {
 impl Builder<'_> {
     fn space(&mut self, pd: &Pd, program: &Elf<Contents>) -> Result<Space, Full> {
         let target = self.machine.target();
-        let colors = self.additions.coloring.of_core(pd.cpu);
+        let coloring = &self.additions.coloring;
+        let colors = (coloring.pds.get(&pd.name).copied()).unwrap_or(coloring.of_core(pd.cpu));
         let tables = self.tables(&pd.maps, colors)?;
         for segment in &program.segments {
             // Apart, the data stays in the image and a long run of zeros stays out of it.

@@ -8,7 +8,7 @@ use septum_protocols::boot::{DEVICES, KERNEL, MAX_CORES, MAX_THREADS, MAX_THREAD
 use septum_protocols::sel4::slot;
 use septum_source::{Diagnostics, Span};
 
-use crate::{Controller, Machine, riscv};
+use crate::{Additions, Controller, Machine, riscv};
 
 /// Stage-2 tables give physical addresses of 40 bits.
 const PHYSICAL_LIMIT: u64 = 1 << 40;
@@ -16,12 +16,13 @@ const PHYSICAL_LIMIT: u64 = 1 << 40;
 const KERNEL_LIMIT: u64 = 1 << 39;
 const CHILD_IDS: u64 = (slot::VM_TCB - slot::CHILD_TCB) as u64;
 
-// Each PD may have a vCPU beside it on its core, and each core has at most one.
-const _: () = assert!(septum_microkit::MAX_PDS < MAX_THREADS_PER_CORE);
-const _: () = assert!(septum_microkit::MAX_PDS + MAX_CORES <= MAX_THREADS);
-
 /// `None` if the machine itself is unusable, so that nothing else can be checked.
-pub(crate) fn check(system: &System, machine: &Machine, report: &mut Diagnostics) -> Option<()> {
+pub(crate) fn check(
+    system: &System,
+    additions: &Additions,
+    machine: &Machine,
+    report: &mut Diagnostics,
+) -> Option<()> {
     if let Err(cause) = check_machine(machine) {
         report.error(
             system.span,
@@ -47,7 +48,9 @@ pub(crate) fn check(system: &System, machine: &Machine, report: &mut Diagnostics
         check_pd(pd, machine, report);
         for vcpu in pd.vcpus() {
             let (core, span) = (vcpu.cpu.unwrap_or(pd.cpu), vcpu.span.or(pd.span));
-            if let Some(other) = vcpus.insert(core, span) {
+            let timetable = additions.timetables.iter().find(|it| it.core == core);
+            let turn = timetable.map_or(0, |it| it.tenancy_of(&pd.name));
+            if let Some(other) = vcpus.insert((core, turn), span) {
                 report
                     .error(span, format!("two vCPUs are on core {core}, but the embedded kernel runs one vCPU a core"))
                     .also(other, "the other is here")
@@ -55,7 +58,29 @@ pub(crate) fn check(system: &System, machine: &Machine, report: &mut Diagnostics
             }
         }
     }
+    count_threads(system, report);
     Some(())
+}
+
+fn count_threads(system: &System, report: &mut Diagnostics) {
+    let pds = system.all_pds();
+    let cores = Vec::from_iter(pds.iter().flat_map(|pd| {
+        let vcpus = pd.vcpus().iter().map(|vcpu| vcpu.cpu.unwrap_or(pd.cpu));
+        vcpus.chain([pd.cpu])
+    }));
+    let on = |core: &u32| cores.iter().filter(|&other| other == core).count();
+    let busiest = cores.iter().map(on).max().unwrap_or(0);
+    for (count, most, place) in [
+        (cores.len(), MAX_THREADS, "in all"),
+        (busiest, MAX_THREADS_PER_CORE, "on one core"),
+    ] {
+        if count > most {
+            let message = format!(
+                "the system has {count} PDs and vCPUs {place}; the embedded kernel takes {most}"
+            );
+            report.error(system.span, message);
+        }
+    }
 }
 
 fn lacks(feature: &str, span: Option<Span>, report: &mut Diagnostics) {

@@ -27,6 +27,8 @@ pub(crate) struct Threads {
     pub candidates: Vec<boot::Candidate>,
     /// See [`boot::BootInfo::filler`].
     pub filler: u16,
+    /// See [`boot::BootInfo::schedules`].
+    pub schedules: [u64; boot::MAX_CORES],
     /// The index of each PD, by its whole name.
     pds: BTreeMap<String, usize>,
 }
@@ -85,6 +87,7 @@ pub(crate) fn describe(
         lines: FromZeros::new_zeroed(),
         candidates: vec![FromZeros::new_zeroed(); candidates.len()],
         filler: 0,
+        schedules: [0; boot::MAX_CORES],
         pds: BTreeMap::new(),
     };
     for (index, thread) in order.0.iter().enumerate() {
@@ -123,23 +126,27 @@ pub(crate) fn describe(
 
 /// Gives each thread its bit in its core's masks, and decides whose time must be measured.
 fn rank(specs: &mut [(ThreadSpec, Option<u64>)]) {
-    let limited = |spec: &ThreadSpec| spec.budget < spec.period;
     for core in 0..boot::MAX_CORES as u32 {
         let all = specs.iter_mut().map(|(spec, _)| spec);
         let here: Vec<_> = all.filter(|spec| spec.core == core).collect();
         let priorities: Vec<_> = here.iter().map(|spec| spec.priority).collect();
-        let any_limited = here.iter().any(|spec| limited(spec));
+        let any_limited = here.iter().any(|spec| spec.budget < spec.period);
         for (rank, spec) in here.into_iter().enumerate() {
             let is_peer = |&other: &usize| other != rank && priorities[other] == spec.priority;
             let peers = (0..priorities.len()).filter(is_peer);
             (spec.rank, spec.peers) = (rank as u64, peers.map(|peer| 1 << peer).sum());
             let borrows = spec.flags & flag::PASSIVE != 0 && (any_limited || spec.peers != 0);
-            spec.flags |= flags(&[
-                (limited(spec) || borrows || spec.peers != 0, flag::METERED),
-                (borrows, flag::BORROWS),
-            ]);
+            spec.flags |= flags(&[(borrows, flag::BORROWS)]);
+            meter(spec);
         }
     }
+}
+
+/// Decides whether a thread's time must be measured.
+pub(crate) fn meter(spec: &mut ThreadSpec) {
+    let is_metered =
+        spec.budget < spec.period || spec.flags & flag::BORROWS != 0 || spec.peers != 0;
+    spec.flags = spec.flags & !flag::METERED | flags(&[(is_metered, flag::METERED)]);
 }
 
 fn common(thread: &Thread, space: &Space) -> ThreadSpec {

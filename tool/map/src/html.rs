@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use septum_host::Size;
+use septum_model::duration;
 
 use super::map::{Core, Map, Partition};
 use super::resources::{Bank, Kind, Memory};
+use super::schedules::{Schedule, Window};
 use super::tables::{Cell, Piece, Table};
 
 /// The number of hues in the style sheet.
@@ -61,7 +63,7 @@ pub fn render(map: &Map) -> String {
 }
 
 impl Page<'_> {
-    fn sections(&self) -> [(&'static str, &'static str, String); 7] {
+    fn sections(&self) -> [(&'static str, &'static str, String); 8] {
         let map = self.map;
         let cores: String = map.cores.iter().map(|core| self.core(core)).collect();
         let cards: String = map.partitions.iter().map(|p| self.card(p)).collect();
@@ -70,8 +72,14 @@ impl Page<'_> {
         [
             (
                 "Cores",
-                "Each guest has its cores to itself, apart from the PDs shown with it.",
+                "Each guest has its cores to itself, apart from the PDs shown with it, unless they \
+                 have a schedule.",
                 wrap("cores", &cores),
+            ),
+            (
+                "Schedules",
+                "A window is its tenant's alone. An interrupt that comes outside waits for the next.",
+                map.schedules.iter().map(|it| self.schedule(it)).collect(),
             ),
             (
                 "Partitions",
@@ -162,6 +170,9 @@ impl Page<'_> {
 
     fn core(&self, core: &Core) -> String {
         let (class, owner) = match &core.partition {
+            Some(_) if core.partitions.len() > 1 => {
+                ("septum".into(), escape(&core.partitions.join(", ")))
+            }
             Some(name) => (self.class(name), escape(name)),
             None if core.pds.is_empty() => ("free".into(), "unused".into()),
             None => ("septum".into(), "no guest".into()),
@@ -172,6 +183,22 @@ impl Page<'_> {
             &format!("core {class}"),
             &format!("<small>core {cpu}</small><b>{owner}</b>{pds}"),
         )
+    }
+
+    /// A bar for one period, and each tenant's share of that.
+    fn schedule(&self, schedule: &Schedule) -> String {
+        let block = |window: &Window| {
+            let class = (window.tenant.as_deref()).map_or("free".into(), |it| self.class(it));
+            let name = escape(window.tenant.as_deref().unwrap_or("idle"));
+            let (time, width) = (duration(window.duration), window.duration);
+            format!(
+                "<div class=\"{class}\" style=\"flex:{width} 0 0\" title=\"{name}, {time}\"><b>{name}</b>{time}</div>"
+            )
+        };
+        let blocks: String = schedule.windows.iter().map(block).collect();
+        let (title, period) = (schedule.title(), duration(schedule.period));
+        let scale = format!("<code>0</code>{title}<code>{period}</code>");
+        wrap("bar", &blocks) + &wrap("scale", &scale) + &self.table(&schedule.table(false))
     }
 
     fn card(&self, partition: &Partition) -> String {

@@ -10,6 +10,7 @@ mod map;
 mod options;
 mod resources;
 mod routes;
+mod schedules;
 mod survey;
 mod tables;
 mod text;

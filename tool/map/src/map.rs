@@ -5,7 +5,7 @@ use septum_microkit::Pd;
 use serde::Serialize;
 
 use crate::survey::Survey;
-use crate::{resources, routes, trust};
+use crate::{resources, routes, schedules, trust};
 
 /// All that there is to show. Addresses and sizes are in bytes.
 #[derive(Serialize)]
@@ -19,6 +19,7 @@ pub struct Map {
     pub partitions: Vec<Partition>,
     pub pds: Vec<ProtectionDomain>,
     pub cores: Vec<Core>,
+    pub schedules: Vec<schedules::Schedule>,
     pub ram: Vec<resources::Bank>,
     pub memory: Vec<resources::Memory>,
     pub devices: Vec<resources::Device>,
@@ -58,7 +59,10 @@ pub struct ProtectionDomain {
 #[derive(Serialize)]
 pub struct Core {
     pub cpu: usize,
+    /// The first of `partitions`.
     pub partition: Option<String>,
+    /// Only a core with a schedule has more than one.
+    pub partitions: Vec<String>,
     pub pds: Vec<String>,
 }
 
@@ -73,12 +77,13 @@ impl Survey<'_> {
             internal: self.role(&pd.name).is_some(),
         };
         let core = |cpu| {
-            let mut owners = model.partitions.iter();
+            let owners = (model.partitions.iter()).filter(|p| p.cpus.value.contains(&cpu));
+            let partitions = Vec::from_iter(owners.map(|owner| owner.name.value.clone()));
             let pds = self.pds.iter().filter(|pd| pd.cpu as usize == cpu);
             Core {
                 cpu,
-                partition: (owners.find(|p| p.cpus.value.contains(&cpu)))
-                    .map(|owner| owner.name.value.clone()),
+                partition: partitions.first().cloned(),
+                partitions,
                 pds: pds.map(|pd| pd.name.clone()).collect(),
             }
         };
@@ -97,6 +102,7 @@ impl Survey<'_> {
                 .collect(),
             pds: self.pds.iter().map(pd).collect(),
             cores: (0..model.board.cpus.ids.len()).map(core).collect(),
+            schedules: self.schedules(),
             ram: self.banks(),
             devices: self.devices(&memory),
             memory,

@@ -1,10 +1,12 @@
 //! A map as tables, which text and HTML each lay out in their own way.
 
 use septum_host::Size;
+use septum_model::duration;
 
 use super::map::{Map, Partition};
 use super::resources::{Device, Kind, Memory};
 use super::routes::{Channel, ChannelEnd};
+use super::schedules::Schedule;
 use super::trust;
 
 /// A piece of a cell. All of them may hold the user's text.
@@ -102,6 +104,56 @@ impl Partition {
     }
 }
 
+impl Schedule {
+    pub fn title(&self) -> String {
+        let flush = if self.flush {
+            ", flushed at each switch"
+        } else {
+            ""
+        };
+        format!("core {}, every {}{flush}", self.cpu, duration(self.period))
+    }
+
+    /// With `drawn`, each row shows where in the period its windows are.
+    pub fn table(&self, drawn: bool) -> Table {
+        const WIDTH: u64 = 40;
+        let rows = self.tenants.iter().map(|share| {
+            let mark = |at: u64| {
+                let (from, to) = (at * self.period, (at + 1) * self.period);
+                let mut own = self.windows.iter().filter(|it| it.tenant == share.name);
+                let is_own =
+                    own.any(|it| it.start * WIDTH < to && from < (it.start + it.duration) * WIDTH);
+                if is_own { '#' } else { '.' }
+            };
+            let percent = 100.0 * share.time as f64 / self.period as f64;
+            let is_background = share.name.is_some() && share.name == self.background;
+            let more = if is_background {
+                ", and unused time"
+            } else {
+                ""
+            };
+            let mut row = vec![
+                share.name.as_deref().map_or(text("idle"), party),
+                text(format!("{} ({percent:.1}%){more}", duration(share.time))),
+                code(share.worst_wait.map_or("no bound".into(), duration)),
+                parties(&share.pds),
+            ];
+            row.splice(
+                1..1,
+                drawn.then(|| code(String::from_iter((0..WIDTH).map(mark)))),
+            );
+            row
+        });
+        Table {
+            header: match drawn {
+                true => &["For", "Windows", "Share", "Worst wait", "PDs"],
+                false => &["For", "Share", "Worst wait", "PDs"],
+            },
+            rows: rows.collect(),
+        }
+    }
+}
+
 impl Map {
     pub fn summary(&self) -> String {
         let kernel = if self.kernel == "sel4" {
@@ -113,8 +165,13 @@ impl Map {
     }
 
     pub fn core_table(&self) -> Table {
-        let rows = (self.cores.iter())
-            .map(|core| vec![code(core.cpu), parties(&core.partition), parties(&core.pds)]);
+        let rows = (self.cores.iter()).map(|core| {
+            vec![
+                code(core.cpu),
+                parties(&core.partitions),
+                parties(&core.pds),
+            ]
+        });
         Table {
             header: &["Core", "Guest", "PDs"],
             rows: rows.collect(),

@@ -20,8 +20,12 @@ pub fn render(map: &Map) -> String {
         }
         out += &format!("\n{}", table(&partition.trust()));
     }
+    out += &format!("\nCores\n{}", table(&map.core_table()));
+    for schedule in &map.schedules {
+        let (title, rows) = (schedule.title(), table(&schedule.table(true)));
+        out += &format!("\nSchedule of {title}\n{rows}");
+    }
     for (title, rows) in [
-        ("Cores", map.core_table()),
         ("Memory", map.memory_table(false)),
         ("Devices", map.device_table(true)),
         ("Interrupts", map.interrupt_table()),

@@ -96,7 +96,10 @@ impl Survey<'_> {
             Serves::Some(members) => members >> index & 1 != 0,
             Serves::All => true,
             Serves::NotCritical => !partition.critical,
-            Serves::Core(core) => partition.cpus.value.contains(&core),
+            Serves::Core(core) => {
+                partition.cpus.value.contains(&core)
+                    && self.planned.model.schedule_of(core).is_none()
+            }
         }
     }
 
@@ -105,6 +108,7 @@ impl Survey<'_> {
         let vcpus = pd.vcpus().iter().filter_map(|vcpu| vcpu.cpu);
         if let Some(core) = vcpus
             .chain([pd.cpu])
+            .filter(|&core| self.planned.model.schedule_of(core as usize).is_none())
             .find(|&core| cpus.contains(&(core as usize)))
         {
             list.add(
@@ -171,6 +175,9 @@ impl Survey<'_> {
                 let why = format!("has {}, whose DMA is unprotected", owned.name.value);
                 weakens(Level::Everything, &why);
             }
+            let background = model.windows_of(index).and_then(|it| it.background);
+            let gives_time = background.is_some_and(|it| it.value == index)
+                && other.cpus.value == model.partitions[index].cpus.value;
             if model.is_direct(at) {
                 weakens(
                     Level::Progress,
@@ -184,6 +191,13 @@ impl Survey<'_> {
                 weakens(
                     Level::Progress,
                     "can stop health's timer, and so every watchdog",
+                );
+            }
+            if gives_time {
+                list.add(
+                    name,
+                    Level::Progress,
+                    "decides how much of its windows to leave it",
                 );
             }
             if !model.board.injects_interrupts() {

@@ -22,6 +22,7 @@ pub use elements::kernel::{GuestKernel, cmdline};
 pub use elements::manages::steward_name;
 pub use elements::names::{identifier, padded};
 pub use elements::partition::{Partition, Response};
+pub use elements::schedule::{Schedule, Tenant, Window, duration};
 pub use elements::shared_device::{Class, Client, SharedDevice};
 pub use elements::shared_memory::{Member, Purpose, SharedMemory, Who};
 pub use elements::update::Update;

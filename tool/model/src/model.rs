@@ -4,6 +4,7 @@ use septum_board::{Board, Device};
 
 use crate::elements::driver::Driver;
 use crate::elements::partition::Partition;
+use crate::elements::schedule::Schedule;
 use crate::elements::shared_device::SharedDevice;
 use crate::elements::shared_memory::SharedMemory;
 
@@ -21,6 +22,8 @@ pub struct Model {
     pub shared: Vec<SharedMemory>,
     /// In the file's order.
     pub shared_devices: Vec<SharedDevice>,
+    /// In the file's order.
+    pub schedules: Vec<Schedule>,
     /// The plain PDs that own devices, and then Septum's drivers.
     pub drivers: Vec<Driver>,
     /// The PCI bridges on the way to those devices, each before those behind it.

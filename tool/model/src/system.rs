@@ -4,6 +4,7 @@ use std::path::Path;
 
 use septum_board::{BUILT_IN, Board};
 use septum_microkit::{Dialect, SearchPath};
+use septum_protocols::boot::MAX_CORES;
 use septum_protocols::config::MAX_BACK_ENDS;
 use septum_protocols::wiring::MAX_PARTITIONS;
 use septum_source::kind::{FLAG, Kind, TEXT};
@@ -11,7 +12,7 @@ use septum_source::{Child, Diagnostics, Element, Field, Shape, blame, nearest, v
 
 use crate::elements::partition::{self, Partition};
 use crate::elements::shared_memory::{self, SharedMemory};
-use crate::elements::{console, driver, manages, names, shared_device};
+use crate::elements::{console, driver, manages, names, schedule, shared_device};
 use crate::model::Model;
 use crate::rules;
 
@@ -32,6 +33,7 @@ pub static SYSTEM: Shape = Shape {
         Child::new("network", &shared_device::NETWORK),
         Child::new("disk", &shared_device::DISK),
         Child::new("vsock", &shared_device::VSOCK),
+        Child::new("schedule", &schedule::SCHEDULE),
         Child::new(PD, &driver::PD),
     ],
     extends: Some(&septum_microkit::SYSTEM),
@@ -41,7 +43,8 @@ pub static SYSTEM: Shape = Shape {
 const PD: &str = "protection_domain";
 const VERSIONS: [(&str, ()); 1] = [("1", ())];
 /// Each is compared with every other, so their number is bounded before they are read.
-const MOST: [(&str, usize); 5] = [
+const MOST: [(&str, usize); 6] = [
+    ("schedule", MAX_CORES),
     ("partition", MAX_PARTITIONS),
     ("shared_memory", 256),
     ("network", MAX_BACK_ENDS),
@@ -124,6 +127,11 @@ pub fn read(
         .collect();
     check_names(&partitions, &shared, report);
     shared.extend(manages::read(root, &partitions, &plain, report));
+    let schedules =
+        all("schedule").map(|e| schedule::read(e, &board, (&partitions, &plain), report));
+    let schedules = Vec::from_iter(schedules);
+    // Without it, its partitions would each be reported for sharing a core.
+    let schedules = schedules.into_iter().collect::<Option<_>>()?;
     let (console, console_span) = match partitions.is_empty() {
         true => (None, None),
         false => console::read(root, &board, &partitions, &plain, report),
@@ -142,6 +150,7 @@ pub fn read(
         partitions,
         shared,
         shared_devices,
+        schedules,
         drivers,
         bridges,
         plain,

@@ -8,7 +8,7 @@ use septum_board::extent::Extent;
 use septum_device_tree::cell;
 use septum_model::Partition;
 
-use crate::devices::{passed_through, pci, pmu, shared_memory, virtio, watchdog};
+use crate::devices::{passed_through, pci, pmu, schedule, shared_memory, virtio, watchdog};
 use crate::nodes;
 use crate::nodes::writer::{Build, Cells, Phandles, Writer};
 use crate::view::View;
@@ -106,6 +106,9 @@ pub fn patch(
         watchdog::describe(tree, registers, time.value)?;
     }
     virtio::describe(tree, board, &view.virtio)?;
+    if let Some(windows) = &view.windows {
+        schedule::describe(tree, board, windows, view.window_bell.as_ref());
+    }
     pmu::describe(tree, board, &view.counter_lines);
     shared_memory::describe(tree, board, partition, &view.shared)
 }

@@ -8,6 +8,7 @@ use septum_source::{Diagnostics, Span, Spanned};
 
 use crate::banks::Bank;
 use crate::devices::emulated::Emulated;
+use crate::devices::schedule::{self, WindowBell, Windows};
 use crate::devices::shared_memory::{self, SharedView};
 use crate::devices::virtio::{self, Virtio};
 use crate::devices::{passed_through, pmu, uart, watchdog};
@@ -29,6 +30,10 @@ pub struct View {
     pub shared: Vec<SharedView>,
     /// Its shared devices, likewise.
     pub virtio: Vec<Virtio>,
+    /// Its windows, if its cores have a schedule.
+    pub(crate) windows: Option<Windows>,
+    /// What marks their start, if anything does.
+    pub window_bell: Option<WindowBell>,
 }
 
 impl View {
@@ -89,6 +94,17 @@ impl View {
             watchdog,
             shared,
             virtio: virtio::place(model, index, space, report)?,
+            windows: schedule::windows(model, index),
+            window_bell: match model.hears_of_windows(index) {
+                true => Some(schedule::place_bell(
+                    model,
+                    index,
+                    memberships.len(),
+                    space,
+                    report,
+                )?),
+                false => None,
+            },
         };
 
         let lines = view.count_lines(partition);
@@ -128,6 +144,7 @@ impl View {
             .chain(self.shared.iter().map(shared_memory::emulated))
             .chain(self.watchdog.map(watchdog::emulated))
             .chain(self.virtio.iter().map(virtio::emulated))
+            .chain(self.window_bell.iter().map(WindowBell::emulated))
     }
 
     /// Those that have a line, each with that.

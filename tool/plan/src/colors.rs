@@ -7,8 +7,9 @@ use septum_source::Diagnostics;
 
 use crate::draft::Draft;
 use crate::regions::{dump_regions, gate_region, ram_region, slot_region};
+use crate::role::{Duty, Role, Serves};
 
-/// A partition's colours go to its cores, and to each region that its broker or VMM maps. The rest
+/// A partition's colours go to its cores, or to its PDs if it shares those, and to each region that its broker or VMM maps. The rest
 /// has the unreserved colours, or failing those, a partition's that is not critical.
 pub fn coloring(draft: &Draft, report: &mut Diagnostics) -> Coloring {
     let (model, system) = (draft.model, &draft.system);
@@ -27,8 +28,15 @@ pub fn coloring(draft: &Draft, report: &mut Diagnostics) -> Coloring {
     for (index, partition) in model.partitions.iter().enumerate() {
         let (name, colors) = (&partition.name.value, model.colors_of(partition));
         let colors = colors.unwrap_or_default();
-        let cores = partition.cpus.value.iter();
-        coloring.cores.extend(cores.map(|&n| (n as u32, colors)));
+        if model.windows_of(index).is_none() {
+            let cores = partition.cpus.value.iter();
+            coloring.cores.extend(cores.map(|&n| (n as u32, colors)));
+        } else {
+            let is_own =
+                |role: Role| role.serves == Serves::Partition(index) && role.duty != Duty::Steward;
+            let own = (pds.iter()).filter(|pd| draft.roles.of(&pd.name).is_some_and(is_own));
+            (coloring.pds).extend(own.map(|pd| (pd.name.clone(), colors)));
+        }
         let broker = draft.roles.broker(index);
         let brokers = pds.iter().copied().filter(|pd| pd.name == broker);
         let own = brokers.flat_map(|broker| broker.children.iter().chain([broker]));

@@ -1,5 +1,7 @@
 //! An expansion in progress, and the few ways in which a feature adds to it.
 
+use std::collections::BTreeMap;
+
 use septum_board::extent::{Extent, LARGE_PAGE, PAGE};
 use septum_link::{Candidate, Held, Ringer};
 use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
@@ -29,6 +31,10 @@ pub struct Draft<'a> {
     pub crowds: Vec<septum_link::Crowd>,
     /// The drivers, for the `iommu` PD.
     pub owners: Vec<Owner>,
+    /// By partition: the channel on which its broker hears that a window starts.
+    pub window_channels: BTreeMap<usize, u8>,
+    /// By relay: the PD that it serves.
+    pub relayed_pds: BTreeMap<String, String>,
 }
 
 impl Draft<'_> {

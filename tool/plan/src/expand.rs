@@ -41,17 +41,21 @@ pub fn expand(
         held: Vec::new(),
         crowds: Vec::new(),
         owners: Vec::new(),
+        window_channels: Default::default(),
+        relayed_pds: Default::default(),
     };
     let mut brokers = Vec::from_iter((0..model.partitions.len()).map(|it| draft.partition(it)));
     draft.stewards();
     let relays = draft.shared_memory(&mut brokers);
-    brokers
-        .iter_mut()
-        .for_each(|broker| draft.device_lines(broker));
+    for broker in &mut brokers {
+        draft.window_bell(broker);
+        draft.device_lines(broker);
+    }
 
     // Every table that is filled in below has room for what passes these.
     report.stage(|report| {
         draft.warn_of_timer_rival(report);
+        draft.warn_of_lodgers(report);
         brokers.iter().for_each(|broker| broker.check(report));
         draft.check_lines(report);
         draft.check_ttc(report);
@@ -67,6 +71,7 @@ pub fn expand(
         draft.check_processors(report);
         draft.check_device_core(report);
         draft.check_stewards(report);
+        draft.check_schedules(report);
         Some(())
     })?;
 
@@ -90,6 +95,7 @@ pub fn expand(
     debug_assert!(!setting.is_sel4() || draft.system.cores_needed() == cores_needed(model));
     let additions = Additions {
         regulators: draft.regulators(report),
+        timetables: draft.timetables(report),
         coloring: coloring(&draft, report),
         alarms: draft.alarms(),
         processors: draft.processors(),

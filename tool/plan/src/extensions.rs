@@ -95,6 +95,7 @@ impl Draft<'_> {
                 .aplic()
                 .map_or(0, |it| 1 << it.guest_index_bits),
             counters,
+            shares_harts: self.shares_harts(index).into(),
             has_overflow: platform.has("sscofpmf").into(),
             events: table(&Vec::from_iter(events)),
             devices: table(devices),

@@ -2,6 +2,7 @@
 
 use septum_link::Filler;
 use septum_microkit::{MAX_PDS, Pd};
+use septum_model::Tenant;
 use septum_protocols::wiring::{self, health};
 
 use crate::draft::Draft;
@@ -34,6 +35,9 @@ impl Draft<'_> {
         groups.retain(|group| !group.is_empty());
 
         let is_spare = |core: &usize| {
+            if let Some(schedule) = self.model.schedule_of(*core) {
+                return schedule.share_of(&Tenant::Nobody) != 0;
+            }
             let mut critical = partitions.iter().filter(|partition| partition.critical);
             !critical.any(|partition| partition.cpus.value.contains(core))
         };

@@ -47,6 +47,7 @@ mod steward;
 mod virtio;
 mod vmm;
 mod ways;
+mod windows;
 
 pub use broker::source_of;
 pub use colored_ram::with_colored_ram;

@@ -59,7 +59,8 @@ impl Draft<'_> {
             let context = platform.supervisor_context(core).unwrap_or_default();
             let offset = Register::Threshold { context }.offset();
             let page = Extent::new(registers.base + offset, PAGE);
-            let region = self.region_at(format!("plic_context{context}"), page, None);
+            let region = format!("plic_context{context}");
+            self.banked_region(&region, page);
             (broker.maps).push(device_map(&region, PLIC_WINDOW + offset, Perms::RW));
             harts.push(Hart {
                 id: core as u32,

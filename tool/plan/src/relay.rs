@@ -54,6 +54,7 @@ impl<'a> Draft<'a> {
             ..Table::default()
         };
         table.intervals[0] = gates::interval(member);
+        self.relayed_pds.insert(name.clone(), served.name.clone());
         let role = Role {
             duty: Duty::Relay,
             serves: Serves::Core(core),

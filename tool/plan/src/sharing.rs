@@ -1,8 +1,10 @@
 //! The core of the PDs that all partitions share, and how much of it they may take from a
 //! partition that has it too. `docs/threat-model.md` states these bounds.
 
+use std::cmp::Reverse;
+
 use septum_microkit::Schedule;
-use septum_model::Model;
+use septum_model::{Model, Tenant};
 use septum_protocols::wiring::{self, broker, console, vmm};
 use septum_source::{Diagnostics, Span};
 
@@ -38,18 +40,55 @@ fn schedule(priority: u8, (budget, period): Share) -> Schedule {
     }
 }
 
-/// The core where shared PDs disturb least: one with no partition, or else one of a partition
-/// that is not critical, away from its broker if that is possible.
+/// Whose time shared PDs would take on a core, the least harmful first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Time {
+    Free,
+    /// That of a partition that is not critical, with whether its broker is there.
+    Ordinary(bool),
+    /// So many millionths of a schedule, which are in no window.
+    Idle(Reverse<u64>),
+    /// The windows of a partition that is not critical.
+    OrdinaryWindows,
+    Critical(bool),
+    /// Plain PDs have it all.
+    None,
+}
+
+/// That for a core, and the partition whose it is.
+fn time_on(model: &Model, core: usize) -> (Time, Option<usize>) {
+    let (partitions, schedule) = (&model.partitions, model.schedule_of(core));
+    let share =
+        |tenant| schedule.map_or(1, |it| it.share_of(&tenant) * 1_000_000 / it.period.value);
+    if schedule.is_some() && share(Tenant::Nobody) != 0 {
+        return (Time::Idle(Reverse(share(Tenant::Nobody))), None);
+    }
+    let is_here = |&index: &usize| {
+        partitions[index].cpus.value.contains(&core) && share(Tenant::Partition(index)) != 0
+    };
+    let owner = ((0..partitions.len()).filter(is_here)).min_by_key(|&it| {
+        (
+            partitions[it].critical,
+            Reverse(share(Tenant::Partition(it))),
+        )
+    });
+    let time = match (owner.map(|index| &partitions[index]), schedule) {
+        (None, None) => Time::Free,
+        (None, Some(_)) => Time::None,
+        (Some(owner), _) if owner.critical => Time::Critical(owner.cpus.value[0] == core),
+        (Some(owner), None) => Time::Ordinary(owner.cpus.value[0] == core),
+        (Some(_), Some(_)) => Time::OrdinaryWindows,
+    };
+    (time, owner)
+}
+
+/// The core where shared PDs disturb least.
 pub fn shared_core(model: &Model) -> usize {
     let plain = model.plain.all_pds();
     let harm = |core: &usize| {
-        let owner = model
-            .partitions
-            .iter()
-            .find(|partition| partition.cpus.value.contains(core));
         (
             model.direct_owner(*core).is_some(),
-            owner.map(|partition| (partition.critical, partition.cpus.value[0] == *core)),
+            time_on(model, *core).0,
             plain.iter().any(|pd| pd.cpu as usize == *core),
         )
     };
@@ -74,11 +113,20 @@ impl Draft<'_> {
             .help("leave one core without a partition, for health");
     }
 
-    /// The partition that has the shared core, if one does.
+    /// The partition in whose time the shared PDs run, if they run in any's.
     pub fn host(&self) -> Option<usize> {
-        let core = shared_core(self.model);
-        let mut partitions = self.model.partitions.iter();
-        partitions.position(|partition| partition.cpus.value.contains(&core))
+        time_on(self.model, shared_core(self.model)).1
+    }
+
+    /// Warns of a partition whose windows are not its alone, because there is no other time.
+    pub fn warn_of_lodgers(&self, report: &mut Diagnostics) {
+        let schedule = self.model.schedule_of(shared_core(self.model));
+        if let Some((schedule, host)) = schedule.zip(self.host()) {
+            let name = &self.model.partitions[host].name.value;
+            let message = format!("health and the other shared PDs run in the windows of `{name}`");
+            (report.warning(schedule.period.span, message))
+                .help("leave a core free, or some of this period idle");
+        }
     }
 
     /// Whether the host is critical, if it has a neighbour of which `can_flood` is true.
@@ -148,7 +196,8 @@ impl Draft<'_> {
     }
 
     fn gate_keeps_away(&self, index: usize) -> bool {
-        self.model.partitions[index].critical || self.model.is_direct(index)
+        let has_own_time = self.model.windows_of(index).is_some();
+        !has_own_time && (self.model.partitions[index].critical || self.model.is_direct(index))
     }
 
     pub fn back_end_schedule(&self) -> Schedule {

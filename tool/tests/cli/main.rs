@@ -27,6 +27,7 @@ mod outputs;
 mod packed;
 mod pci;
 mod processors;
+mod schedule;
 mod schema;
 mod shared_devices;
 mod wrapped;

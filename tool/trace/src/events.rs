@@ -59,7 +59,23 @@ pub fn read(planned: &Planned, writers: &[Writer], rings: &[u8]) -> Trace {
     let (model, board) = (&planned.model, &planned.model.board);
     let (mut events, mut pending) = (Vec::new(), HashMap::new());
     let mut has_started = vec![false; model.partitions.len()];
-    for (ticks, Writer { partition, vcpu }, word) in records {
+    // By core: the partition that its schedule has given it to.
+    let mut tenants = HashMap::new();
+    for (ticks, mut writer, word) in records {
+        if let Some(core) = writer
+            .core(model)
+            .filter(|&it| model.schedule_of(it).is_some())
+        {
+            if word as u8 == kind::TENANT {
+                tenants.insert(core, (word >> 16).checked_sub(1));
+            }
+            let tenant = tenants.get(&core).copied().flatten();
+            match tenant.and_then(|partition| Writer::on(model, partition as usize, core)) {
+                Some(tenant) => writer = tenant,
+                None => continue,
+            }
+        }
+        let Writer { partition, vcpu } = writer;
         let time = (u128::from(ticks) * 1_000_000_000 / u128::from(frequency)) as u64;
         let (vcpu, detail) = (vcpu.unwrap_or((word >> 8) as u8 as usize), word >> 16);
         let key = (
@@ -167,8 +183,13 @@ pub fn line_name(planned: &Planned, partition: usize, line: u64) -> String {
     let owned = devices.find(|it| it.irqs().any(|(it, _)| line == u64::from(it.irq)));
     let mut shared = planned.placement.guests[partition].view.virtio.iter();
     let shared = shared.find(|it| line == u64::from(it.line.irq));
+    let bell = planned.placement.guests[partition]
+        .view
+        .window_bell
+        .as_ref();
     match owned.map(|it| &it.name.value).or(shared.map(|it| &it.name)) {
         Some(name) => format!("line {line} ({name})"),
+        None if bell.is_some_and(|it| line == u64::from(it.irq)) => format!("line {line} (window)"),
         None if is_timer(&planned.model.board, line) => format!("line {line} (timer)"),
         None => format!("line {line}"),
     }

@@ -1,18 +1,23 @@
 //! The Trace Event Format, which Perfetto opens. A partition is a process, and a vCPU a thread.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use anyhow::Result;
 use septum_compile::Planned;
+use septum_model::Tenant;
 use serde::Serialize;
 
 use super::events::{Event, Trace, What, line_name};
 
 /// The thread for what concerns the whole partition. vCPUs follow it, and then the lines.
 const BROKER: u64 = 0;
+const WINDOWS: u64 = 999;
 const FIRST_LINE: u64 = 1000;
 /// Threads' numbers are unique in the whole file.
 const THREADS: u64 = 100_000;
+/// The most windows that are drawn for a partition: the last ones.
+const MOST_WINDOWS: usize = 50_000;
 
 /// One of the file's entries. Each phase, `ph`, has only some of the keys.
 #[derive(Default, Serialize)]
@@ -110,10 +115,46 @@ pub fn render(planned: &Planned, trace: &Trace) -> Result<String> {
         }
         add(Entry { pid, tid, ..entry })?;
     }
+    for (pid, index) in (1..).zip(0..planned.model.partitions.len()) {
+        let tid = Some(pid * THREADS + WINDOWS);
+        for (at, time) in windows(planned, trace, index).into_iter().enumerate() {
+            if at == 0 {
+                add(naming("thread_name", "windows".into(), pid, tid))?;
+            }
+            add(Entry {
+                ph: "X",
+                cat: Some("window"),
+                name: "window",
+                ts: Some(time.start as f64),
+                dur: Some((time.end - time.start) as f64),
+                pid,
+                tid,
+                ..Entry::default()
+            })?;
+        }
+    }
     let entries = entries.join(",\n");
     Ok(format!(
         "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{entries}\n]}}\n"
     ))
+}
+
+/// A partition's windows from the first event to the last, in microseconds. They follow from the time.
+fn windows(planned: &Planned, trace: &Trace, index: usize) -> Vec<Range<u64>> {
+    let ends = trace.events.first().zip(trace.events.last());
+    let Some((schedule, (first, last))) = planned.model.windows_of(index).zip(ends) else {
+        return Vec::new();
+    };
+    let (times, period) = (
+        schedule.times_of(&Tenant::Partition(index)),
+        schedule.period.value,
+    );
+    let periods = first.time / 1000 / period..=last.time / 1000 / period;
+    let starts = periods.rev().map(|number| number * period);
+    let all = starts.flat_map(|at| times.iter().rev().map(move |it| at + it.start..at + it.end));
+    let mut all = Vec::from_iter(all.take(MOST_WINDOWS));
+    all.reverse();
+    all
 }
 
 fn describe(planned: &Planned, event: &Event) -> (Track, Entry<'static>) {

@@ -16,6 +16,21 @@ pub struct Writer {
     pub vcpu: Option<usize>,
 }
 
+impl Writer {
+    /// The kernel, as it works for a partition on a core.
+    pub fn on(model: &Model, partition: usize, core: usize) -> Option<Self> {
+        let mut cores = model.partitions.get(partition)?.cpus.value.iter();
+        let vcpu = Some(cores.position(|&it| it == core)?);
+        Some(Self { partition, vcpu })
+    }
+
+    /// The core, if it is the kernel.
+    pub fn core(self, model: &Model) -> Option<usize> {
+        Some(model.partitions[self.partition].cpus.value[self.vcpu?])
+    }
+}
+
+/// A core that partitions share has one ring.
 pub fn writers(model: &Model) -> Vec<Writer> {
     let mut all = Vec::new();
     for (partition, it) in model.partitions.iter().enumerate() {
@@ -27,6 +42,8 @@ pub fn writers(model: &Model) -> Vec<Writer> {
                 .map(|vcpu| Writer { partition, vcpu }),
         );
     }
+    let mut cores = std::collections::HashSet::new();
+    all.retain(|writer| writer.core(model).is_none_or(|core| cores.insert(core)));
     all
 }
 
@@ -98,8 +115,8 @@ pub fn show_the_kernel_its_rings(model: &Model, image: &mut Image, rings: Extent
     else {
         return;
     };
-    for (number, Writer { partition, vcpu }) in writers(model).into_iter().enumerate() {
-        if let Some(core) = vcpu.map(|vcpu| model.partitions[partition].cpus.value[vcpu]) {
+    for (number, writer) in writers(model).into_iter().enumerate() {
+        if let Some(core) = writer.core(model) {
             let at = (status - image.load_addr + KERNEL_RINGS) as usize + 8 * core;
             let ring = rings.base + number as u64 * RING_SIZE;
             image.bytes.put(at, &ring.to_le_bytes());

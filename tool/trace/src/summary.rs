@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use septum_compile::Planned;
+use septum_model::{Tenant, duration};
 
 use super::events::{Trace, What, line_name};
 
@@ -32,6 +33,11 @@ pub fn render(planned: &Planned, trace: &Trace, unit: &str) -> String {
         if partition.delivery == septum_model::Delivery::Direct {
             text +=
                 "  its delivery is direct: no software sees its devices' or timer's interrupts\n";
+        }
+        if let Some(schedule) = planned.model.windows_of(index) {
+            let share = duration(schedule.share_of(&Tenant::Partition(index)));
+            let period = duration(schedule.period.value);
+            text += &format!("  its windows are {share} of every {period}\n");
         }
         for (name, count) in counts {
             text += &format!("  {name:<40}{count:>9}\n");

@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 
 use septum_inbox::Inbox;
-use septum_kernel_core::{Arch, Capability, Core, Invocation, Objects, Outcome, Registers, Thread};
+use septum_kernel_core::{
+    Arch, Capability, Core, Invocation, Objects, Outcome, Registers, Tenants, Thread,
+};
 use septum_protocols::boot::BootInfo;
 use septum_protocols::id::{CoreId, Set, ThreadId};
 use septum_protocols::irq::WiredIrq;
@@ -94,6 +96,8 @@ pub enum Note {
     Invoked(usize, u64),
     Acknowledged(usize),
     Interrupted(u64),
+    /// The domain with this tag has the core.
+    Tenant(u8),
 }
 
 /// What the cores share.
@@ -146,6 +150,10 @@ impl Arch for Fake {
     fn kick(&self, core: CoreId) {
         self.board().kicked.update(|others| others | Set::of(core));
         self.board().kicks.update(|count| count + 1);
+    }
+
+    fn change_over(&mut self, _: Tenants, to: Tenants, _: bool) {
+        self.note(Note::Tenant(to.runs.tag));
     }
 
     fn report_unhandled(&self, _: &Thread<Frame>, fault: Fault, _: u64) {

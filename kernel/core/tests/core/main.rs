@@ -8,3 +8,4 @@ mod random;
 mod rig;
 mod scheduling;
 mod travel;
+mod windows;

@@ -2,8 +2,9 @@
 //! until every core in use has passed. They come one at a time, so at most one gives a reason.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use septum_gic::physical::Gic;
 
+use septum_gic::physical::Gic;
+use septum_kernel_core::Link;
 use septum_protocols::boot::CoreLines;
 use septum_protocols::id::{CoreId, Set};
 use septum_protocols::syndrome::Syndrome;
@@ -148,6 +149,11 @@ unsafe fn run(core: CoreId, (gic, lines): Checked) -> ! {
         ))
     };
     init::core(cpu);
+    if let Some(table) = image::schedule(core) {
+        // Each domain brings its own.
+        cpu.arch.regulator = Link::NONE;
+        cpu.follow(table);
+    }
     // Whatever came before this core could be interrupted.
     interrupt::collect(cpu);
     dispatch::leave(cpu)

@@ -6,7 +6,7 @@ use septum_protocols::boot::flag;
 use septum_protocols::cache::{COUNTER, label};
 use septum_protocols::label::Error;
 
-use crate::arm::pmu;
+use crate::arm::pmu::{self, first_of_pd as first};
 use crate::arm::processor::Cpu;
 use crate::arm::vcpu::events;
 use crate::image;
@@ -14,10 +14,6 @@ use crate::image;
 /// QEMU notices an event counter's overflow only when a later one is due. So the second counter, which
 /// interrupts nobody, follows the first by this many events.
 const LAG: u64 = 32;
-
-fn first() -> u64 {
-    pmu::events() - pmu::OF_PD
-}
 
 /// See [`label`].
 #[cold]
@@ -38,7 +34,9 @@ pub fn invoke(cpu: &mut Cpu, call: Invocation) -> Outcome {
             pmu::count(first(), Some(events.wrapping_neg()));
             pmu::count(first() + 1, Some(events.wrapping_neg().wrapping_sub(LAG)));
             for thread in image::threads_of(cpu.id()).filter(|it| it.has(flag::REGULATED)) {
-                cpu.throttle(thread.id(), from);
+                if cpu.is_tenant(thread.id()) {
+                    cpu.throttle(thread.id(), from);
+                }
             }
             Ok(0)
         }

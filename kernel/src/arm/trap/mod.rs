@@ -79,7 +79,7 @@ fn at_call(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
         // As on seL4, its parent answers every call.
     } else if x0 as u32 & !psci::SMC64 == psci::CPU_SUSPEND {
         thread.registers.complete(0, psci::SUCCESS);
-        return sleep(processor);
+        return sleep(cpu);
     } else if let Some(result) = processor.has_workarounds.then(workaround).flatten() {
         thread.registers.complete(0, result);
         return Then::Resume;
@@ -89,11 +89,21 @@ fn at_call(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
 
 /// Sleeps for the guest, which may always wake early. A direct guest's core must not sleep where no
 /// knock would wake it.
-fn sleep(processor: &Processor) -> Then {
+#[inline(always)]
+fn sleep(cpu: &mut Cpu) -> Then {
+    let processor = &cpu.arch;
     match processor.direct {
         Some(_) if processor.gic.is_listening() => Then::Sleep,
-        None if !calls::has_pending(&processor.gic) => Then::Sleep,
+        None if !calls::has_pending(&processor.gic) => lend_or_sleep(cpu),
         _ => Then::Resume,
+    }
+}
+
+#[inline(never)]
+fn lend_or_sleep(cpu: &mut Cpu) -> Then {
+    match cpu.lend(cpu.arch.vcpus.resident.deadline()) {
+        true => Then::Schedule,
+        false => Then::Sleep,
     }
 }
 
@@ -105,11 +115,11 @@ fn of_other_kind(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
     };
     let (fault, words) = match syndrome.class() {
         // The broker steps over a Thumb program's, which has two bytes.
-        class::WFI_WFE if processor.direct.is_some() && syndrome.0 & LONG != 0 => {
+        class::WFI_WFE if !processor.leaves_sleep_to_parent() && syndrome.0 & LONG != 0 => {
             frame.step();
             // `WFIT` has a time limit, which sleep would miss.
             return if syndrome.0 & 3 == 0 {
-                sleep(processor)
+                sleep(cpu)
             } else {
                 Then::Resume
             };
@@ -233,8 +243,10 @@ fn maintain_cache(frame: &mut Frame) {
 ///
 /// Gives its syndrome if it is the current thread's.
 pub fn system_error(cpu: &mut Cpu) -> Option<Syndrome> {
-    if !cpu.arch.is_in_guest() && cpu.arch.vcpus.resident.thread().get().is_some() {
-        cpu.arch.vcpus.resident.events.note(events::ERROR);
+    let resident = cpu.arch.vcpus.resident.thread().get();
+    let blamed = (cpu.arch.culprit.take()).or(resident.filter(|_| !cpu.arch.is_in_guest()));
+    if let Some(vcpu) = blamed.and_then(|id| cpu.arch.vcpus.get(id)) {
+        vcpu.events.note(events::ERROR);
         return None;
     }
     Some(Syndrome(class::SERROR << 26 | mrs!(esr_el2) & 0x3ff_ffff))

@@ -122,24 +122,30 @@ impl Counters {
     }
 
     pub fn save(&mut self) {
-        for (counter, saved) in (0..).zip(&mut self.each) {
-            if self.own >> counter & 1 != 0 {
-                *saved = [pmu::kind(counter), pmu::count(counter, None)];
-                self.overflowed = mrs!(pmovsclr_el0) & self.own;
-                msr!(pmintenclr_el1, self.own);
-            }
+        if self.own == 0 {
+            return;
         }
+        for counter in Bits(self.own) {
+            let number = counter as u64;
+            self.each[counter % 32] = [pmu::kind(number), pmu::count(number, None)];
+        }
+        self.overflowed = mrs!(pmovsclr_el0) & self.own;
+        msr!(pmintenclr_el1, self.own);
+        // It decides where the next guest's programs trap, whether or not that has counters.
+        msr!(pmuserenr_el0, 0);
     }
 
     pub fn restore(&self) {
-        for (counter, &[kind, count]) in (0..).zip(&self.each) {
-            if self.own >> counter & 1 != 0 {
-                pmu::set_type(counter, kind);
-                pmu::count(counter, Some(count));
-                msr!(pmovsclr_el0, self.own);
-                msr!(pmovsset_el0, self.overflowed);
-            }
+        if self.own == 0 {
+            return;
         }
+        for counter in Bits(self.own) {
+            let [kind, count] = self.each[counter % 32];
+            pmu::set_type(counter as u64, kind);
+            pmu::count(counter as u64, Some(count));
+        }
+        msr!(pmovsclr_el0, self.own);
+        msr!(pmovsset_el0, self.overflowed);
         self.apply();
     }
 }

@@ -52,15 +52,29 @@ impl Debug {
         );
     }
 
-    /// Saves what the hardware has, and puts there what was saved: for a save and a restore alike.
-    pub fn exchange(&mut self) {
+    /// For a save and a restore alike. The hardware has zeros unless a guest that uses it is resident.
+    pub fn move_over(&mut self) {
+        if self.is_used {
+            self.exchange();
+        }
+        self.set_used(self.is_used);
+    }
+
+    /// Gives it, and the hardware, the state at power-on.
+    pub fn power_on(&mut self) {
+        self.zero();
+        self.exchange();
+        self.zero();
+    }
+
+    /// Saves what the hardware has, and puts there what was saved.
+    fn exchange(&mut self) {
         let counts = mrs!(id_aa64dfr0_el1);
         exchange!("b", self.points[0], field(counts, 12));
         exchange!("w", self.points[1], field(counts, 20));
         let claims = core::mem::replace(&mut self.claims, mrs!(dbgclaimclr_el1));
         msr!(dbgclaimclr_el1, 0xff);
         msr!(dbgclaimset_el1, claims);
-        self.set_used(self.is_used);
     }
 
     pub fn set_used(&mut self, is_used: bool) {

@@ -3,7 +3,7 @@
 use septum_gic::physical::{
     Bank, FIRST_GUEST_PRIORITY, Gic, PHYSICAL_TIMER, VIRTUAL_TIMER, VirtualInterface,
 };
-use septum_kernel_core::Link;
+use septum_kernel_core::{Link, NEVER};
 use septum_protocols::boot::flag;
 use septum_protocols::id::VcpuId;
 use septum_protocols::irq::WiredIrq;
@@ -36,14 +36,18 @@ pub struct Vcpu {
     pub(super) mail: Option<&'static Mail>,
     pub events: Events,
     pub registers: SystemRegisters,
-    /// These three are stale while it is resident. The last two are by [`TIMERS`].
+    /// These four are stale while it is resident. The last three are by [`TIMERS`].
     interface: VirtualInterface,
     active: [bool; 2],
+    /// Whether the guest has made the line pending by hand.
+    pended: [bool; 2],
     priorities: [u8; 2],
     pub mask: Mask,
     pub routes: Routes,
     pub debug: Debug,
     pub counters: Counters,
+    /// The counters of the PD that regulates it, outside its windows.
+    pub budget: pmu::Budget,
 }
 
 impl Resident for Vcpu {
@@ -67,7 +71,7 @@ impl Vcpu {
     pub fn power_on(&mut self, thread: Present) {
         let has_counters = pmu::line_of(thread).is_some();
         self.registers.power_on(thread, has_counters);
-        self.debug.zero();
+        self.debug.power_on();
         self.counters.zero();
         if has_counters {
             let events = pmu::events() - pmu::OF_PD * u64::from(thread.has(flag::REGULATED));
@@ -81,6 +85,13 @@ impl Vcpu {
         line == VIRTUAL_TIMER || line == PHYSICAL_TIMER && self.registers.has_physical_timer()
     }
 
+    /// When the first of its timers will interrupt. It is resident.
+    pub fn deadline(&self) -> u64 {
+        let of = |control: u64, time: u64| if control & 0b11 == 1 { time } else { NEVER };
+        let on_counter = mrs!(cntv_cval_el0).saturating_add(mrs!(cntvoff_el2));
+        of(mrs!(cntv_ctl_el0), on_counter).min(of(mrs!(cntp_ctl_el0), mrs!(cntp_cval_el0)))
+    }
+
     /// Switches its debugging and its counters on as it is loaded, or off as it is unloaded.
     #[cold]
     pub fn set_monitoring(&mut self, is_loaded: bool) {
@@ -91,16 +102,27 @@ impl Vcpu {
     /// Takes its state out of the hardware. It is resident, and not loaded.
     pub fn save(&mut self, gic: &Gic) {
         self.registers.save();
-        self.debug.exchange();
+        self.debug.move_over();
         self.counters.save();
+        self.save_line(gic, 0, || mrs!(cntv_ctl_el0));
         msr!(cntv_ctl_el0, 0);
         if self.has_timer(PHYSICAL_TIMER) {
+            self.save_line(gic, 1, || mrs!(cntp_ctl_el0));
             msr!(cntp_ctl_el0, 0);
         }
         self.interface = gic.save_virtual();
-        self.active = TIMERS.map(|line| gic.line(line).is_active());
-        self.priorities = TIMERS.map(|line| gic.line(line).priority());
         self.mask.suspend(gic);
+    }
+
+    /// Saves the line of one of the [`TIMERS`], whose register `control` reads.
+    #[inline(always)]
+    fn save_line(&mut self, gic: &Gic, at: usize, control: impl FnOnce() -> u64) {
+        /// `ENABLE` and `ISTATUS`, without `IMASK`.
+        const FIRING: u64 = 0b101;
+        let line = gic.line(TIMERS[at]);
+        (self.active[at], self.priorities[at]) = (line.is_active(), line.priority());
+        self.pended[at] = line.is_pending() && control() & 0b111 != FIRING;
+        line.strobe(Bank::ClearPending);
     }
 
     /// Puts its state in the hardware, over all that another vCPU had there.
@@ -116,8 +138,12 @@ impl Vcpu {
             } else {
                 Bank::ClearActive
             };
-            gic.line(line).set_priority(self.priorities[at]);
-            gic.line(line).strobe(state);
+            let line = gic.line(line);
+            line.set_priority(self.priorities[at]);
+            line.strobe(state);
+            if self.pended[at] {
+                line.strobe(Bank::SetPending);
+            }
         }
         gic.restore_virtual(&self.interface);
         self.restore_registers();
@@ -125,7 +151,7 @@ impl Vcpu {
 
     fn restore_registers(&mut self) {
         self.registers.restore();
-        self.debug.exchange();
+        self.debug.move_over();
         self.counters.restore();
         world::open_timer(self.has_timer(PHYSICAL_TIMER));
     }

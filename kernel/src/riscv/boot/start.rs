@@ -130,6 +130,9 @@ unsafe extern "C" fn enter(hart: CoreId, is_machine_mode: bool) -> ! {
     };
     // SAFETY: as above.
     unsafe { init::hart(cpu) };
+    if let Some(table) = crate::image::schedule(hart) {
+        cpu.follow(table);
+    }
     // Whatever came before this hart could be interrupted.
     cpu.collect();
     dispatch::leave(cpu)

@@ -1,6 +1,6 @@
 //! From the monitor back to its vCPU.
 
-use septum_kernel_core::{Capability, Report, State};
+use septum_kernel_core::{Capability, Registers, Report, State};
 use septum_protocols::extension;
 use septum_protocols::firmware::{Context, View, action, flag};
 use septum_protocols::id::{Set, ThreadId};
@@ -26,6 +26,14 @@ pub fn run(cpu: &mut Cpu) -> bool {
     else {
         return false;
     };
+    if cpu.is_ending() {
+        // New views take long to clamp. It calls again in its next window.
+        if let Some(pd) = cpu.thread(cpu.current()) {
+            pd.registers.repeat_call();
+        }
+        cpu.forfeit();
+        return true;
+    }
     cpu.block(cpu.current(), State::Stopped);
     cpu.arch.make_resident(id);
     let monitor = &mut cpu.arch.vcpus.resident.monitor;

@@ -30,6 +30,7 @@ impl Vcpu {
     pub fn save_extras(&mut self, extensions: &Extensions, first: &vendor::Values) {
         if let Some(to) = self.current_units() {
             units::save(extensions, to);
+            units::wipe_priorities(extensions);
         }
         let Some(store) = &mut self.store else { return };
         if self.counters != 0 {

@@ -58,6 +58,10 @@ pub struct Vcpu {
     is_signalled: bool,
     /// These are stale while it is resident.
     kept: Kept,
+    /// These two are kept only outside its windows: `mcycle` and `minstret`, and its part of the controller.
+    pub counts: [u64; 2],
+    #[cfg(not(feature = "aia"))]
+    pub context: controller::Saved,
     pub remote: Remote,
     pub monitor: Monitor,
 }
@@ -118,6 +122,12 @@ impl Vcpu {
         self.granted = Some(tables::spec(thread));
         self.counters = tables::spec(thread).counters;
         self.remote.init(thread, hart);
+    }
+
+    /// Makes a zeroed one a stand-in beside which PDs can run, and that has no alarm.
+    pub fn rest(&mut self) {
+        self.kept.mcounteren = counter::TIME;
+        (self.kept.deadline, self.kept.firmware_deadline) = (NEVER, NEVER);
     }
 
     /// Whether an address is in its partition's RAM, which alone can be executed.

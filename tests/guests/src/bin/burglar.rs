@@ -6,6 +6,7 @@
 #![no_std]
 #![no_main]
 
+#[allow(dead_code, reason = "other guests use the rest")]
 #[path = "../signals.rs"]
 mod signals;
 

@@ -33,6 +33,30 @@ fn a_lower_priority_gets_the_rest(platform: Platform) {
     runs(project(platform, &pds, &[PAGE]), 600, 800);
 }
 
+/// On seL4 the schedule is one of domains.
+fn a_window_is_its_pds_alone_whatever_the_priorities(platform: Platform) {
+    let pds = [
+        pd("high", "priority=2", SPIN).map("rw"),
+        pd("low", "priority=1 budget=100000", "start: turns; say end"),
+    ];
+    let schedule = r#"<schedule cpu="0" period="10ms">
+        <window pd="high" duration="2ms"/><window pd="low" duration="3ms"/></schedule>"#;
+    runs(project(platform, &pds, &[PAGE, schedule]), 3000, 10_000);
+}
+
+fn a_pd_is_notified_as_its_window_starts(platform: Platform) {
+    let pds = [pd("a", "", "notified 5: say first\nnotified 5: say end")];
+    let schedule =
+        r#"<schedule cpu="0" period="1ms"><window pd="a" duration="500us" id="5"/></schedule>"#;
+    let lines = transcript(project(platform, &pds, &[schedule]), &VIRTUAL_TIME);
+    assert!(
+        lines.iter().any(|line| line.ends_with("> first")),
+        "{lines:?}"
+    );
+}
+
+septum_tests::on_platforms!([gicv2, gicv3]: a_pd_is_notified_as_its_window_starts);
+
 fn equal_priorities_take_turns(platform: Platform) {
     let pds = [
         pd("a", "priority=1 budget=200", SPIN).map("rw"),
@@ -62,6 +86,7 @@ fn a_passive_server_spends_its_callers_budget(platform: Platform) {
 on_each_platform!(
     a_budget_limits_a_pd,
     a_lower_priority_gets_the_rest,
+    a_window_is_its_pds_alone_whatever_the_priorities,
     equal_priorities_take_turns,
     a_passive_server_spends_its_callers_budget,
 );

@@ -19,6 +19,7 @@ pub mod pages;
 pub mod partition;
 pub mod pci;
 mod pmu;
+pub mod schedule;
 pub mod shared_device;
 pub mod shared_memory;
 pub mod update;

@@ -284,7 +284,7 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
     }
 }
 
-fn cpus(text: &str, board: &Board) -> Result<Vec<usize>, String> {
+pub(super) fn cpus(text: &str, board: &Board) -> Result<Vec<usize>, String> {
     let cpus = value::list(text)?;
     let last = board.cpus.ids.len() as u64 - 1;
     let name = &board.name;

@@ -1,4 +1,4 @@
-//! Each core has one owner.
+//! Each core has one owner, unless it has a schedule.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
                 format!("a partition has at most {MAX_VCPUS} cores"),
             );
         }
-        for &core in &cpus.value {
+        for &core in (cpus.value.iter()).filter(|&&core| model.schedule_of(core).is_none()) {
             let first = *owners.entry(core).or_insert(partition);
             if first.cpus.span != cpus.span {
                 report
@@ -29,7 +29,7 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
                         ),
                     )
                     .also(first.cpus.span, "it is given here")
-                    .help("partitions do not share cores; give each its own");
+                    .help("give each its own core, or divide this one's time with a <schedule>");
             }
         }
     }

@@ -22,7 +22,7 @@ impl Model {
         }
     }
 
-    /// The partition on one of whose cores a ring of this member runs code.
+    /// The partition in whose time a ring of this member runs code.
     pub fn payer(&self, member: &Member) -> Option<&Partition> {
         match &member.who.value {
             Who::Partition { index, .. } => Some(&self.partitions[*index]),
@@ -32,8 +32,9 @@ impl Model {
                     .all_pds()
                     .into_iter()
                     .find(|pd| pd.name == *name)?;
+                let core = Some(pd.cpu as usize).filter(|&it| self.schedule_of(it).is_none())?;
                 let mut partitions = self.partitions.iter();
-                partitions.find(|partition| partition.cpus.value.contains(&(pd.cpu as usize)))
+                partitions.find(|partition| partition.cpus.value.contains(&core))
             }
         }
     }

@@ -14,6 +14,7 @@ mod management;
 mod pci;
 mod plain;
 mod ram;
+mod schedules;
 mod shared_devices;
 pub mod unconfined;
 mod ways;
@@ -41,6 +42,7 @@ pub fn check(model: &Model, root: Element, console: Option<Span>, report: &mut D
     shared_devices::check(model, report);
     management::check(model, report);
     cores::check(model, report);
+    schedules::check(model, report);
     companions::check(model, report);
     colors::check_regions(model, report);
     claims::check(model, console, report);

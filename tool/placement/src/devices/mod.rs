@@ -7,6 +7,7 @@ pub mod emulated;
 pub mod passed_through;
 pub mod pci;
 pub mod pmu;
+pub mod schedule;
 pub mod shared_memory;
 pub mod uart;
 pub mod virtio;
