@@ -58,13 +58,13 @@ impl Marks {
 
     /// Takes all but the marks that are `kept`.
     fn take_each(&self, kept: &[AtomicU64; WORDS], mut visit: impl FnMut(ThreadId)) {
-        for ((first, word), kept) in (0..).step_by(64).zip(&self.0).zip(kept) {
+        for (at, word) in self.0.iter().enumerate() {
             if word.peek() == 0 {
                 continue;
             }
-            let kept = kept.load(Relaxed);
+            let kept = kept[at].load(Relaxed);
             let taken = Bits(word.0.fetch_and(kept, Acquire) & !kept);
-            (taken.filter_map(|bit| ThreadId::new(first + bit as u64))).for_each(&mut visit);
+            (taken.map(|bit| ThreadId::field((64 * at + bit) as u64))).for_each(&mut visit);
         }
     }
 }

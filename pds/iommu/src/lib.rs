@@ -5,8 +5,10 @@
 #![forbid(unsafe_code)]
 
 pub mod driver;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod mpu;
 mod pci;
+#[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod riscv;
 pub mod smmu500;
 pub mod smmuv3;

@@ -7,8 +7,8 @@
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use septum_iommu::driver::{Bus, Driver};
-use septum_iommu::mpu::Mpu;
-use septum_iommu::riscv::Riscv;
+#[cfg(target_arch = "riscv64")]
+use septum_iommu::{mpu::Mpu, riscv::Riscv};
 use septum_iommu::smmu500::Smmu500;
 use septum_iommu::smmuv3::Smmuv3;
 use septum_iommu::warden::{Parts, Warden};
@@ -38,7 +38,9 @@ fn main() -> ! {
     let driver: Option<&mut dyn Driver> = match table.kind {
         kind::SMMU500 => Some(&mut Smmu500::default()),
         kind::SMMUV3 => Some(&mut Smmuv3::new(placed.memory, table.stream_bits)),
+        #[cfg(target_arch = "riscv64")]
         kind::RISCV => Some(&mut Riscv::new(placed.memory, table.stream_bits)),
+        #[cfg(target_arch = "riscv64")]
         kind::MPU => Some(&mut Mpu::new(&table.mpus)),
         _ => None,
     };

@@ -35,6 +35,7 @@ fn coloring() -> impl Strategy<Value = Coloring> {
     let cores = prop::collection::btree_map(0..4u32, some(), 0..4);
     let regions = prop::collection::btree_map(name, some(), 0..6);
     (cores, regions, some()).prop_map(|(cores, regions, common)| Coloring {
+        pds: Default::default(),
         cores,
         regions,
         common,
@@ -162,6 +163,7 @@ fn guest(size: &str, mask: u16) -> Result<Image, String> {
     let mut system = read(&Files::new(), &body);
     system.regions[0].zeroed = false;
     let coloring = Coloring {
+        pds: Default::default(),
         cores: [(0, colors(mask))].into(),
         regions: [("m".into(), colors(mask))].into(),
         common: colors(!mask),
