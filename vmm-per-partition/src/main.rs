@@ -43,6 +43,8 @@ fn init() -> Pd {
 impl Pd {
     #[cold] // For the target for `checked` latency.
     fn serve(&mut self) {
+        // The broker's notification may have come with the console's.
+        self.0.inject();
         if self.0.serve_exits() {
             CONSOLE.notify();
         }
@@ -51,7 +53,7 @@ impl Pd {
 
 impl Handler for Pd {
     fn notified(&mut self, channels: ChannelSet) {
-        if self.0.inject() || channels.contains(CONSOLE) {
+        if channels.contains(CONSOLE) || self.0.inject() {
             self.serve();
         }
     }

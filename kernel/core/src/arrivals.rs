@@ -1,5 +1,6 @@
 //! Threads and notifications that come to this core: at boot, and from other cores.
 
+use septum_inbox::Inbox;
 use septum_protocols::boot::flag;
 use septum_protocols::id::ThreadId;
 use septum_protocols::label::Fault;
@@ -24,8 +25,17 @@ impl<A: Objects> Core<A> {
     }
 
     /// Takes in what other cores have left.
+    #[inline(always)]
     pub fn collect(&mut self) {
         let inbox = self.arch.inbox(self.id);
+        // Most kicks are for a vCPU's interrupt, and leave nothing here.
+        if !inbox.is_empty() {
+            self.take_from(inbox);
+        }
+    }
+
+    #[inline(never)]
+    fn take_from(&mut self, inbox: &Inbox<Thread<A::Registers>>) {
         inbox.take_notified(|id| {
             // A PD that is busy, or out of budget, takes them when it next receives. Until then no
             // further notification interrupts this core.

@@ -122,8 +122,16 @@ impl<T: Send + 'static> Inbox<T> {
     pub fn close(&self, threads: [u64; WORDS]) -> bool {
         (self.closed.iter().zip(threads)).for_each(|(word, bits)| word.store(bits, Relaxed));
         fence(SeqCst);
-        let waiting = |at: usize| self.arrived.0[at].peek() | self.notified.0[at].peek();
-        (0..WORDS).any(|at| waiting(at) & !threads[at] != 0)
+        (0..WORDS).any(|at| self.waiting(at) & !threads[at] != 0)
+    }
+
+    /// Whether it has no thread, and no notification.
+    pub fn is_empty(&self) -> bool {
+        (0..WORDS).all(|at| self.waiting(at) == 0)
+    }
+
+    fn waiting(&self, word: usize) -> u64 {
+        self.arrived.0[word].peek() | self.notified.0[word].peek()
     }
 
     /// Whether the core would leave a thread here. Whoever has just left that, or notified it, then

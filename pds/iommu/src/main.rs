@@ -7,11 +7,11 @@
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use septum_iommu::driver::{Bus, Driver};
-#[cfg(target_arch = "riscv64")]
-use septum_iommu::{mpu::Mpu, riscv::Riscv};
 use septum_iommu::smmu500::Smmu500;
 use septum_iommu::smmuv3::Smmuv3;
 use septum_iommu::warden::{Parts, Warden};
+#[cfg(target_arch = "riscv64")]
+use septum_iommu::{mpu::Mpu, riscv::Riscv};
 use septum_protocols::iommu::{PciTree, Placed, Table, call, kind, wiring};
 use septum_protocols::status::Status;
 use septum_protocols::wiring::STRIDE;

@@ -278,6 +278,31 @@ fn shared_devices_and_updates_work_in_windows() {
     );
 }
 
+/// The VMM forges injections without pause, up to the end of each window.
+#[test]
+#[ignore = "`make soak` runs it"]
+fn a_hostile_vmm_stays_in_windows() {
+    let children = r#"<vmm path="hostile-vmm.elf"/><device name="gpio0"/>"#;
+    for misdeed in ["forged injections", "spin"] {
+        let victim = partition(
+            "victim",
+            "0",
+            "",
+            &format!("witness.elf {misdeed}"),
+            children,
+        );
+        let parts = [
+            system(Platform::GICV2, "0", "", "", &victim),
+            partition("watcher", "0", "", "builtin:bench watch", ""),
+            schedule(0, 600, "", &["neighbour 200", "victim 200", "watcher 40"]),
+        ];
+        let mut session = boot(Platform::GICV2, &parts);
+        session.expect("[victim] its device is");
+        let worst = session.number_after("lateness_max ");
+        assert!(worst <= 2500, "{worst}");
+    }
+}
+
 fn a_watchdog_expires_in_real_time(platform: Platform) {
     let parts = [
         partition("a", "0", "watchdog='150ms'", "phoenix.elf feed", ""),
