@@ -48,9 +48,24 @@ impl Board {
         self.arch == Arch::Riscv64
     }
 
+    /// Whether its guests get one of RISC-V's extensions.
+    pub fn has_extension(&self, name: &str) -> bool {
+        (self.riscv.as_ref()).is_some_and(|platform| platform.has(name))
+    }
+
+    /// The extensions that its file lists, and that the kernel keeps from guests.
+    pub fn withheld_extensions(&self) -> Vec<&str> {
+        Vec::from_iter(self.riscv.iter().flat_map(|platform| platform.withheld()))
+    }
+
+    /// The counters of a RISC-V guest that has `pmu`, as bits.
+    pub fn guest_counters(&self) -> u64 {
+        (self.riscv.as_ref()).map_or(0, |platform| platform.counter_bits())
+    }
+
     /// Whether a guest can be a hypervisor.
     pub fn lets_guests_run_vms(&self) -> bool {
-        (self.riscv.as_ref()).is_some_and(|platform| platform.has("h"))
+        self.has_extension("h")
     }
 
     /// Whether the kernel can empty a core's own caches.
@@ -60,7 +75,7 @@ impl Board {
 
     /// Whether a hypervisor in a partition can have confidential VMs.
     pub fn can_run_confidential_vms(&self) -> bool {
-        (self.riscv.as_ref()).is_some_and(|platform| platform.has("h") && platform.has("sstc"))
+        self.has_extension("h") && self.has_extension("sstc")
     }
 
     /// Whether the kernel takes the firmware's place: every core enters its flat image at reset.

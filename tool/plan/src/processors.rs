@@ -94,8 +94,7 @@ impl Draft<'_> {
                     counter_lines: partition.cpus.value.iter().filter_map(line).collect(),
                     counters: partition
                         .pmu
-                        .and(self.model.board.riscv.as_ref())
-                        .map_or(0, |it| it.counter_bits()),
+                        .map_or(0, |_| self.model.board.guest_counters()),
                 });
             }
         }

@@ -8,7 +8,7 @@ use crate::ROOT;
 /// The crates that describe the hardware, or lay it out.
 const EXEMPT: [&str; 3] = ["board", "link", "microkit"];
 
-const FORMATS: [&str; 10] = [
+const FORMATS: [&str; 11] = [
     // Wraps a guest in an arm64 `Image`.
     "bench/src/bare.rs",
     // Writes that header.
@@ -22,7 +22,8 @@ const FORMATS: [&str; 10] = [
     "placement/src/image.rs",
     // Writes the cores' and the controller's nodes.
     "placement/src/nodes/mod.rs",
-    // Write the tables of a firmware monitor, and of a broker that has a PLIC.
+    // Write the tables of a firmware monitor, and of a broker on RISC-V.
+    "plan/src/extensions.rs",
     "plan/src/firmware.rs",
     "plan/src/plic.rs",
     // Decodes each kernel's fault labels.

@@ -32,7 +32,7 @@ fn it_shows_each_resource_with_its_owner() {
     let map = project.json(&[]);
     assert_eq!(
         map["cores"][1],
-        json!({"cpu": 1, "partition": "b", "pds": ["b_broker", "b_vmm", "b_cache0"]})
+        json!({"cpu": 1, "partition": "b", "partitions": ["b"], "pds": ["b_broker", "b_vmm", "b_cache0"]})
     );
     let shared = having(&map["memory"], "name", "m")[0];
     assert_eq!(shared["start"], 0x8000_0000u64);

@@ -41,9 +41,10 @@ fn the_schema_and_the_parser_know_the_same_names() {
         let children: Vec<_> = parts("choice").flat_map(Element::elements).collect();
         let tag = path[path.len() - 1];
 
-        // Some names are known only in a child PD, in a PD's map, or in a member that is a PD.
+        // Some names are known only in a child PD, in a PD's map, or in a member or window that is a PD's.
         let probe = match tag {
             "member" => "<member zzzzzzzz=''/><member pd='p' zzzzzzzz=''/>".into(),
+            "window" => "<window partition='' zzzzzzzz=''/><window pd='' zzzzzzzz=''/>".into(),
             "protection_domain" => format!("<{tag}><zzzzzzzz/><{tag} zzzzzzzz=''/></{tag}>"),
             "sddf_rx" | "sddf_tx" => ["sddf_rx", "sddf_tx"]
                 .map(|it| format!("<{it} zzzzzzzz=''><zzzzzzzz/></{it}>"))
@@ -55,6 +56,7 @@ fn the_schema_and_the_parser_know_the_same_names() {
         let xml = outside.fold(probe, |inner, &tag| match tag {
             // Septum's elements are read only in a PD that has a name.
             "protection_domain" => format!("<{tag} name='{}'>{inner}</{tag}>", inner.len()),
+            "schedule" => format!("<{tag} cpu='0' period='1s'>{inner}</{tag}>"),
             _ => format!("<{tag}>{inner}</{tag}>"),
         });
         project.write(

@@ -86,15 +86,9 @@ pub fn read(
                     .also(span, "this promises that the guest cannot")
                     .help("give the device to another partition, or choose `sandbox`");
             }
-            let has = |name| {
-                board
-                    .riscv
-                    .as_ref()
-                    .is_some_and(|platform| platform.has(name))
-            };
             if let Some(lack) = ["h", "sstc"]
                 .into_iter()
-                .find(|name| value == policy::CONFIDENTIAL && !has(name))
+                .find(|name| value == policy::CONFIDENTIAL && !board.has_extension(name))
             {
                 report
                     .error(

@@ -18,7 +18,7 @@ const SHORTEST: u64 = 2 * MARGIN;
 const LONGEST: u64 = 1_000_000;
 
 pub static SCHEDULE: Shape = Shape {
-    name: "Schedule",
+    name: "Timetable",
     about: "Divides a core's time into windows, which repeat.",
     attributes: &[
         Field::required("cpu", NUMBER).about("The core."),

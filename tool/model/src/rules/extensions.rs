@@ -9,7 +9,7 @@ use crate::elements::partition::Partition;
 use crate::model::Model;
 
 pub fn check(model: &Model, report: &mut Diagnostics) {
-    let withheld = Vec::from_iter(model.board.riscv.iter().flat_map(|it| it.withheld()));
+    let withheld = model.board.withheld_extensions();
     if let Some(first) = model.partitions.first().filter(|_| !withheld.is_empty()) {
         let message = format!(
             "guests do not get `{}`, which `riscv.isa` lists",
