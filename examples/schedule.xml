@@ -1,5 +1,5 @@
 <!-- A critical control loop, FreeRTOS and Linux take turns on core 0, a thousand times a second. With
-     schedule.script as its script, Linux floods the console and crashes, and the loop then reports. With the
+     schedule.script as its script, Linux floods the console and reboots, and the loop then reports. With the
      flag `count-instructions` it misses no period. `septum map` draws the windows. -->
 <system board="qemu_virt_aarch64">
   <partition name="control" cpus="0" memory="16MiB" critical="true">
