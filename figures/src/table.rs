@@ -14,6 +14,8 @@ struct Cell<'a> {
     group: &'a str,
     figure: &'a str,
     column: &'a str,
+    /// The column with which it is compared.
+    peer: &'a str,
     show: &'a str,
 }
 
@@ -27,6 +29,7 @@ impl<'a> Cell<'a> {
                 Some(("group", value)) => self.group = value,
                 Some(("figure", value)) => self.figure = value,
                 Some(("column", value)) => self.column = value,
+                Some(("peer", value)) => self.peer = value,
                 Some(("show", value)) => self.show = value,
                 _ => bail!("`{word}` is no setting"),
             }
@@ -48,8 +51,11 @@ impl<'a> Cell<'a> {
         for board in self.board.split(',') {
             let key = self.run(board).at(self.figure, self.column);
             let millionths = format!("{}_ppm", self.figure);
+            let peer = figures.get(key.run.at(self.figure, self.peer));
             texts.extend(match self.show {
                 "" => figures.get(key).map(with_commas),
+                "peer" => peer.map(with_commas),
+                "ratio" => figures.get(key).zip(peer).map(ratio),
                 "limit" => figures.limit(key).map(with_commas),
                 "target" => figures.target(key).map(with_commas),
                 "nonzero" => figures.get(key).filter(|&it| it != 0).map(with_commas),
@@ -69,6 +75,10 @@ fn millions(count: i64) -> String {
     }
     let tenths = (count + 50_000) / 100_000;
     format!("{}.{} million", with_commas(tenths / 10), tenths % 10)
+}
+
+fn ratio((own, peer): (i64, i64)) -> String {
+    format!("{:.2}", own as f64 / peer as f64)
 }
 
 fn percentage(millionths: i64) -> String {
@@ -162,6 +172,19 @@ mod tests {
         let expected = "|  | F | B | Why |\n|---|---|---|---|\n| x | 1,200 / 7 | 3 | so |\n\
             | y | 1,234.6 million | 1.0 million |  |\n| z | +3.61% | 0.00% |  |\n";
         assert_eq!(table.unwrap(), expected);
+    }
+
+    #[test]
+    fn a_ratio_is_to_the_peer_on_the_same_board() {
+        let table = drawn(
+            "P = 'show=peer'\nR = 'show=ratio'",
+            "x = 'figure=f column=bare peer=fast'",
+        );
+        assert!(
+            table
+                .unwrap()
+                .ends_with("| x | 1,200 / 7 | 0.00 / 0.43 |\n")
+        );
     }
 
     #[test]

@@ -258,6 +258,8 @@ pub struct Broker {
     pub monitor_entry: u64,
     /// Whether its vCPUs' registers may be an enclave's, and so are shown to nobody.
     pub hides_registers: u64,
+    /// `clear="false"`: the first start leaves the RAM as it is, apart from the segments.
+    pub keeps_ram: u64,
     /// The shared interrupts that [`Self::spis`] has no room for. All are devices'.
     pub more_spis: [Spi; MAX_WIDE_SPIS - MAX_SPIS],
 }

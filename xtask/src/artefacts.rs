@@ -71,6 +71,9 @@ const TABLE: &[Row] = &[
     ("payloads",    HOST,  "examples/update-3.payload",    Payload("3", "target/examples/faulty.elf"), &[]),
 
     ("yardsticks",  BOTH,  "LIB/trusted.txt",              TrustedLines, &[]),
+    ("yardsticks",  ARM,   "LIB/guests/xen",               Stock("xen"), &[]),
+    ("yardsticks",  ARM,   "LIB/guests/probe-xen-gicv2.bin", board(Alone, "probe", "probe", &["xen"]), &[]),
+    ("yardsticks",  ARM,   "LIB/guests/probe-xen-gicv3.bin", board(Alone, "probe", "probe", &["xen", "gicv3"]), &[]),
     ("yardsticks",  ARM,   "LIB/cache-model.so",           Host("septum-cache-model", "libseptum_cache_model.so"), &[]),
 
     ("traced",      BOTH,  "LIB/traced/irq-broker.elf",    board(Alone, "irq-broker", "irq-broker", &["trace", "wide"]), &[]),

@@ -4,11 +4,14 @@ use core::arch::asm;
 
 pub const GICV3: bool = cfg!(feature = "gicv3");
 
-pub const UART: usize = 0x0900_0000;
+/// Xen has its guests' UART and GIC elsewhere.
+pub const XEN: bool = cfg!(feature = "xen");
+
+pub const UART: usize = if XEN { 0x2200_0000 } else { 0x0900_0000 };
 pub const RTC: usize = 0x0901_0000;
-pub const GICD: usize = 0x0800_0000;
-pub const GICC: usize = 0x0801_0000;
-const GICR: usize = 0x080a_0000;
+pub const GICD: usize = if XEN { 0x0300_1000 } else { 0x0800_0000 };
+pub const GICC: usize = if XEN { 0x0300_2000 } else { 0x0801_0000 };
+const GICR: usize = if XEN { 0x0302_0000 } else { 0x080a_0000 };
 
 pub const RTCMR: usize = 0x04;
 pub const RTCIMSC: usize = 0x10;

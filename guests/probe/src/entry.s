@@ -7,7 +7,12 @@ head:
     .quad 0, 0x10000, 0xa, 0, 0, 0          // text_offset, image_size, flags, reserved
     .ascii "ARM\x64"
     .long 0
-1:  mrs x0, cntvct_el0
+1:
+.if {xen}
+    mrs x0, cntpct_el0                      // Xen's virtual counter starts with the guest.
+.else
+    mrs x0, cntvct_el0
+.endif
     msr spsel, #1
     adr x1, stack_top
     mov sp, x1
@@ -34,8 +39,8 @@ head:
 .if {gicv3}
     mrs x2, icc_iar1_el1
 .else
-    mov x0, #{gicc}
-    ldr w2, [x0, #0x0c]
+    mov x0, #({gicc} & ~0xffff)
+    ldr w2, [x0, #({gicc} & 0xffff) + 0x0c]
 .endif
     and w1, w2, #0x3ff
     cmp w1, #1020
@@ -64,7 +69,7 @@ head:
 .if {gicv3}
     msr icc_eoir1_el1, x2
 .else
-    str w2, [x0, #0x10]
+    str w2, [x0, #({gicc} & 0xffff) + 0x10]
 .endif
 5:  ret
 .text

@@ -23,6 +23,7 @@ global_asm!(
     unexpected = sym unexpected,
     log = sym sample::LOG,
     gicv3 = const GICV3 as u8,
+    xen = const board::XEN as u8,
     gicc = const board::GICC,
     rtc = const RTC,
     rtcimsc = const board::RTCIMSC,

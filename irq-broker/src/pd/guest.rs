@@ -1,10 +1,13 @@
 //! The guest's memory and devices.
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use septum_irq_broker::table::{RamRange, Table};
 use septum_protocols::config::QuiesceWrite;
 use septum_protocols::operation::Boot;
+use septum_protocols::status::Status;
 use septum_protocols::wiring::broker as wiring;
-use septum_runtime::memory::{PdAddress, Region, Register};
+use septum_runtime::memory::{self, PdAddress, Region, Register};
 
 use crate::dma;
 
@@ -42,10 +45,14 @@ impl Guest {
         }
     }
 
-    /// Zeroes the RAM, copies a slot's images in, and only then lets the devices reach it.
+    /// Zeroes the RAM, copies a slot's images in, and only then lets the devices reach it. With
+    /// `clear="false"` the first life goes without the zeros.
     pub fn load(&self, slot: u8) -> Option<Boot> {
         let boot = self.boot(slot)?;
-        self.ram.zero()?;
+        let status: &Status = memory::atomics(PdAddress(wiring::STATUS));
+        if self.table.config.keeps_ram == 0 || status.starts.load(Relaxed) != 0 {
+            self.ram.zero()?;
+        }
         for segment in boot.segments.iter().filter(|it| it.size != 0) {
             let image = images(slot)?.part(segment.source, segment.size)?;
             image.copy_to(self.ram, segment.destination)?;

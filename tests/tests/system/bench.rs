@@ -20,6 +20,23 @@ fn urgent_interrupts_come_first(platform: Platform) {
     ]);
 }
 
+fn xen_runs_the_same_probe_and_takes_longer_than_fast(platform: Platform) {
+    let table = Table::measure(platform, "xen", &["--column=xen", "--column=fast"]);
+    for figure in [
+        "device_latency",
+        "device_round_trip",
+        "sgi_latency",
+        "entry",
+    ] {
+        let [xen, fast] = table.row(figure);
+        let [whole, share] = table.row(&format!("{figure}_percent"));
+        assert!(fast < xen && whole == 100 && (share - 100 * fast / xen).abs() <= 1);
+    }
+    table.keeps_its_records(&["device_latency"]);
+}
+
+on_platforms!([gicv2, gicv3]: xen_runs_the_same_probe_and_takes_longer_than_fast);
+
 fn latency_does_not_grow_with_the_system(platform: Platform) {
     let table = Table::measure(platform, "scale", &["--column=fast", "--column=checked"]);
     let smallest: [i64; 2] = table.row("1p_3_lines");

@@ -48,6 +48,38 @@ fn further_banks_are_ram(platform: Platform) {
     session.finish(1);
 }
 
+/// QEMU stands in for a boot loader that has filled the RAM. The guest's own zeros must still be there.
+fn only_a_first_life_with_clear_off_finds_what_was_left(platform: Platform) {
+    let (base, place) = match platform.is_riscv() {
+        true => (0x9000_0000_u64, "ram_base='0x9000_0000'"),
+        false => (0x4000_0000, ""),
+    };
+    for (clear, first) in [(false, "0xa5a5a5a5"), (true, "0x0")] {
+        let project = platform.project(&format!(
+            "<partition name='a' cpus='0' memory='8MiB' {place} clear='{clear}' on_fault='restart'>
+               <kernel path='actor.elf' cmdline='load {:x}; store 50000000'/>
+             </partition>",
+            base + 0x7f_fffc
+        ));
+        let mut map = platform.septum("map", &project.path("system.xml"));
+        let map = map.args(["--format", "json"]).output().unwrap();
+        let warnings = String::from_utf8(map.stderr).unwrap();
+        assert_eq!(warnings.contains("`a` can read what its RAM held"), !clear);
+        let map = jzon::parse(str::from_utf8(&map.stdout).unwrap()).unwrap();
+        let ram = map["memory"].members().find(|it| it["name"] == "a_ram");
+        let litter = project.path("litter");
+        std::fs::write(&litter, vec![0xa5; 8 << 20]).unwrap();
+        let (file, start) = (litter.display(), &ram.unwrap()["start"]);
+        let loader = format!("--qemu-arg=loader,file={file},addr={start},force-raw=on");
+        let mut session = project.boot(&["--qemu-arg=-device", &loader]);
+        session.expect(&format!("[a] loaded {first}\n"));
+        session.expect("a: restarting");
+        session.expect("[a] loaded 0x0\n");
+    }
+}
+
+on_platforms!([gicv2, riscv]: only_a_first_life_with_clear_off_finds_what_was_left);
+
 fn linux_uses_every_bank(platform: Platform) {
     let mut session = platform.boot(
         r#"<partition name="linux" cpus="1" memory="128MiB">

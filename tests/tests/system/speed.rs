@@ -30,7 +30,13 @@ fn probe(delivery: &str) -> String {
 fn keeps_its_figures(platform: Platform, delivery: &str) {
     let arguments = [&["--count-instructions"], platform.one_core()].concat();
     let mut session = platform.project(&probe(delivery)).boot(&arguments);
-    let (output, run) = (session.finish(0), run(platform, "interrupts"));
+    let (mut output, run) = (session.finish(0), run(platform, "interrupts"));
+    if !platform.is_sel4() {
+        let uncleared = probe(delivery).replace("critical=", "clear='false' critical=");
+        let mut session = platform.project(&uncleared).boot(&arguments);
+        let entry = session.number_after("probe entry ");
+        output += &format!("probe entry_uncleared {entry}\n");
+    }
     for key in FIGURES
         .limited(run)
         .into_iter()

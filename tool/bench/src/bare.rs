@@ -21,7 +21,7 @@ use super::table::Figures;
 const HEADER_SIZE: u64 = 64;
 
 /// An image that QEMU's `-kernel` takes.
-fn image(board: &Board, bytes: Vec<u8>) -> Image {
+pub fn image(board: &Board, bytes: Vec<u8>) -> Image {
     Image {
         bytes: bytes.into(),
         load_addr: board.memory.base,

@@ -18,8 +18,9 @@ pub fn draw(all: &[Measured], kernel: &str) -> Result<String> {
         };
         septum_chart::draw(kernel, board, &lookup)
     };
-    (all.iter().find_map(|measured| draw(&measured.board)))
-        .context("a chart needs one of the groups `interrupts`, `priority`, `ipi` and `doorbell`")
+    (all.iter().find_map(|measured| draw(&measured.board))).context(
+        "a chart needs one of the groups `interrupts`, `xen`, `priority`, `ipi` and `doorbell`",
+    )
 }
 
 #[cfg(test)]

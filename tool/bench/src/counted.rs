@@ -13,7 +13,9 @@ use crate::table::Figures;
 pub fn boot(machine: &Machine, image: &Image, qemu_arg: Vec<OsString>) -> Result<Figures> {
     let options = RunArgs {
         until: Some("probe done".into()),
-        fail_on: ["panicked at", "Kernel panic"].map(String::from).into(),
+        fail_on: ["panicked at", "Kernel panic", "Panic on CPU"]
+            .map(String::from)
+            .into(),
         timeout: Some(Duration::from_secs(300)),
         count_instructions: true,
         qemu_arg,

@@ -102,9 +102,17 @@ pub fn fits_probe(rig: &Rig) -> bool {
         && board.timebase() == Some(10_000_000)
 }
 
+/// What Arm's probe drives.
+pub const PROBE_DEVICES: &str = "<device name='uart0'/><device name='rtc0'/>";
+
 fn with_gic(rig: &Rig) -> Result<Table> {
     rig.each_delivery(1, |column| match fits_probe(rig) {
-        true => probe(rig, column, "<device name='uart0'/><device name='rtc0'/>"),
+        true => {
+            let mut figures = probe(rig, column, PROBE_DEVICES)?;
+            let uncleared = probe_with(rig, column, "clear='false'", PROBE_DEVICES)?;
+            figures.push("entry_uncleared", uncleared.get("entry"));
+            Ok(figures)
+        }
         false => alone(rig, column, "entry; latency", Sources::one),
     })
 }
@@ -133,11 +141,15 @@ fn with_plic(rig: &Rig) -> Result<Table> {
 /// What RISC-V's probe has built in.
 pub const PROBE_NEEDS: &str = "the UART, PLIC and timebase of QEMU's `virt`";
 
-fn probe(rig: &Rig, column: &str, devices: &str) -> Result<Figures> {
+pub fn probe(rig: &Rig, column: &str, devices: &str) -> Result<Figures> {
+    probe_with(rig, column, "", devices)
+}
+
+fn probe_with(rig: &Rig, column: &str, attributes: &str, devices: &str) -> Result<Figures> {
     if is_bare(column) {
         return bare::probe(&rig.board, &rig.install);
     }
-    let attributes = "memory='16MiB' critical='true'";
+    let attributes = &format!("memory='16MiB' critical='true' {attributes}");
     let children = format!("<kernel path='builtin:probe'/>{devices}");
     rig.run(
         column,

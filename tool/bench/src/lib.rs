@@ -21,6 +21,7 @@ mod scale;
 mod schedule;
 mod size;
 mod table;
+mod xen;
 
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
@@ -56,6 +57,7 @@ pub struct BenchArgs {
 
 const GROUPS: &[Group] = &[
     interrupts::INTERRUPTS,
+    xen::PEER,
     interrupts::PRIORITY,
     exchange::IPI,
     exchange::DOORBELL,

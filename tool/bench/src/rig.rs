@@ -78,23 +78,28 @@ impl Rig {
         format!("<device name='{}'/>", self.board.console)
     }
 
-    /// A column for bare QEMU, and for each kind of delivery that there is beside `busy` cores.
-    pub fn each_delivery(
-        &self,
-        busy: usize,
-        measure: impl Fn(&str) -> Result<Figures> + Sync,
-    ) -> Result<Table> {
+    /// The columns for bare QEMU, and for each kind of delivery that there is beside `busy` cores.
+    pub fn deliveries(&self, busy: usize) -> Vec<&'static str> {
         if self.has_aplic() {
-            return self.each(&[BARE, "direct"], measure);
+            return vec![BARE, "direct"];
         } else if self.has_plic() {
-            return self.each(&[BARE, "direct", "checked"], measure);
+            return vec![BARE, "direct", "checked"];
         }
         let mut columns = vec![BARE, "fast", "checked"];
         // Health cannot share a core with a direct guest.
         if self.has_extensions() && busy < self.board.cpus.ids.len() {
             columns.push("direct");
         }
-        self.each(&columns, measure)
+        columns
+    }
+
+    /// Measures those.
+    pub fn each_delivery(
+        &self,
+        busy: usize,
+        measure: impl Fn(&str) -> Result<Figures> + Sync,
+    ) -> Result<Table> {
+        self.each(&self.deliveries(busy), measure)
     }
 
     /// Measures the columns side by side. The counts do not depend on the host's load.

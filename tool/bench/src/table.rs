@@ -43,13 +43,32 @@ impl Table {
 
     /// For each of these figures, adds a row of the millionths by which it exceeds bare QEMU's.
     pub fn compare<const N: usize>(&mut self, names: [&str; N]) {
+        self.relate(BARE, names, "ppm", |own, bare| {
+            (own - bare) * 1_000_000 / bare
+        });
+    }
+
+    /// The same for their percentage of another column's, to the nearest.
+    pub fn share_of<const N: usize>(&mut self, column: &str, names: [&str; N]) {
+        self.relate(column, names, "percent", |own, base| {
+            (own * 100 + base / 2) / base
+        });
+    }
+
+    fn relate<const N: usize>(
+        &mut self,
+        column: &str,
+        names: [&str; N],
+        unit: &str,
+        relation: fn(i64, i64) -> i64,
+    ) {
         for name in names {
-            let Some(bare) = self.get(BARE, name) else {
+            let Some(base) = self.get(column, name).filter(|&it| it != 0) else {
                 continue;
             };
             for (_, figures) in &mut self.columns {
-                let more = figures.get(name).map(|own| (own - bare) * 1_000_000 / bare);
-                figures.push(format!("{name}_ppm"), more);
+                let related = figures.get(name).map(|own| relation(own, base));
+                figures.push(format!("{name}_{unit}"), related);
             }
         }
     }

@@ -21,15 +21,19 @@ const PANELS: [(&str, &str, &str); 4] = [
     ("Doorbell to another partition", "doorbell", "latency"),
 ];
 /// The bars, from the top: a column, its label and its colour. A star marks a peer.
-const BARS: [(&str, &str, &str); 7] = [
+const BARS: [(&str, &str, &str); 8] = [
     ("bare", "no hypervisor", OTHERS),
     ("opensbi", "no hypervisor", OTHERS),
     ("direct", "Septum direct", OURS),
     ("fast", "Septum fast", OURS),
     ("checked", "Septum checked", OURS),
     ("bao", "Bao 2.0 *", OTHERS),
+    ("xen", "Xen 4.20", OTHERS),
     ("libvmm", "seL4 + libvmm *", OTHERS),
 ];
+
+/// The group that measures Xen, and Septum once more beside it.
+const LIVE_PEER: &str = "xen";
 
 const MARGIN: i64 = 24;
 const PANEL_WIDTH: i64 = 416;
@@ -86,7 +90,8 @@ fn panels(lookup: Lookup) -> Vec<(&'static str, Vec<Bar>)> {
         let bar = |(column, label, colour)| {
             Some(Bar {
                 label,
-                value: lookup(group, figure, column)?,
+                value: lookup(group, figure, column)
+                    .or_else(|| lookup(LIVE_PEER, figure, column))?,
                 is_ours: colour == OURS,
             })
         };

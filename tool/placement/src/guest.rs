@@ -193,6 +193,9 @@ impl Guest {
             Some(copy) => (copy, Some(tree)),
             None => (tree, None),
         };
+        if partition.keeps_ram.is_some() {
+            ram.segments.iter_mut().for_each(Segment::spell_out);
+        }
         let firmware = partition.firmware.as_ref();
         Some(Self {
             firmware_file: firmware.and_then(|it| finder.firmware(&it.path, report)),

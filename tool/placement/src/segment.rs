@@ -13,6 +13,15 @@ pub struct Segment {
     pub bytes: Bytes,
 }
 
+impl Segment {
+    /// Adds its zeros to its bytes, for RAM that has none of its own.
+    pub(crate) fn spell_out(&mut self) {
+        let mut bytes = self.bytes.to_vec();
+        bytes.resize(self.place.size as usize, 0);
+        self.bytes = bytes.into();
+    }
+}
+
 /// From the first byte of the segments to their last.
 pub fn hull(segments: &[Segment]) -> Extent {
     let places = || segments.iter().map(|segment| segment.place);

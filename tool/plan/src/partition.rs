@@ -199,6 +199,7 @@ impl Draft<'_> {
             monitor_entry: (partition.firmware.as_ref()).map_or(0, |_| {
                 entry_point(&self.setting.install.pd(Duty::Monitor.program()))
             }),
+            keeps_ram: partition.keeps_ram.is_some().into(),
             hides_registers: (partition.firmware.as_ref())
                 .is_some_and(|it| it.secrets().is_some())
                 .into(),

@@ -199,3 +199,14 @@ fn the_key_is_made_once_and_in_the_open() {
     build(&["--key", "moved"]).passes();
     assert!(image == project.read("image"));
 }
+
+#[test]
+fn ram_that_is_not_zeroed_cannot_be_measured() {
+    let project = Project::new();
+    let check = |attribute| {
+        measured(&project, &partition("a", "0", attribute, ""));
+        project.septum(&["check", "system.xml"])
+    };
+    check("clear='true'").passes();
+    check("clear='false'").fails_with(&["`clear=\"false\"` cannot go with `measure`"]);
+}

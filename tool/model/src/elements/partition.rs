@@ -35,6 +35,7 @@ pub static PARTITION: Shape = Shape {
             .about("What follows the guest's reboot; restart by default."),
         Field::optional("on_stray", STRAY)
             .about("What follows an access to what it does not own; stop by default."),
+        Field::optional("clear", FLAG).about("Its RAM is zeroed at power-on too; true by default."),
         Field::optional("dump", FLAG).about("A fault keeps its registers and a copy of its RAM."),
         Field::optional("pmu", FLAG).about("Its guest has performance counters."),
         Field::optional("watchdog", TIME)
@@ -112,6 +113,8 @@ pub struct Partition {
     pub vmm: Option<Spanned<String>>,
     /// How its guest may be replaced.
     pub update: Option<Update>,
+    /// Where the file says that its RAM is not zeroed at power-on, if it does.
+    pub keeps_ram: Option<Span>,
     /// Where the file asks for a dump at each fault, if it does.
     pub dump: Option<Span>,
 }
@@ -279,6 +282,8 @@ pub fn read(element: Element, board: &Board, report: &mut Diagnostics) -> Partit
         devices,
         vmm,
         update: (element.at_most_one("update", report)).and_then(|it| update::read(it, report)),
+        keeps_ram: (element.get("clear", value::boolean, report))
+            .and_then(|it| (!it.value).then_some(it.span)),
         dump: (element.get("dump", value::boolean, report))
             .and_then(|it| it.value.then_some(it.span)),
     }

@@ -47,6 +47,7 @@ pub fn check(model: &Model, root: Element, console: Option<Span>, report: &mut D
     colors::check_regions(model, report);
     claims::check(model, console, report);
     ram::check(model, report);
+    ram::check_clearing(model, report);
     colors::check(model, report);
     ways::check(model, report);
 }

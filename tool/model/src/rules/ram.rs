@@ -1,4 +1,4 @@
-//! Whether the board has enough RAM.
+//! Whether the board has enough RAM, and what a guest finds in its own.
 
 use septum_board::extent::{ADDRESS_LIMIT, Extent};
 use septum_host::Size;
@@ -42,5 +42,23 @@ pub fn check(model: &Model, report: &mut Diagnostics) {
                 format!("not enough RAM: the system asks for {total}, and `{name}` has {has}"),
             )
             .help("ask for less memory; Septum also needs room for itself and each guest's images");
+    }
+}
+
+/// Says what a partition with `clear="false"` may read.
+pub fn check_clearing(model: &Model, report: &mut Diagnostics) {
+    for partition in &model.partitions {
+        let (Some(span), name) = (partition.keeps_ram, &partition.name.value) else {
+            continue;
+        };
+        if model.measure {
+            (report.error(span, "`clear=\"false\"` cannot go with `measure`"))
+                .help("a report would leave out what the guest has found in its RAM");
+            continue;
+        }
+        let message = format!("`{name}` can read what its RAM held before Septum started");
+        (report.warning(span, message))
+            .help("that may be the boot loader's data, or any partition's from before a reset")
+            .help("restarts still zero it");
     }
 }
