@@ -140,6 +140,7 @@ fn linux_has_a_queue_for_each_hart_and_runs_u_boot_under_kvm() {
 
 /// The inner Linux has no root, so it ends with a panic.
 #[test]
+#[ignore = "`make soak` runs it"]
 fn linux_on_opensbi_runs_linux_under_kvm() {
     let mut session = boot_with_kvm(OPENSBI, "linux/Image");
     let output = session.shell("/kvm /guest /tree | grep -e Sstc -e sstc -e 'implementation ID' -e 'kvm: ' -e 'mount root' | cut -d: -f2-");
