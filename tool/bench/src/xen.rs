@@ -1,10 +1,11 @@
 //! The probe under Debian's Xen, beside the same under Septum.
 
 use anyhow::{Context, Result};
-use dtoolkit::model::{DeviceTree, DeviceTreeNode, DeviceTreeProperty};
-use septum_board::Board;
+use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use septum_board::extent::Extent;
+use septum_board::{Board, Device};
 use septum_host::files;
+use septum_placement::{Build, CONTROLLER, Cells, EMPTY, gic_interrupts};
 use septum_run::{Machine, quoted};
 
 use super::bare;
@@ -38,8 +39,10 @@ const RAM: &str = "256M";
 const MODULES: u64 = 0xc00_0000;
 /// By which a partial tree names its guest's GIC.
 const GUEST_GIC: u32 = 65_000;
-const GIC: u32 = 1;
-const RTC: &str = "rtc@9010000";
+const CELLS: Cells = Cells {
+    address: 2,
+    size: 2,
+};
 
 fn beside_xen(rig: &Rig) -> Result<Table> {
     let columns = [&[XEN][..], &rig.deliveries(1)].concat();
@@ -63,7 +66,7 @@ fn under_xen(rig: &Rig) -> Result<Figures> {
     let (board, install) = (&rig.board, &rig.install);
     let read = |file: &str| files::read(&install.require(file)?, board.memory.size);
     let kind = board.interrupt_controller.kind();
-    let modules = [read(&format!("guests/probe-xen-{kind}.bin"))?, gift(board)];
+    let modules = [read(&format!("guests/probe-xen-{kind}.bin"))?, gift(board)?];
     let write = |name: &str, bytes: &[u8]| {
         let path = rig.path(name);
         std::fs::write(&path, bytes).context("cannot write a temporary file")?;
@@ -81,7 +84,7 @@ fn under_xen(rig: &Rig) -> Result<Figures> {
     }
     arguments.extend([
         "-dtb".into(),
-        write("xen.dtb", &host(board, places))?.into(),
+        write("xen.dtb", &host(board, places)?)?.into(),
     ]);
     let machine = Machine {
         hypervisor: true,
@@ -96,140 +99,78 @@ fn under_xen(rig: &Rig) -> Result<Figures> {
     )
 }
 
-/// A node with these properties, and `children`.
-fn node<const N: usize>(
-    name: &str,
-    properties: &[(&str, Vec<u8>)],
-    children: [DeviceTreeNode; N],
-) -> DeviceTreeNode {
-    let mut node = DeviceTreeNode::new_unchecked(name);
-    for (name, value) in properties {
-        node.add_property(DeviceTreeProperty::new_unchecked(*name, value.clone()));
-    }
-    children.into_iter().for_each(|child| node.add_child(child));
-    node
+/// Gives a node's children addresses and sizes of two cells each.
+fn bus(node: &mut DeviceTreeNode) -> &mut DeviceTreeNode {
+    node.set("#address-cells", CELLS.address)
+        .set("#size-cells", CELLS.size)
 }
 
-fn text(words: &str) -> Vec<u8> {
-    [words.as_bytes(), &[0]].concat()
-}
-
-fn cells(numbers: &[u32]) -> Vec<u8> {
-    numbers.iter().flat_map(|it| it.to_be_bytes()).collect()
-}
-
-fn reg(places: &[Extent]) -> Vec<u8> {
-    let numbers = places.iter().flat_map(|it| [it.base, it.size]);
-    numbers.flat_map(u64::to_be_bytes).collect()
-}
-
-/// A node whose children's addresses and sizes have two cells each.
-fn bus<const N: usize>(
-    name: &str,
-    properties: &[(&str, Vec<u8>)],
-    children: [DeviceTreeNode; N],
-) -> DeviceTreeNode {
-    let widths = ["#address-cells", "#size-cells"].map(|it| (it, cells(&[2])));
-    node(name, &[&widths, properties].concat(), children)
-}
-
-/// The registers and level-triggered line of one of the board's devices.
-fn wiring(board: &Board, name: &str) -> [(&'static str, Vec<u8>); 2] {
-    let device = &board.devices[name];
-    let line = cells(&[0, device.irqs[0].irq - 32, 4]);
-    [("reg", reg(&device.regs)), ("interrupts", line)]
-}
-
-fn flatten(root: DeviceTreeNode) -> Vec<u8> {
-    let mut tree = DeviceTree::new();
-    tree.root = root;
-    tree.to_dtb()
+/// Adds a node with the registers and lines of one of the board's devices.
+fn device<'a>(bus: &'a mut DeviceTreeNode, device: &Device) -> Result<&'a mut DeviceTreeNode> {
+    let node = bus.at(&device.node, &device.regs, CELLS)?;
+    gic_interrupts(node, &device.irqs);
+    Ok(node)
 }
 
 /// The partial tree that passes the clock through, at the address that it has on the board.
-fn gift(board: &Board) -> Vec<u8> {
-    let place = board.devices["rtc0"].regs[0];
-    let own = [
-        ("interrupt-parent", cells(&[GUEST_GIC])),
-        (
-            "xen,reg",
-            [reg(&[place]), place.base.to_be_bytes().into()].concat(),
-        ),
-        ("xen,path", text(&format!("/{RTC}"))),
-        ("xen,force-assign-without-iommu", Vec::new()),
-    ];
-    let rtc = node(RTC, &[&wiring(board, "rtc0")[..], &own].concat(), []);
-    let passed = [("compatible", text("simple-bus")), ("ranges", Vec::new())];
-    flatten(bus("", &[], [bus("passthrough", &passed, [rtc])]))
+fn gift(board: &Board) -> Result<Vec<u8>> {
+    let (mut tree, rtc) = (DeviceTree::new(), &board.devices["rtc0"]);
+    let passed = bus(bus(&mut tree.root).open("passthrough"))
+        .set("compatible", "simple-bus")
+        .set("ranges", EMPTY);
+    let (node, place) = (device(passed, rtc)?, rtc.regs[0]);
+    let (path, mapping) = (node.path(), [place.base, place.size, place.base]);
+    node.set("interrupt-parent", GUEST_GIC)
+        .set("xen,reg", mapping.map(u64::to_be_bytes).as_flattened())
+        .set("xen,path", path)
+        .set("xen,force-assign-without-iommu", EMPTY);
+    Ok(tree.to_dtb())
 }
 
 /// The board's tree, to which QEMU adds the RAM and PSCI. `modules` are the probe and its [`gift`].
-fn host(board: &Board, modules: [Extent; 2]) -> Vec<u8> {
-    let module = |place: Extent, kind: &str| {
-        let compatible = text(&format!("multiboot,{kind}\0multiboot,module"));
-        let properties = [("compatible", compatible), ("reg", reg(&[place]))];
-        node(&format!("module@{:x}", place.base), &properties, [])
-    };
-    let domain = [
-        ("compatible", text("xen,domain")),
-        ("cpus", cells(&[1])),
-        ("memory", cells(&[0, 16 << 10])),
-        ("vpl011", Vec::new()),
-    ];
-    let modules = [
-        module(modules[0], "kernel"),
-        module(modules[1], "device-tree"),
-    ];
-    let options = text("console=dtuart dtuart=/serial vwfi=native");
-    let chosen = node(
-        "chosen",
-        &[("xen,xen-bootargs", options)],
-        [bus("probe", &domain, modules)],
-    );
+fn host(board: &Board, modules: [Extent; 2]) -> Result<Vec<u8>> {
+    let mut tree = DeviceTree::new();
+    let root = bus(&mut tree.root).set("interrupt-parent", CONTROLLER);
+    let uart = device(root, &board.devices["uart0"])?;
+    let uart = uart.set("compatible", "arm,pl011").path();
+    device(root, &board.devices["rtc0"])?.set("xen,passthrough", EMPTY);
 
-    let core = [
-        ("compatible", text("arm,armv8")),
-        ("device_type", text("cpu")),
-        ("reg", cells(&[0])),
-        ("enable-method", text("psci")),
-    ];
-    let widths = [
-        ("#address-cells", cells(&[1])),
-        ("#size-cells", cells(&[0])),
-    ];
-    let cpus = node("cpus", &widths, [node("cpu@0", &core, [])]);
+    let options = format!("console=dtuart dtuart={uart} vwfi=native");
+    let chosen = root.open("chosen").set("xen,xen-bootargs", options);
+    let domain = bus(chosen.open("probe"))
+        .set("compatible", "xen,domain")
+        .set("cpus", 1u32)
+        .set("memory", 16u64 << 10)
+        .set("vpl011", EMPTY);
+    for (place, kind) in modules
+        .into_iter()
+        .zip(["multiboot,kernel", "multiboot,device-tree"])
+    {
+        (domain.at("module", &[place], CELLS)?).set("compatible", vec![kind, "multiboot,module"]);
+    }
+
+    root.open("cpus")
+        .set("#address-cells", 1u32)
+        .set("#size-cells", 0u32)
+        .open("cpu@0")
+        .set("compatible", "arm,armv8")
+        .set("device_type", "cpu")
+        .set("reg", 0u32)
+        .set("enable-method", "psci");
 
     let controller = &board.interrupt_controller;
-    let compatible = match controller.version() {
+    let model = match controller.version() {
         2 => "arm,cortex-a15-gic",
         _ => "arm,gic-v3",
     };
-    let gic = [
-        ("compatible", text(compatible)),
-        ("reg", reg(&controller.frames())),
-        ("interrupts", cells(&[1, 9, 4])),
-        ("interrupt-controller", Vec::new()),
-        ("#interrupt-cells", cells(&[3])),
-        ("phandle", cells(&[GIC])),
-    ];
-    let timer = [
-        ("compatible", text("arm,armv8-timer")),
-        (
-            "interrupts",
-            cells(&[1, 13, 4, 1, 14, 4, 1, 11, 4, 1, 10, 4]),
-        ),
-    ];
-    let device = |name, of, more| node(name, &[&wiring(board, of)[..], &[more]].concat(), []);
-    flatten(bus(
-        "",
-        &[("interrupt-parent", cells(&[GIC]))],
-        [
-            chosen,
-            cpus,
-            node("gic", &gic, []),
-            node("timer", &timer, []),
-            device("serial", "uart0", ("compatible", text("arm,pl011"))),
-            device(RTC, "rtc0", ("xen,passthrough", Vec::new())),
-        ],
-    ))
+    root.at("gic", &controller.frames(), CELLS)?
+        .set("compatible", model)
+        .set("interrupts", [1u32, 9, 4])
+        .set("interrupt-controller", EMPTY)
+        .set("#interrupt-cells", 3u32)
+        .set("phandle", CONTROLLER);
+    root.open("timer")
+        .set("compatible", "arm,armv8-timer")
+        .set("interrupts", [1u32, 13, 4, 1, 14, 4, 1, 11, 4, 1, 10, 4]);
+    Ok(tree.to_dtb())
 }

@@ -52,6 +52,7 @@ pub fn gic(root: &mut DeviceTreeNode, board: &Board, vcpus: usize, cells: Cells)
     Ok(path)
 }
 
+/// Gives a device's node these shared lines of a GIC.
 pub fn interrupts(node: &mut DeviceTreeNode, irqs: &[Irq]) {
     let cells = |&Irq { irq, trigger }| match trigger {
         Trigger::Edge => [SPI, irq - FIRST_SPI, EDGE_RISING],

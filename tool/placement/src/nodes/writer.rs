@@ -31,7 +31,9 @@ pub enum Controller {
 /// How many cells the root's children use for addresses and sizes.
 #[derive(Clone, Copy)]
 pub struct Cells {
+    /// `#address-cells`.
     pub address: u32,
+    /// `#size-cells`.
     pub size: u32,
 }
 
@@ -59,6 +61,7 @@ fn highest_phandle(node: &DeviceTreeNode) -> u32 {
 
 /// Shorthand for building nodes. Names are ours, or were checked when they were read.
 pub trait Build {
+    /// Gives it a property.
     fn set(&mut self, name: &str, value: impl ToPropertyValue) -> &mut Self;
     /// The child called `name`, added if need be.
     fn open(&mut self, name: &str) -> &mut Self;
