@@ -20,11 +20,7 @@ fn usual() -> String {
 
 fn project() -> Project {
     let project = Project::new();
-    let hello = format!(
-        "{}/target/lib/septum/aarch64/examples/user-pd.elf",
-        crate::ROOT
-    );
-    project.write("p.elf", std::fs::read(hello).unwrap());
+    project.write("p.elf", crate::elf::program());
     project
 }
 
