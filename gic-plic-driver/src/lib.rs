@@ -9,6 +9,8 @@ mod entry;
 pub mod physical;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod plic;
+#[cfg(any(test, feature = "driver"))]
+pub mod queue;
 pub mod registers;
 pub mod sgi;
 

@@ -100,6 +100,11 @@ impl<'a> Table<'a> {
         SpiSlot::all().zip(self.config.spis.iter().chain(more).map_while(Spi::check))
     }
 
+    /// Whether all of those, and the private ones, wait for the VMM.
+    pub fn is_all_checked(&self) -> bool {
+        (self.config.fast, self.config.direct) == (0, 0) && !self.spis().any(|(_, spi)| spi.is_fast)
+    }
+
     /// Its doorbells.
     pub fn doorbells(&self) -> impl Iterator<Item = (DoorbellId, &'a config::Doorbell)> + use<'a> {
         let all = DoorbellId::all().zip(&self.config.doorbells);

@@ -85,6 +85,8 @@ pub const THREAD_STRIDE: u64 = 0x1_0000;
 pub const THREAD_SPEC: u64 = 0x1000;
 /// The offset of a vCPU's [`VcpuSpec`], in the same page.
 pub const VCPU_SPEC: u64 = THREAD_SPEC + 0x800;
+/// The offset of its `ring::Route` for each doorbell, in that page too.
+pub const VCPU_RINGS: u64 = THREAD_SPEC + 0xc00;
 /// The offset of a PD's IPC buffer.
 pub const THREAD_IPC_BUFFER: u64 = 0x2000;
 /// The offset of a vCPU's own state.
@@ -496,6 +498,8 @@ pub struct VcpuSpec {
     pub sctlr: u64,
     /// For each ID register, by `(CRm - 1) * 8 + op2`: the most that each field of four bits may show.
     pub ceilings: [u64; 56],
+    /// The physical address of the page for [`crate::extension::label::OFFER`], or 0.
+    pub offers: u64,
 }
 
 /// One capability.

@@ -7,13 +7,11 @@
 //!
 //! A plain PD knows nothing of gates. Where it needs them, a relay on its core acts for it.
 
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::SeqCst;
-
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::atomics::atomics;
 use crate::config::MAX_DOORBELLS;
+use crate::ring::Found;
+pub use crate::ring::{Gate, Wanted};
 use crate::sel4::CHANNELS;
 use crate::{Bits, PAGE};
 
@@ -53,46 +51,8 @@ pub struct Table {
     pub alarm_spacing: u64,
     /// By doorbell: the least time between two rings, or 0.
     pub intervals: [u64; MAX_DOORBELLS],
-}
-
-/// Which rings a receiver wants to be woken for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Wanted {
-    /// None: it will look when it can use one.
-    #[default]
-    Nothing = 0,
-    /// The next.
-    Any = 1,
-    /// The next that finds its real line not pending. The guest takes that line unseen, so only
-    /// the ringer can tell: see [`crate::boot::cap::PENDING`].
-    UnlessPending = 2,
-}
-
-/// A [`Wanted`], or [`Self::RUNG`]. A ringer that writes anything else only loses its own ring.
-#[derive(Debug, Default, FromBytes, KnownLayout)]
-#[repr(C)]
-pub struct Gate {
-    word: AtomicU32,
-}
-
-atomics!(for Gate: word);
-
-impl Gate {
-    const RUNG: u32 = 3;
-
-    /// Leaves a ring, and says whether the receiver must be notified of it.
-    fn ring(&self, is_pending: impl FnOnce() -> bool) -> bool {
-        if self.word.load(SeqCst) == Wanted::UnlessPending as u32 && is_pending() {
-            return false;
-        }
-        let was = self.word.swap(Self::RUNG, SeqCst);
-        was == Wanted::Any as u32 || was == Wanted::UnlessPending as u32
-    }
-
-    /// Says what is wanted from now on, and takes the ring that has been left, if there is one.
-    fn listen(&self, wanted: Wanted) -> bool {
-        self.word.swap(wanted as u32, SeqCst) == Self::RUNG
-    }
+    /// The doorbells of a `fast` guest to which a [`crate::ring::Route`] leads, as bits.
+    pub routed: u64,
 }
 
 /// A PD's gates in one direction, by channel.
@@ -135,6 +95,8 @@ pub struct Bell {
     plain: u64,
     /// Those whose rings have been taken in, and not yet passed on.
     waiting: u64,
+    /// Whether any has reached the guest by itself.
+    has_delivered: bool,
     interval: u64,
     /// When the next ring may be passed on.
     not_before: u64,
@@ -160,9 +122,17 @@ impl Bell {
     /// Takes in the rings at its gates, and says which of the next are to bring a notification.
     pub fn listen(&mut self, gates: &Gates, wanted: Wanted) {
         for channel in Bits(self.gated) {
-            let is_rung = gates.get(channel).is_some_and(|gate| gate.listen(wanted));
-            self.waiting |= u64::from(is_rung) << channel;
+            match gates.get(channel).map(|gate| gate.listen(wanted)) {
+                Some(Found::Rung) => self.waiting |= 1 << channel,
+                Some(Found::Delivered) => self.has_delivered = true,
+                _ => {}
+            }
         }
+    }
+
+    /// Whether a ring has been [`Found::Delivered`] since the last time.
+    pub fn take_delivered(&mut self) -> bool {
+        core::mem::take(&mut self.has_delivered)
     }
 
     /// When the rings that wait may be passed on, if any do.
@@ -186,7 +156,7 @@ impl Bell {
     /// Drops every ring so far, and shuts the gates.
     pub fn forget(&mut self, gates: &Gates) {
         self.listen(gates, Wanted::Nothing);
-        self.waiting = 0;
+        (self.waiting, self.has_delivered) = (0, false);
     }
 }
 
@@ -236,7 +206,7 @@ mod tests {
         bell.listen(&gates, Wanted::UnlessPending);
         assert_eq!(gates.ring(CHANNEL, |_| true), 0);
         bell.listen(&gates, Wanted::UnlessPending);
-        assert_eq!(bell.due(), None);
+        assert_eq!((bell.due(), bell.take_delivered()), (None, true));
         assert_eq!(gates.ring(CHANNEL, |_| false), CHANNEL);
     }
 

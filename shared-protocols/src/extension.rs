@@ -49,6 +49,9 @@ pub mod reply {
 /// Invocation labels. They are for a vCPU's capability, unless stated.
 pub mod label {
     /// Fills a list register: its index in the upper half of the first word, and its value below.
+    ///
+    /// With the `HW` bit, a masking line (see [`ROUTE`]) is *linked*. When the guest ends it, the real
+    /// line is acknowledged, and there is no fault.
     pub const LIST: u64 = 0x100;
     /// Holds the vCPU, closes its routes, and empties its list registers. The reply has the list
     /// registers in two words, then the active priorities with [`super::taken`] above them, then
@@ -64,6 +67,9 @@ pub mod label {
     ///
     /// A value that is not pending is no route, and makes a *masking* line. When that comes, the less
     /// urgent ones are masked until its list register ends, its value is set anew, or a [`TAKE`].
+    ///
+    /// From [`super::DOORBELL`] on, the identifier is a doorbell's, and the value names its line. The
+    /// end of that interrupt is reported.
     pub const ROUTE: u64 = 0x103;
     /// Has the kernel carry out the vCPU's requests for SGIs. The word is the guest-physical
     /// address of `GICD_SGIR`. An SGI that has no open route comes back as [`super::SGI_FAULT`].
@@ -97,6 +103,13 @@ pub mod label {
     /// For the crowded line in the first word: does as the second says, which is [`ASSERTED`],
     /// [`TRIGGER`] with the third, or 0 to acknowledge it.
     pub const CROWDED: u64 = 0x10e;
+    /// For [`super::WAIT`]'s vCPU: while the caller waits and has no offer open, the kernel makes
+    /// the offer for a masking line, or for an SGI that the vCPU sends to itself. It notifies the VMM
+    /// and leaves the caller waiting, until anything else comes for it. It may add one more masking
+    /// line, behind any that is as urgent. The caller's first event then is a notification, which has
+    /// the lines' channels, and none for an SGI. The words are the slot that notifies the VMM, and
+    /// the guest-physical address of `GICD_SGIR`.
+    pub const OFFER: u64 = 0x10f;
     /// For the thread of a stopped vCPU: does as [`super::reply::COMPLETE`]. The words are the
     /// register and its value.
     pub const COMPLETE: u64 = 0x120;
@@ -131,6 +144,8 @@ pub mod taken {
     pub const TIMER_ASSERTED: u64 = 1 << 33;
     /// The last line for the first list register was not listed, because a route had that.
     pub const BOUNCED: u64 = 1 << 34;
+    /// The position of 16 bits for the SGIs that were queued. The number of their sender follows.
+    pub const QUEUED: u32 = 40;
 }
 
 /// Bits in [`label::GIVE`].
@@ -142,7 +157,13 @@ pub mod give {
     pub const WATCH_UNLISTED: u64 = 1 << 1;
     /// More interrupts wait: the vCPU faults, as [`super::WATCHED`], once none listed is pending.
     pub const WATCH_PENDING: u64 = 1 << 2;
+    /// With open routes: SGIs that find no list register may wait in the kernel's queue.
+    pub const QUEUE_SGIS: u64 = 1 << 3;
 }
+
+/// Stands for the first of a guest's doorbells: in [`label::ROUTE`], and in place of the line in the
+/// fault for a private one. That fault tells of a ring that its route could not list.
+pub const DOORBELL: u64 = 1024;
 
 /// In place of a list register's index in a maintenance fault: something watched has happened.
 pub const WATCHED: u64 = u64::MAX;

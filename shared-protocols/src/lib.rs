@@ -37,6 +37,8 @@ mod numbered;
 pub mod operation;
 pub mod port;
 pub mod psci;
+#[cfg(any(not(feature = "lean"), target_arch = "aarch64"))]
+pub mod ring;
 #[cfg(any(feature = "all", target_arch = "riscv64", not(target_os = "none")))]
 pub mod riscv;
 pub mod schedule;

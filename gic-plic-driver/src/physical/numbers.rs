@@ -48,6 +48,11 @@ impl Acknowledged {
     pub fn line(self) -> WiredIrq {
         WiredIrq::field(self.0.into())
     }
+
+    /// For an SGI on a GICv2: the number of the sender's CPU interface. Otherwise 0.
+    pub fn sender(self) -> usize {
+        (self.0 >> 10 & 7) as usize
+    }
 }
 
 /// A board's number for each private line, by the number that Arm's standard gives it. Only the
@@ -64,13 +69,9 @@ impl PrivateLines {
         (self.0.get(irq.index())).map_or(irq, |&number| WiredIrq::field(number.into()))
     }
 
-    /// The same, for the line that a list register links to. Few have one, and this keeps the lookup
-    /// off the path of the others.
+    /// The same, for the line that a list register links to.
     #[inline]
     pub(super) fn linked(&self, entry: Entry) -> u64 {
-        #[cold]
-        fn rarely() {}
-        rarely();
         self.on_board(WiredIrq::field(entry.intid().into())).into()
     }
 
@@ -86,7 +87,7 @@ const fn line(intid: u16) -> WiredIrq {
 }
 
 /// The SGI by which one core interrupts another.
-pub const KICK: Sgi = Sgi::FIRST;
+pub const KICK: Sgi = Sgi::field(septum_protocols::ring::sgi::KICK);
 /// See [`intid::MAINTENANCE`].
 pub const MAINTENANCE: WiredIrq = line(intid::MAINTENANCE);
 /// See [`intid::HYPERVISOR_TIMER`].

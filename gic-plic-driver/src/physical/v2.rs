@@ -39,7 +39,7 @@ impl Gic {
     ) -> Result<Self, Flaw> {
         require(gicd.version(gicd::ICPIDR2) == 2, Flaw::NotVersion(2))?;
         // A private line's target is whoever reads it. A GIC for one core reads zero.
-        let own = gicd.read(gicd::ITARGETSR + u64::from(KICK)) as u8;
+        let own = gicd.read(gicd::ITARGETSR) as u8;
         Ok(Self {
             gicc,
             gich,

@@ -442,6 +442,7 @@ impl Gic {
     }
 
     /// Writes a list register.
+    #[inline(always)]
     pub fn set_list_register(&self, index: ListRegister, entry: Entry) {
         write_list(index, self.encode(entry));
     }

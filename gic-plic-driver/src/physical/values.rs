@@ -12,7 +12,7 @@ use crate::registers::gich;
 pub struct Target(pub u64);
 
 /// A value for the priority mask, as the CPU interface takes it. 0 masks everything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, FromZeros)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, FromZeros)]
 pub struct PriorityMask(pub(super) u8);
 
 impl PriorityMask {

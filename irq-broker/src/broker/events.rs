@@ -66,7 +66,8 @@ impl<'a, M: Host, A: Architecture<M>> Broker<'a, M, A> {
     /// Handles notifications. Interrupts come first, so that requests are checked against them.
     pub fn notified(&mut self, channels: Set<ChannelId>) {
         let partition = &mut self.partition;
-        let from_pds = (partition.controller).interrupt(&mut partition.machine, channels);
+        let offered = partition.offers.adopt();
+        let from_pds = (partition.controller).interrupt(&mut partition.machine, channels, offered);
         if !(from_pds - Set::of(ChannelId::VMM)).is_empty() {
             self.notified_by_others(from_pds);
         }

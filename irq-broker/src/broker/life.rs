@@ -22,6 +22,9 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
     pub fn begin(&mut self) {
         let partition = &mut self.partition;
         (partition.controller).set_up(&mut partition.machine, partition.table);
+        for id in partition.doorbells.routed {
+            (partition.controller).route_doorbell(partition.doorbells.each[id].irq, id);
+        }
         if partition.table.config.starts_first != 0 {
             self.start(0);
         }

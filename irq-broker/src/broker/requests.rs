@@ -82,7 +82,8 @@ impl<M: Host, A: Architecture<M>> Broker<'_, M, A> {
             // No offer has ever had that line.
             Err(Refusal::NotOwned) => return Err(Refusal::NotOwned),
             Err(refusal) => {
-                let is_outdated = partition.controller.unsettled().contains(vcpu);
+                let is_outdated =
+                    (partition.controller).is_outdated(vcpu, partition.offers.lines(vcpu));
                 if !partition.offers.excuse(vcpu, serial, is_outdated) {
                     return Err(refusal);
                 }

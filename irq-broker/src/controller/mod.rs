@@ -16,7 +16,7 @@ use septum_protocols::status::Refusal;
 use septum_protocols::vmm::Lines;
 
 use crate::devices::windows::{DoorbellModel, MAX_FRAMES};
-use crate::ids::ChannelId;
+use crate::ids::{ChannelId, DoorbellId};
 use crate::table::{Spi, Table};
 
 /// The most sources that exist only in a RISC-V broker: the UART, doorbells, shared devices, and the
@@ -81,14 +81,22 @@ pub trait Controller<H> {
 
     /// Makes all that comes from here on later than all before.
     fn tick(&mut self) {}
-    /// Records the interrupts among some notifications as simultaneous, and returns the others.
-    fn interrupt(&mut self, _hardware: &mut H, channels: Set<ChannelId>) -> Set<ChannelId> {
+    /// Records the interrupts among some notifications, and returns the others. Those that the kernel
+    /// has `offered` came first and in that order, an SGI with no channel. The rest are simultaneous.
+    fn interrupt(
+        &mut self,
+        _: &mut H,
+        channels: Set<ChannelId>,
+        _offered: Lines,
+    ) -> Set<ChannelId> {
         channels
     }
     /// Records the crowded lines that have fired.
     fn gather(&mut self, _hardware: &mut H) {}
     /// Makes a doorbell's line pending until the guest takes it.
     fn ring(&mut self, hardware: &mut H, irq: VirtIrq);
+    /// A route leads to this doorbell. The guest has yet to run.
+    fn route_doorbell(&mut self, _irq: VirtIrq, _id: DoorbellId) {}
     /// Which rings of the doorbell with this line could interrupt the guest.
     fn wanted_by(&mut self, irq: VirtIrq) -> Wanted;
     /// Whether any answer of [`Self::wanted_by`] may be out of date.
@@ -104,11 +112,15 @@ pub trait Controller<H> {
     fn unsettled(&self) -> Set<VcpuId>;
     /// Brings a vCPU's hardware up to date. Returns the lines that wait for the VMM's request.
     fn settle(&mut self, hardware: &mut H, vcpu: VcpuId) -> Lines;
+    /// Whether [`Self::settle`] may have other lines for a vCPU than those of `offer`.
+    fn is_outdated(&self, vcpu: VcpuId, _offer: Lines) -> bool {
+        self.unsettled().contains(vcpu)
+    }
     /// Whether a vCPU could take a line ahead of a more urgent one that waits for the VMM.
     fn is_out_of_order(&self, _vcpu: VcpuId) -> bool {
         false
     }
-    /// All is settled, and vCPUs are about to go on after their exits.
+    /// All is settled, and vCPUs are about to go on after their exits. This may unsettle them.
     fn before_resuming(&mut self, _hardware: &mut H) {}
 
     /// Whether the guest can have a line of the board under this number.

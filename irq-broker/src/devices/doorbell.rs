@@ -25,6 +25,8 @@ pub struct Doorbell {
 #[derive(Debug)]
 pub struct Doorbells<'a> {
     pub used: Set<DoorbellId>,
+    /// Those to which a route leads.
+    pub routed: Set<DoorbellId>,
     pub each: [Doorbell; DoorbellId::COUNT],
     pub spacing: Spacing,
     pub inward: Gates<'a>,
@@ -36,6 +38,7 @@ impl<'a> Doorbells<'a> {
     pub fn new(table: Table) -> Self {
         Self {
             used: table.doorbells().map(|(id, _)| id).collect(),
+            routed: Set::EMPTY,
             each: table.config.doorbells.map(|entry| Doorbell {
                 irq: VirtIrq(entry.intid as u32),
                 rings: Set::from_bits(entry.rings),
@@ -58,6 +61,7 @@ impl<'a> Doorbells<'a> {
     ) {
         (self.inward).add(gates.inward, |at| gate(PdAddress(doorbell::inward(at))));
         (self.outward).add(gates.outward, |at| gate(PdAddress(doorbell::outward(at))));
+        self.routed = Set::from_bits(gates.routed) & self.used;
         self.spacing = Spacing(ticks(gates.alarm_spacing));
         for (id, entry) in table.doorbells() {
             let interval = ticks(gates.intervals[id]);

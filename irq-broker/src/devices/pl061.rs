@@ -50,10 +50,8 @@ impl Pl061 {
 
     /// Which rings matter, given those that its line wants.
     pub fn wanted(&self, by_line: Wanted) -> Wanted {
-        match by_line {
-            _ if self.enabled & RUNG == 0 => Wanted::Nothing,
-            // A driver that finds the status clear takes the pending interrupt for a stray one.
-            Wanted::UnlessPending if self.rung == 0 => Wanted::Any,
+        match self.enabled & RUNG {
+            0 => Wanted::Nothing,
             _ => by_line,
         }
     }

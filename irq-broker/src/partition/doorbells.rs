@@ -35,6 +35,13 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
         }
     }
 
+    /// A ring has passed the gate along a route, which could not list it.
+    pub fn take_over_ring(&mut self, id: DoorbellId) {
+        if self.doorbells.used.contains(id) {
+            (self.controller).ring(&mut self.machine, self.doorbells.each[id].irq);
+        }
+    }
+
     /// Their lines have changed.
     pub(super) fn tend_doorbells(&mut self) {
         (self.doorbells.used).for_each(|id| self.tend(id, Occasion::Change));
@@ -72,6 +79,9 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
         let doorbell = &mut self.doorbells.each[id];
         let wanted = (doorbell.registers).wanted(self.controller.wanted_by(doorbell.irq));
         doorbell.bell.listen(&self.doorbells.inward, wanted);
+        if doorbell.bell.take_delivered() {
+            doorbell.registers.hear();
+        }
         wanted
     }
 

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use septum_protocols::id::VcpuId;
 use septum_protocols::vmm::{Lines, ToVmm};
 
-use crate::ids::PerVcpu;
+use crate::ids::{LOCAL, PerVcpu};
 
 /// Equal to no real offer, so that the next counts as new even if it names the same lines.
 const SPENT: Lines = Lines(u64::MAX);
@@ -41,6 +41,22 @@ impl<'a> Offers<'a> {
         mailbox.offer.store(lines.0, Relaxed);
         mailbox.offer_serial.store(offer.serial, Release);
         !lines.is_empty()
+    }
+
+    /// Makes the kernel's offer its own, if that has made one, and gives its lines.
+    pub fn adopt(&mut self) -> Lines {
+        let (offer, mailbox) = (&mut self.each[LOCAL], &self.page.vcpus[LOCAL]);
+        let serial = mailbox.offer_serial.load(Relaxed);
+        if serial == offer.serial {
+            return Lines::default();
+        }
+        (offer.lines, offer.serial) = (Lines(mailbox.offer.load(Relaxed)), serial);
+        offer.lines
+    }
+
+    /// The lines on offer.
+    pub fn lines(&self, vcpu: VcpuId) -> Lines {
+        self.each[vcpu].lines
     }
 
     /// Whether any line is on offer.

@@ -73,6 +73,9 @@ impl<M: Host, C: Controller<M>> Partition<'_, M, C> {
             return;
         }
         self.controller.before_resuming(&mut self.machine);
+        if !self.controller.unsettled().is_empty() {
+            self.settle_all();
+        }
         for vcpu in self.resuming {
             if !self.must_wait(vcpu) {
                 self.resuming.remove(vcpu);

@@ -52,6 +52,8 @@ pub struct Core {
     lists: [Entry; LIST_REGISTERS],
     /// The list registers that are the broker's, and whose end is reported, as bits.
     reported: u8,
+    /// Those that are the broker's, and linked to their wire.
+    linked: u8,
     options: u64,
     /// The interrupts that the guest has taken and not ended, outermost first.
     handlers: Vec<Entry>,
@@ -230,7 +232,10 @@ impl Model {
         if let Some((cause, _)) = self.mask {
             let lists = self.cores[0].lists.iter().filter(|it| it.has(IN_USE));
             let is_listed = lists.clone().any(|entry| entry.intid() == cause.1);
-            let is_crowded_out = lists.count() == LIST_REGISTERS;
+            // The broker may not know that a linked line has ended, until the guest takes the rest.
+            let is_watched = self.cores[0].options & give::WATCH_PENDING != 0
+                && lists.clone().any(|entry| entry.has(Entry::PENDING));
+            let is_crowded_out = is_watched || lists.count() == LIST_REGISTERS;
             assert!(is_listed || is_crowded_out, "masked for ever by {cause:?}");
         }
     }
@@ -285,7 +290,11 @@ impl Model {
         } else {
             Entry::EMPTY
         };
-        if core.reported >> at & 1 != 0 {
+        if core.linked >> at & 1 != 0 {
+            core.linked &= !(1 << at);
+            self.lift_mask_for((0, entry.intid()));
+            self.wire((0, entry.intid())).unwrap().masked = false;
+        } else if core.reported >> at & 1 != 0 {
             self.maintain(vcpu, at as u64);
             if vcpu == 0 {
                 self.lift_mask_for((0, entry.intid()));
@@ -333,7 +342,16 @@ impl Model {
         let is_free = !core.lists[index].has(IN_USE) && core.reported >> index & 1 == 0;
         assert!(is_free, "{line:?} overwrites a list register");
         core.lists[index] = entry;
-        core.reported |= 1 << index;
+        if entry.has(Entry::HW) {
+            core.linked |= 1 << index;
+            let wire = self.wire(line).expect("a link to no wire");
+            assert!(
+                wire.masked && wire.masks_below.is_some() && !wire.edge,
+                "{line:?} cannot be linked"
+            );
+        } else {
+            core.reported |= 1 << index;
+        }
         assert!(
             line.1 < FIRST_SPI || OWNED.contains(&line.1),
             "{line:?} is not its own"
@@ -371,7 +389,7 @@ impl Hardware for Model {
         self.effect();
         let core = &mut self.cores[vcpu];
         assert!(!core.held && (index == 0 || core.options & give::OPEN_ROUTES == 0));
-        if core.lists[index].has(Entry::HW) {
+        if core.lists[index].has(Entry::HW) && core.options & give::OPEN_ROUTES != 0 {
             assert!(!std::mem::replace(&mut core.bounced, true), "bounced twice");
             return;
         }
@@ -396,7 +414,7 @@ impl Hardware for Model {
             taken.bounced = std::mem::take(&mut core.bounced);
             taken.ended_unlisted = std::mem::take(&mut core.ended_unlisted).then_some(running);
             taken.routed = core.routed;
-            (core.routed, core.reported, core.options) = (0, 0, 0);
+            (core.routed, core.reported, core.linked, core.options) = (0, 0, 0, 0);
             if let Some((label, [index, ..])) = &mut core.fault
                 && *label == Fault::VgicMaintenance.number()
             {

@@ -189,7 +189,8 @@ impl World<'_> {
     /// With the guest idle and the devices still, an honest VMM must come to owe nothing, or health
     /// would take it for stalled.
     fn assert_drains(&mut self) {
-        for _ in 0..16 {
+        // One instruction can ask the VMM for each of 64 bytes.
+        for _ in 0..80 {
             (0..self.broker.partition.machine.cores.len())
                 .for_each(|vcpu| self.deliver_fault(vcpu));
             self.run_vmm();

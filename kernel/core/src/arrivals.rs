@@ -37,6 +37,7 @@ impl<A: Objects> Core<A> {
     #[inline(never)]
     fn take_from(&mut self, inbox: &Inbox<Thread<A::Registers>>) {
         inbox.take_notified(|id| {
+            self.rouse(id);
             // A PD that is busy, or out of budget, takes them when it next receives. Until then no
             // further notification interrupts this core.
             let channels = match self.state(id) {

@@ -29,8 +29,33 @@ impl<A: Arch> Core<A> {
             self.make_ready(id);
         } else if seat.is_at_home() {
             seat.notified |= channels;
+            self.rouse(id);
         } else {
             self.notify_afar(id, channels);
+        }
+    }
+
+    /// Notifies a PD that waits on this core without waking it, and says whether it was waiting.
+    /// The next notification wakes it with both. A call or a fault wakes it with this one first.
+    #[inline(always)]
+    pub fn defer(&mut self, id: ThreadId, channels: u64) -> bool {
+        let seat = &mut self.seats[id];
+        let is_waiting = matches!(seat.state, State::Receiving | State::Dozing);
+        if is_waiting {
+            (seat.state, seat.notified) = (State::Dozing, seat.notified | channels);
+        }
+        is_waiting
+    }
+
+    /// Wakes a PD with what has been deferred, if anything has.
+    #[inline(always)]
+    pub(crate) fn rouse(&mut self, id: ThreadId) {
+        let seat = &mut self.seats[id];
+        if seat.state == State::Dozing
+            && let Some(pd) = &mut seat.thread
+        {
+            (pd.registers).set_received(core::mem::take(&mut seat.notified), MessageInfo(0));
+            self.make_ready(id);
         }
     }
 
@@ -69,6 +94,7 @@ impl<A: Arch> Core<A> {
     #[cold]
     fn wait_for(&mut self, sender: ThreadId, server: ThreadId) {
         if self.seats[server].is_at_home() {
+            self.rouse(server);
             self.block(sender, State::Sending);
             self.seats[sender].server = server;
             self.enqueue(sender, server);

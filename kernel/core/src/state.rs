@@ -32,6 +32,8 @@ pub enum State {
     Running,
     /// It waits at home for a call, a fault or a notification.
     Receiving,
+    /// The same, although it has been notified: see [`Core::defer`].
+    Dozing,
     /// It waits for its server to receive its call or fault.
     Sending,
     /// It waits for its server to reply.
@@ -238,6 +240,11 @@ impl<A: Arch> Core<A> {
     /// The core on which a thread runs.
     pub fn home_of(&self, id: ThreadId) -> CoreId {
         self.seats[id].home
+    }
+
+    /// Whether a thread shares its core in time windows.
+    pub fn is_windowed(&self, id: ThreadId) -> bool {
+        self.seats[id].is_windowed
     }
 
     /// What a thread is doing.

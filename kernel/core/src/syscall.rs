@@ -45,7 +45,15 @@ impl<A: Objects> Core<A> {
             extension::WAIT => self.wait(caller),
             syscall::CALL | syscall::SEND => self.call_or_send(caller, number == syscall::CALL),
             syscall::NB_SEND => self.send_without_blocking(caller),
-            syscall::RECV | syscall::WAIT => self.receive(caller),
+            syscall::RECV | syscall::WAIT => {
+                self.receive(caller);
+                // It may have left a notification deferred: see `send_without_blocking`.
+                self.seats[id]
+                    .parent
+                    .get()
+                    .into_iter()
+                    .for_each(|it| self.rouse(it));
+            }
             syscall::REPLY_RECV => {
                 self.reply(id);
                 self.receive(caller);
@@ -144,6 +152,12 @@ impl<A: Objects> Core<A> {
     #[inline(always)]
     fn send_without_blocking(&mut self, caller: Caller) {
         match caller.capability() {
+            // A VMM that has yet to see a newer offer would wake its broker for nothing.
+            Capability::Notification { pd, channel }
+                if self.seats[caller.id].notified != 0 && self.is_dozing_parent(caller.id, pd) =>
+            {
+                self.defer(pd, 1 << channel.index());
+            }
             Capability::Notification { pd, channel } => self.notify(pd, 1 << channel.index()),
             Capability::Irq { line, .. } if self.is_acknowledgement(caller.id) => {
                 A::acknowledge(self, line)
@@ -151,6 +165,10 @@ impl<A: Objects> Core<A> {
             _ if caller.slot == REPLY => self.invoke_or_refuse(REPLY),
             _ => {}
         }
+    }
+
+    fn is_dozing_parent(&self, id: ThreadId, pd: ThreadId) -> bool {
+        self.state(pd) == State::Dozing && self.seats[id].parent.get() == Some(pd)
     }
 
     /// See [`extension::WAIT`].

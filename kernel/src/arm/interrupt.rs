@@ -1,7 +1,7 @@
 //! Physical interrupts that the vector has not listed by itself.
 
 use septum_gic::Entry;
-use septum_gic::physical::{Acknowledged, FIRST_SPECIAL, HYPERVISOR_TIMER, KICK, MAINTENANCE};
+use septum_gic::physical::{Acknowledged, FIRST_SPECIAL, HYPERVISOR_TIMER, KICK, MAINTENANCE, Sgi};
 use septum_kernel_core::NEVER;
 use septum_protocols::id::ThreadId;
 use septum_protocols::irq::WiredIrq;
@@ -25,10 +25,11 @@ pub fn handle(cpu: &mut Cpu, acknowledged: Acknowledged) {
         trace!(INTERRUPT, line);
     }
     let (vcpu, gic) = cpu.arch.resident();
+    let is_masking = vcpu.mask.has(line);
     vcpu.mask.raise(gic, line);
     gic.drop_priority(acknowledged);
     let route = vcpu.routes.of_line(line);
-    if !deliver(cpu, (line, route), acknowledged) {
+    if !deliver(cpu, (line, route), is_masking, acknowledged) {
         handle_other(cpu, acknowledged);
     }
 }
@@ -38,6 +39,7 @@ pub fn handle(cpu: &mut Cpu, acknowledged: Acknowledged) {
 fn deliver(
     cpu: &mut Cpu,
     (line, route): (WiredIrq, Option<Entry>),
+    is_masking: bool,
     acknowledged: Acknowledged,
 ) -> bool {
     if let Some(route) = route
@@ -46,7 +48,7 @@ fn deliver(
         return true;
     }
     match cpu.arch.lines.owners[line].get() {
-        Some((owner, channel)) => irq::hand_to(cpu, line, owner, channel),
+        Some((owner, channel)) => irq::hand_to(cpu, line, (owner, channel), is_masking),
         None => return handle_own(cpu, line, acknowledged),
     }
     true
@@ -57,7 +59,7 @@ fn deliver(
 fn handle_other(cpu: &mut Cpu, acknowledged: Acknowledged) {
     let standard = cpu.arch.gic.private.standard(acknowledged.line());
     let standard = standard.map(|line| (line, cpu.arch.vcpus.resident.routes.of_line(line)));
-    if !standard.is_some_and(|line| deliver(cpu, line, acknowledged))
+    if !standard.is_some_and(|line| deliver(cpu, line, false, acknowledged))
         && !crowd::fire(cpu, acknowledged.line())
     {
         objects::report_overflow(cpu);
@@ -65,9 +67,12 @@ fn handle_other(cpu: &mut Cpu, acknowledged: Acknowledged) {
     }
 }
 
-/// Lists an interrupt if its route can take it, and says whether it has.
+/// Lists a wired line if its route can take it, and says whether it has.
 #[inline(never)]
 fn follow(cpu: &mut Cpu, route: Entry, acknowledged: Acknowledged) -> bool {
+    if Sgi::new(acknowledged.line().into()).is_some() {
+        return false;
+    }
     let (vcpu, gic) = cpu.arch.resident();
     let listing = vcpu.routes.list(gic, route);
     if listing == Listing::Listed && !route.has(Entry::HW) {
@@ -98,6 +103,10 @@ fn handle_own(cpu: &mut Cpu, line: WiredIrq, acknowledged: Acknowledged) -> bool
         HYPERVISOR_TIMER => cpu.alarm(),
         line if line >= FIRST_SPECIAL => return true,
         line if line == KICK.line() => collect(cpu),
+        line if line < KICK.line() => {
+            let (vcpu, gic) = cpu.arch.resident();
+            vcpu.receive_real(gic, acknowledged);
+        }
         line if Some(line) == knock => {
             answer_knock(cpu);
             return true;

@@ -36,6 +36,7 @@ mod interrupt;
 #[cfg(feature = "gicv3")]
 mod messages;
 mod objects;
+mod offers;
 mod trap;
 
 // Into the kernel and out of it.

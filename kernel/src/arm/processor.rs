@@ -369,7 +369,7 @@ impl Adopt for Processor {
             // SAFETY: the tool maps that place for each vCPU, and nothing else uses it.
             let vcpu: &mut Vcpu =
                 unsafe { const { Place::new(address::THREAD_VCPU) }.claim(thread.address()) };
-            vcpu.init(thread);
+            vcpu.init(thread, self.is_wary);
             self.vcpus.admit(vcpu)?;
         } else if pmu::line_of(thread).is_some() {
             self.regulator = Link::to(thread.id());

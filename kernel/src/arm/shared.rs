@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 
-use septum_gic::physical::{Gic, ListRegister, Target};
+use septum_gic::physical::{Bank, Gic, ListRegister, Target};
 use septum_inbox::{Flags, Inbox};
 use septum_kernel_core::Thread;
 use septum_protocols::boot::{LINES, MAX_CANDIDATES};
@@ -69,6 +69,17 @@ pub fn set_trigger(gic: &Gic, irq: WiredIrq, is_edge: bool) {
 pub fn enable(gic: &Gic, irq: WiredIrq, is_edge: bool) {
     set_trigger(gic, irq, is_edge);
     gic.line(irq).enable();
+}
+
+/// Lets a line interrupt again. `is_wary` says that it was disabled too, beside a direct guest.
+#[inline]
+pub fn acknowledge(gic: &Gic, irq: WiredIrq, is_wary: bool) {
+    // What its owner did to silence the device must have reached it.
+    barrier!("dsb sy");
+    gic.line(irq).strobe(Bank::ClearActive);
+    if is_wary {
+        gic.line(irq).enable();
+    }
 }
 
 /// A core, as the others see it. All but the inbox and the lock stays as boot has set it.

@@ -106,6 +106,15 @@ impl Present {
         // SAFETY: as for `spec`.
         unsafe { &*((self.address() + boot::VCPU_SPEC) as *const _) }
     }
+
+    /// The routes of a vCPU's doorbells, and then zeros.
+    #[cfg(target_arch = "aarch64")]
+    pub fn rings(
+        self,
+    ) -> &'static [septum_protocols::ring::Route; septum_protocols::config::MAX_DOORBELLS] {
+        // SAFETY: as for `spec`.
+        unsafe { &*((self.address() + boot::VCPU_RINGS) as *const _) }
+    }
 }
 
 /// The offset and size of a core's state, in its memory.

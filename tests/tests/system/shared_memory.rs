@@ -50,6 +50,24 @@ fn data_and_rings_go_both_ways(platform: Platform) {
     session.finish(0);
 }
 
+/// The kernel rings these by itself.
+fn a_route_takes_each_ring_once(platform: Platform) {
+    let a = "until m 0 1; ring m; wait m; ring m; wait m; listen m";
+    let b = "write m 0 1; wait m; ring m; wait m; ring m; listen m";
+    for delivery in ["fast", "direct"] {
+        let members = [actor("a", 0, a), actor("b", 1, b)].concat();
+        let members = members.replace("<partition ", &format!("<partition delivery='{delivery}' "));
+        let mut session = platform.boot(&(members + &shared(r#"perms="rw""#)));
+        let text = session.finish(0);
+        for name in ["a", "b"] {
+            let count = |word: &str| text.matches(&format!("[{name}] m: {word}")).count();
+            assert_eq!((count("rung"), count("silent")), (2, 1), "{delivery}");
+        }
+    }
+}
+
+on_platforms!([gicv2, gicv3]: a_route_takes_each_ring_once);
+
 fn a_ring_reaches_every_other_member(platform: Platform) {
     let members = ["a", "b", "c"].map(|name| format!(r#"<member partition="{name}" perms="rw"/>"#));
     let mut session = platform.boot(&format!(

@@ -296,6 +296,10 @@ impl KernelSpace<'_> {
                 specs.resize((boot::VCPU_SPEC - boot::THREAD_SPEC) as usize, 0);
                 specs.extend(vcpu.as_bytes());
             }
+            if let Some(rings) = threads.rings.get(&index) {
+                specs.resize((boot::VCPU_RINGS - boot::THREAD_SPEC) as usize, 0);
+                specs.extend(rings.as_bytes());
+            }
             self.fresh(base + boot::THREAD_SPEC, PAGE, &specs, Perms::R, colors)?;
             if spec.flags & boot::flag::FPU != 0 {
                 self.fresh(

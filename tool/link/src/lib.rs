@@ -22,10 +22,12 @@ mod machine;
 mod memory;
 mod messages;
 mod monitors;
+mod offers;
 mod processors;
 mod regions;
 mod regulators;
 mod ringers;
+mod rings;
 mod riscv;
 mod spaces;
 mod support;
@@ -50,9 +52,11 @@ pub use io::IoSpaces;
 pub use machine::{Controller, Machine};
 pub use messages::Its;
 pub use monitors::Monitor;
+pub use offers::Offers;
 pub use processors::Processors;
 pub use regulators::Regulator;
 pub use ringers::Ringer;
+pub use rings::Ring;
 pub use riscv::{Aplic, Riscv};
 pub use timetables::{Tenancy, Timetable, Turn};
 
@@ -84,6 +88,10 @@ pub struct Additions {
     pub regulators: Vec<Regulator>,
     /// Who may see which doorbell's real line.
     pub ringers: Vec<Ringer>,
+    /// Whose doorbells the kernel rings.
+    pub rings: Vec<Ring>,
+    /// For whom it makes offers.
+    pub offers: Vec<Offers>,
     /// Who directs which vCPU's firmware.
     pub monitors: Vec<Monitor>,
     /// What devices see through the IOMMU.
@@ -195,6 +203,12 @@ pub fn lay_out(
     }
     for ringer in &additions.ringers {
         ringer.grant(&mut threads);
+    }
+    for ring in &additions.rings {
+        ring.grant(&regions, &mut threads);
+    }
+    for offers in &additions.offers {
+        offers.grant(&regions, &mut threads);
     }
     for monitor in &additions.monitors {
         monitor.grant(&mut threads);

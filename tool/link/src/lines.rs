@@ -4,6 +4,7 @@ use septum_gic::intid::{FIRST_SPI, HYPERVISOR_TIMER, MAINTENANCE, PHYSICAL_TIMER
 use septum_protocols::boot::{CROWDED, CoreLines, LINES, Owner, ThreadSpec, cap, flag};
 use septum_protocols::extension;
 use septum_protocols::id::ThreadId;
+use septum_protocols::ring::sgi;
 use zerocopy::FromZeros;
 
 use crate::threads::Threads;
@@ -42,7 +43,8 @@ pub(crate) fn of_core(core: u32, threads: &Threads) -> CoreLines {
             insert(&mut lines.enabled, line.into());
         }
     }
-    if let Some(line) = knock {
+    // Those by which other cores reach it.
+    for line in knock.map_or(0..=sgi::KICK as usize, |line| line..=line) {
         for set in [&mut lines.needed, &mut lines.enabled, &mut lines.edges] {
             insert(set, line);
         }

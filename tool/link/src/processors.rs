@@ -61,6 +61,13 @@ pub(crate) fn describe(given: &[Processors], threads: &mut Threads) {
             };
         }
         let (sctlr, ceilings) = (kind.sctlr(), identity::ceilings(line.is_some()));
-        threads.vcpus.insert(index, VcpuSpec { sctlr, ceilings });
+        threads.vcpus.insert(
+            index,
+            VcpuSpec {
+                sctlr,
+                ceilings,
+                offers: 0,
+            },
+        );
     }
 }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use septum_gic::intid::PHYSICAL_TIMER;
 use septum_microkit::{Arch, Pd, Schedule, System, Target, Trigger, Vcpu};
 use septum_protocols::boot::{self, Cap, LINES, LineSpec, NO_PARENT, ThreadSpec, cap, flag};
-use septum_protocols::extension;
 use septum_protocols::riscv::TIMER_LINE;
 use septum_protocols::sel4::slot;
+use septum_protocols::{extension, ring};
 use zerocopy::FromZeros;
 
 use crate::spaces::Space;
@@ -23,6 +23,8 @@ pub(crate) struct Threads {
     pub specs: Vec<(ThreadSpec, Option<u64>)>,
     /// What each vCPU has beside that, by its index.
     pub vcpus: BTreeMap<usize, boot::VcpuSpec>,
+    /// The same for the routes of its doorbells.
+    pub rings: BTreeMap<usize, Vec<ring::Route>>,
     pub lines: [LineSpec; LINES],
     pub candidates: Vec<boot::Candidate>,
     /// See [`boot::BootInfo::filler`].
@@ -84,6 +86,7 @@ pub(crate) fn describe(
     let mut threads = Threads {
         specs: Vec::new(),
         vcpus: BTreeMap::new(),
+        rings: BTreeMap::new(),
         lines: FromZeros::new_zeroed(),
         candidates: vec![FromZeros::new_zeroed(); candidates.len()],
         filler: 0,

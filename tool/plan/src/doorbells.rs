@@ -1,10 +1,11 @@
 //! Shared memory, and the channels by which its members ring each other.
 
-use septum_link::Ringer;
+use septum_link::{Ring, Ringer};
 use septum_microkit::{End, Map, Pd, Perms, Region};
-use septum_model::{Member, SharedMemory, Who};
+use septum_model::{Delivery, Member, SharedMemory, Who};
 use septum_protocols::config::Doorbell;
 use septum_protocols::doorbell::{self, Gate, Table};
+use septum_protocols::ring::{Route, sgi};
 
 use crate::broker::Broker;
 use crate::draft::{Draft, window};
@@ -116,8 +117,57 @@ impl Draft<'_> {
                         irq: bell.intid as u16,
                     }));
             }
+            self.route_ring(
+                shared,
+                [from, to].map(|at| parties[at].member),
+                gate,
+                brokers,
+            );
         }
         self.connect(ends, Some(shared.name.span));
+    }
+
+    /// Has the kernel take one guest's rings to another, if they go to no one else and need no
+    /// broker's judgement of time.
+    fn route_ring(
+        &mut self,
+        shared: &SharedMemory,
+        [from, to]: [&Member; 2],
+        gate: String,
+        brokers: &mut [Broker],
+    ) {
+        let (&Who::Partition { index: ringer, .. }, &Who::Partition { index, .. }) =
+            (&from.who.value, &to.who.value)
+        else {
+            return;
+        };
+        let is_alone = shared.fellows(from).filter(|it| it.has_bell()).count() == 1;
+        let is_timed = to.interval.is_some() || self.model.windows_of(index).is_some();
+        let has_routes = self.setting.has_extensions() && self.model.board.injects_interrupts();
+        let (partition, number) = (
+            &self.model.partitions[index],
+            brokers[index].doorbells.len() - 1,
+        );
+        let line = match (partition.delivery, { sgi::DOORBELLS }.nth(number)) {
+            _ if !has_routes || !is_alone || is_timed => return,
+            (Delivery::Direct, _) => brokers[index].doorbells[number].intid,
+            (Delivery::Fast, Some(sgi)) => {
+                brokers[index].gates.routed |= 1 << number;
+                sgi
+            }
+            _ => return,
+        };
+        let own = brokers[ringer].doorbells.last();
+        self.rings.extend(own.map(|own| Ring {
+            pd: brokers[ringer].pd.name.clone(),
+            gate,
+            route: Route {
+                register: own.window.base + Route::OFFSET,
+                gate: 0,
+                line: line as u32,
+                core: brokers[index].pd.cpu,
+            },
+        }));
     }
 
     /// Maps the memory into a member, and gives a guest its doorbell.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use septum_board::extent::{Extent, LARGE_PAGE, PAGE};
-use septum_link::{Candidate, Held, Ringer};
+use septum_link::{Candidate, Held, Offers, Ring, Ringer};
 use septum_microkit::{Channel, End, Map, Pd, Perms, Region, Schedule, System};
 use septum_model::Model;
 use septum_placement::{Guest, Placement};
@@ -26,6 +26,8 @@ pub struct Draft<'a> {
     pub roles: Roles,
     pub candidates: Vec<Candidate>,
     pub ringers: Vec<Ringer>,
+    pub rings: Vec<Ring>,
+    pub offers: Vec<Offers>,
     pub monitors: Vec<septum_link::Monitor>,
     pub held: Vec<Held>,
     pub crowds: Vec<septum_link::Crowd>,

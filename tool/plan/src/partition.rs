@@ -156,6 +156,15 @@ impl Draft<'_> {
             pci: partition.pci_bus(board).map(window).unwrap_or_default(),
         };
         let to_vmm = self.region_for::<ToVmm>(format!("{name}_to_vmm"), span);
+        if self.setting.has_extensions()
+            && board.injects_interrupts()
+            && partition.delivery == Delivery::Checked
+        {
+            self.offers.push(septum_link::Offers {
+                pd: pd.name.clone(),
+                region: to_vmm.clone(),
+            });
+        }
         let terminal = self.vmm(&mut pd, index, &vmm_table, &to_vmm);
 
         let launch = self.launch(&mut pd, &mut vm);

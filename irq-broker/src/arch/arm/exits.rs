@@ -4,7 +4,7 @@ use septum_gic::sgi;
 use septum_protocols::Bits;
 use septum_protocols::address::{GuestPhys, GuestVirt};
 use septum_protocols::calls::{self, Error};
-use septum_protocols::extension::WATCHED;
+use septum_protocols::extension::{DOORBELL, WATCHED};
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::label::Fault;
 use septum_protocols::status::{Cause, Refusal};
@@ -19,7 +19,7 @@ use crate::arch::attach::Attachments;
 use crate::arch::{Architecture, Verdict};
 use crate::controller::gic::{ListRegister, Vgic};
 use crate::host::Resumption;
-use crate::ids::PerVcpu;
+use crate::ids::{DoorbellId, PerVcpu};
 use crate::partition::Stop;
 
 const SMCCC_VERSION: u32 = 0x8000_0000;
@@ -63,9 +63,10 @@ impl<M: Machine> Architecture<M> for Arm {
             }
             Some(Fault::Vcpu) => return self.trap(guest, vcpu, Syndrome(first)),
             Some(Fault::Vppi) => {
-                guest
-                    .controller
-                    .fire_private(&mut guest.machine, vcpu, first);
+                match first.checked_sub(DOORBELL).and_then(DoorbellId::new) {
+                    Some(id) => guest.take_over_ring(id),
+                    None => (guest.controller).fire_private(&mut guest.machine, vcpu, first),
+                }
                 guest.resume_at_once(vcpu, Resumption::Retry);
             }
             Some(Fault::VgicMaintenance) => maintain(guest, vcpu, first),

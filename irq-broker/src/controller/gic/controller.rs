@@ -1,5 +1,6 @@
 //! The virtual GIC as a [`Controller`].
 
+use septum_gic::intid::FIRST_PPI;
 use septum_gic::registers::gicd;
 use septum_protocols::config::Window;
 use septum_protocols::doorbell::Wanted;
@@ -15,7 +16,7 @@ use super::registers::Frame;
 use super::state::Vgic;
 use crate::controller::{Controller, Counts, Registers};
 use crate::devices::windows::DoorbellModel;
-use crate::ids::{ChannelId, LOCAL, SpiSlot};
+use crate::ids::{ChannelId, DoorbellId, LOCAL, SpiSlot};
 use crate::table::{Source, Spi, Table};
 
 impl<H: Hardware> Controller<H> for Vgic {
@@ -86,13 +87,19 @@ impl<H: Hardware> Controller<H> for Vgic {
     }
 
     #[inline(always)] // For the target for `checked` latency.
-    fn interrupt(&mut self, hardware: &mut H, channels: Set<ChannelId>) -> Set<ChannelId> {
+    fn interrupt(
+        &mut self,
+        hardware: &mut H,
+        channels: Set<ChannelId>,
+        offered: Lines,
+    ) -> Set<ChannelId> {
         let fired = channels & self.channels;
-        if !fired.is_empty() {
+        let is_sgi = { offered }.next().is_some_and(|intid| intid < FIRST_PPI);
+        if is_sgi | (fired.bits().count_ones() > 1) {
+            self.fire_in_order(hardware, offered, fired);
+        } else if let Some(channel) = fired.first() {
             self.now = self.now.next();
-            for channel in fired {
-                self.fire(hardware, self.lines_by_channel[channel]);
-            }
+            self.fire(hardware, self.lines_by_channel[channel]);
         }
         channels - fired
     }
@@ -113,6 +120,13 @@ impl<H: Hardware> Controller<H> for Vgic {
         }
     }
 
+    fn route_doorbell(&mut self, irq: VirtIrq, id: DoorbellId) {
+        if let Some(slot) = self.slot_of(irq) {
+            self.lines[LineId::shared(slot)].bell = Some(id);
+            self.routed_bells.insert(slot.into());
+        }
+    }
+
     fn wanted_by(&mut self, irq: VirtIrq) -> Wanted {
         let Some(slot) = self.slot_of(irq) else {
             return Wanted::Nothing;
@@ -124,6 +138,8 @@ impl<H: Hardware> Controller<H> for Vgic {
             Wanted::Nothing
         } else if self.is_direct {
             Wanted::UnlessPending
+        } else if line.routed_to().is_some() {
+            Wanted::Routed
         } else {
             Wanted::Any
         }
@@ -185,6 +201,10 @@ impl<H: Hardware> Controller<H> for Vgic {
         self.fill(hardware, vcpu)
     }
 
+    fn is_outdated(&self, vcpu: VcpuId, offer: Lines) -> bool {
+        self.unsettled.contains(vcpu) && !self.interfaces[vcpu].supports(offer)
+    }
+
     fn is_out_of_order(&self, vcpu: VcpuId) -> bool {
         let interface = &self.interfaces[vcpu];
         let first = interface.record.events().first();
@@ -194,6 +214,9 @@ impl<H: Hardware> Controller<H> for Vgic {
     fn before_resuming(&mut self, hardware: &mut H) {
         if self.is_direct {
             self.repeat_levels(hardware);
+        } else if self.interfaces[LOCAL].is_link_outranked() {
+            // The guest may have ended the line for which it would be held.
+            self.take(hardware, LOCAL);
         }
     }
 

@@ -5,6 +5,7 @@ use septum_protocols::bounded;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::{PhysIrq, VirtIrq};
 
+use super::line::PrivateIrq;
 use crate::ids::ChannelId;
 
 bounded! {
@@ -25,12 +26,16 @@ pub struct Taken {
     pub bounced: bool,
     /// How many interrupts the kernel's routes have delivered since the last time.
     pub routed: u64,
+    /// The SGIs among them that were waiting for a list register.
+    pub queued: Set<PrivateIrq>,
+    /// Who has sent those.
+    pub sender: VcpuId,
 }
 
 /// The list registers and the physical lines. The methods that have bodies need the embedded
 /// kernel's [extensions](septum_protocols::extension), and a machine without those leaves them out.
 pub trait Hardware {
-    /// Fills a free list register.
+    /// Fills a free list register. [`Entry::HW`] links a masking line.
     fn list(&mut self, vcpu: VcpuId, register: ListRegister, entry: Entry);
     /// Empties the list registers as far as possible, and holds the vCPU until [`Self::give`].
     /// `listed` is what the broker has put there.

@@ -2,9 +2,10 @@
 
 use septum_gic::{Entry, LIST_REGISTERS};
 use septum_protocols::id::Set;
+use septum_protocols::vmm::Lines;
 
 use super::hardware::ListRegister;
-use super::line::{Line, irq_in};
+use super::line::{Line, intid, irq_in};
 use crate::record::{Event, Record};
 
 /// The list register that the broker may fill while routes are open.
@@ -95,10 +96,27 @@ impl Interface {
         }
     }
 
+    /// Whether an offer has all that waits, in order, and that needs nothing but the VMM's request.
+    pub fn supports(&self, offer: Lines) -> bool {
+        let (events, mut offered) = (self.record.events(), offer);
+        let is_offered = |it: &Event| !it.is_unasked && offered.next() == Some(intid(it.irq));
+        (1..=self.room()).contains(&events.len())
+            && events.iter().all(is_offered)
+            && offered.is_empty()
+    }
+
     /// Whether a line that waits is more urgent than one in a list register.
     pub fn is_outranked_by(&self, event: &Event) -> bool {
         let mut listed = self.occupied();
         listed.any(|(_, entry)| event.priority < entry.priority())
+    }
+
+    /// The same for the first line that waits, and one that is linked.
+    pub fn is_link_outranked(&self) -> bool {
+        let is_outranked =
+            |first: &Event, it: &Entry| it.has(Entry::HW) && first.priority < it.priority();
+        let first = self.record.events().first();
+        first.is_some_and(|first| self.listed.iter().any(|it| is_outranked(first, it)))
     }
 
     /// Whether the list registers must be rearranged for the first line that has none.

@@ -3,10 +3,12 @@
 use septum_gic::Entry;
 use septum_gic::intid::{COUNTERS, FIRST_PPI, FIRST_SPI, PHYSICAL_TIMER, VIRTUAL_TIMER};
 use septum_protocols::bounded;
+use septum_protocols::extension::DOORBELL;
 use septum_protocols::id::VcpuId;
 use septum_protocols::irq::{PhysIrq, VirtIrq};
 
-use crate::ids::{ChannelId, SpiSlot};
+use super::hardware::ListRegister;
+use crate::ids::{ChannelId, DoorbellId, SpiSlot};
 use crate::record::{Event, Moment};
 use crate::table::Source;
 
@@ -140,6 +142,10 @@ pub struct Line {
     pub holder: VcpuId,
     /// The priority at which the guest took it, if it has had to leave its list register since.
     pub parked_at: Option<u8>,
+    /// Its list register, while that is linked to the real line. The guest ends it there unseen.
+    pub link: Option<ListRegister>,
+    /// The doorbell that it is, if a route leads to that.
+    pub bell: Option<DoorbellId>,
 }
 
 impl Line {
@@ -156,6 +162,8 @@ impl Line {
         target: None,
         holder: VcpuId::FIRST,
         parked_at: None,
+        link: None,
+        bell: None,
     };
 
     /// Whether it has any of these flags.
@@ -216,9 +224,12 @@ impl Line {
         }
     }
 
-    /// The board's number for a line with an [`Assist`]. The guest cannot renumber those.
+    /// The kernel's number for a line with an [`Assist`]. The guest cannot renumber those.
     pub fn real(&self) -> PhysIrq {
-        PhysIrq(self.irq.0)
+        PhysIrq(
+            self.bell
+                .map_or(self.irq.0, |id| (DOORBELL + u64::from(id)) as u32),
+        )
     }
 
     /// The vCPU for which the kernel has a route.

@@ -87,10 +87,14 @@ impl Vgic {
         line.holder = vcpu;
         if line.latch != 0 {
             let sender = line.latch.trailing_zeros() as u8;
-            entry = entry.from_cpu(sender);
+            entry = entry.without(Entry::HW).from_cpu(sender);
             line.latch &= !(1 << sender);
             line.flags |= flag::LATCH_LISTED;
+        } else if self.interfaces[vcpu].free == Set::of(register) {
+            // A linked line keeps its list register until it comes again, so the last is for all.
+            entry = entry.without(Entry::HW);
         }
+        line.link = entry.has(Entry::HW).then_some(register);
         self.counts.delivered += 1;
         trace!(INJECTED, vcpu.index(), entry.intid());
         let interface = &mut self.interfaces[vcpu];
@@ -109,6 +113,8 @@ impl Vgic {
             if let Some(id) = self.find(vcpu, irq_in(entry)) {
                 self.finish(hardware, id);
             }
+        } else {
+            self.stirred = self.stirred | self.routed_bells;
         }
     }
 
@@ -128,13 +134,15 @@ impl Vgic {
         interface.hold();
         interface.free = Set::ALL - interface.occupied().map(|(register, _)| register).collect();
         self.unsettled.insert(vcpu);
+        self.stirred = self.stirred | self.routed_bells;
         self.counts.recorded += taken.routed;
         self.counts.delivered += taken.routed;
         // A route may have the broker's list register, before or after the broker's line was meant to.
         if taken.bounced {
             let entry = interface.listed[BESIDE_ROUTES];
             self.take_back(hardware, vcpu, BESIDE_ROUTES, entry);
-        } else if taken.entries[BESIDE_ROUTES].has(Entry::HW) {
+        } else if taken.entries[BESIDE_ROUTES].has(Entry::HW) && interface.routes != Routes::Unused
+        {
             self.ended(hardware, vcpu, BESIDE_ROUTES);
         }
         for register in Set::ALL - taken.unknown {
@@ -143,6 +151,14 @@ impl Vgic {
                 true => self.take_back(hardware, vcpu, register, entry),
                 false => self.ended(hardware, vcpu, register),
             }
+        }
+        for irq in taken.queued {
+            let id = LineId::private(vcpu, irq);
+            let line = &mut self.lines[id];
+            line.latch |= 1 << taken.sender.index();
+            (line.flags, line.since) = (line.flags | flag::ADMITTED, self.now);
+            self.counts.delivered = self.counts.delivered.saturating_sub(1);
+            self.file(hardware, id);
         }
         if let Some(running) = taken.ended_unlisted {
             self.end_parked(hardware, vcpu, running.trailing_zeros());
@@ -174,7 +190,7 @@ impl Vgic {
             line.flags |= flag::ADMITTED;
             self.counts.delivered = self.counts.delivered.saturating_sub(1);
         }
-        line.flags &= !flag::LATCH_LISTED;
+        (line.flags, line.link) = (line.flags & !flag::LATCH_LISTED, None);
         line.set(flag::ACTIVE | flag::LISTED, entry.has(Entry::ACTIVE));
         if entry.has(Entry::ACTIVE) {
             let active = entry.without(Entry::PENDING | Entry::HW | Entry::EOI);
@@ -223,7 +239,7 @@ impl Vgic {
             interface.free = interface.free & Set::of(BESIDE_ROUTES);
         }
         let option = |is_on: bool, bit| if is_on { bit } else { 0 };
-        let options = option(opens, give::OPEN_ROUTES)
+        let options = option(opens, give::OPEN_ROUTES | give::QUEUE_SGIS)
             | option(interface.unlisted != 0, give::WATCH_UNLISTED)
             | option(interface.is_watching, give::WATCH_PENDING);
         hardware.give(vcpu, &interface.listed, options);

@@ -35,6 +35,7 @@ impl Vgic {
         let line = &self.lines[id];
         let is_wanted = match line.is_physical() {
             true => line.has(flag::LIVE),
+            false if line.bell.is_some() => line.has(flag::LIVE) && line.target == Some(LOCAL),
             false => line.is_sgi() && self.is_live_for_kernel(line),
         };
         // A line that is in use does not move: it could be delivered on both cores at once.
@@ -68,7 +69,8 @@ impl Vgic {
             && interface.occupied().all(is_beside_routes)
     }
 
-    /// Tells the kernel how urgent a line is, if it interrupts the core of its own vCPU.
+    /// Tells the kernel how urgent a line is, if it interrupts the core of its own vCPU. The kernel
+    /// can then link it too.
     pub(super) fn set_masking(&mut self, hardware: &mut impl Hardware, id: LineId) {
         let line = &self.lines[id];
         let Assist::Mask(old) = line.assist else {
@@ -80,6 +82,9 @@ impl Vgic {
             let entry = priority.map_or(Entry::EMPTY, |it| Entry::new(intid(line.irq), it, 0));
             hardware.route(LOCAL, line.real(), entry, line.channel());
             self.lines[id].assist = Assist::Mask(priority);
+        }
+        if is_wanted {
+            self.lines[id].entry = self.lines[id].entry.with(Entry::HW);
         }
     }
 

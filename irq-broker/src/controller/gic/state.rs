@@ -24,6 +24,8 @@ pub struct Vgic {
     pub(super) unsettled: Set<VcpuId>,
     /// The doorbells' lines that have changed since they were last asked which rings they want.
     pub(super) stirred: Set<FirstSlot>,
+    /// Those to which a route leads.
+    pub(super) routed_bells: Set<FirstSlot>,
     pub(super) vcpus: Set<VcpuId>,
     /// The slots that have a line.
     pub(super) slots: Slots,
@@ -63,6 +65,7 @@ impl Vgic {
         },
         unsettled: Set::EMPTY,
         stirred: Set::EMPTY,
+        routed_bells: Set::EMPTY,
         vcpus: Set::EMPTY,
         slots: Slots::EMPTY,
         channels: Set::EMPTY,
@@ -94,7 +97,7 @@ impl Vgic {
         }
         let is_fast = table.config.fast != 0;
         // A `fast` line must not be masked behind one that waits for the VMM.
-        let may_rank = !is_fast && !table.spis().any(|(_, spi)| spi.is_fast);
+        let may_rank = table.is_all_checked();
         for vcpu in self.vcpus {
             for irq in PrivateIrq::all() {
                 let mut line = Line {
@@ -183,6 +186,7 @@ impl Vgic {
         let mut line = Line {
             irq: old.irq,
             source: old.source,
+            bell: old.bell,
             assist: match old.assist {
                 Assist::Mirror(_) => Assist::Mirror(None),
                 kept => kept,

@@ -4,16 +4,18 @@
 //! and [`Vgic::update`] makes any other change. Each ends in [`Vgic::file`], which puts the line
 //! where its new state belongs.
 
+use septum_gic::intid::FIRST_PPI;
 use septum_gic::registers::gicd;
 use septum_gic::sgi;
 use septum_protocols::extension::label;
 use septum_protocols::id::{Set, VcpuId};
 use septum_protocols::irq::VirtIrq;
+use septum_protocols::vmm::Lines;
 
 use super::hardware::Hardware;
 use super::line::{Assist, Line, LineId, PrivateIrq, flag};
 use super::state::Vgic;
-use crate::ids::LOCAL;
+use crate::ids::{ChannelId, LOCAL};
 use crate::table::Source;
 
 /// What makes a line pending.
@@ -52,6 +54,9 @@ impl Vgic {
         let line = &mut self.lines[id];
         line.flags &= !(flag::ACTIVE | flag::LISTED | flag::LATCH_LISTED);
         line.parked_at = None;
+        if line.link.take().is_some() {
+            line.flags &= !flag::ASSERTED;
+        }
         let is_held = line.is_physical() && line.has(flag::ASSERTED);
         if is_held {
             // If it is still high, it fires again.
@@ -190,16 +195,58 @@ impl Vgic {
     #[inline(always)] // For the target for `checked` latency.
     pub(super) fn fire(&mut self, hardware: &mut impl Hardware, id: LineId) {
         const UNUSUAL: u16 = flag::EDGE | flag::FOLLOWED | flag::ASSERTED | flag::ELSEWHERE;
-        let line = &self.lines[id];
+        let line = &mut self.lines[id];
+        // A linked line can come again only once the guest has ended it.
+        if let Some(register) = line.link.take() {
+            line.flags &= !(flag::LISTED | flag::ASSERTED);
+            self.interfaces[LOCAL].vacate(register);
+        }
         // For an idle level line nearly every test in `raise` folds away, if it has a copy to itself.
         // The target for `checked` latency needs that.
         if line.flags & (flag::LIVE | UNUSUAL) == flag::LIVE && line.latch == 0 {
-            self.raise(hardware, id, Signal::Level);
-        } else if line.has(flag::EDGE) {
+            return self.raise(hardware, id, Signal::Level);
+        }
+        if line.is_masking() {
+            // The kernel may have offered it, although it cannot be delivered yet.
+            self.unsettled.insert(LOCAL);
+        }
+        if line.has(flag::EDGE) {
             self.acknowledge(hardware, id);
             self.latch(hardware, id, 1);
         } else {
             self.assert(hardware, id);
+        }
+    }
+
+    /// Records the `lines` that the kernel has offered one by one, and then the other channels as one.
+    #[cold]
+    pub(super) fn fire_in_order(
+        &mut self,
+        hardware: &mut impl Hardware,
+        lines: Lines,
+        mut channels: Set<ChannelId>,
+    ) {
+        for intid in lines {
+            if intid < FIRST_PPI {
+                // It may be disabled, and its offer must then be withdrawn.
+                self.unsettled.insert(LOCAL);
+                self.now = self.now.next();
+                let targets = Set::of(LOCAL).bits() as u8;
+                self.send_sgi(hardware, LOCAL, sgi::Request { intid, targets }, true);
+                continue;
+            }
+            let irq = VirtIrq(intid.into());
+            let is_it =
+                |&channel: &ChannelId| self.lines[self.lines_by_channel[channel]].irq == irq;
+            if let Some(channel) = { channels }.find(is_it) {
+                self.now = self.now.next();
+                self.fire(hardware, self.lines_by_channel[channel]);
+                channels.remove(channel);
+            }
+        }
+        self.now = self.now.next();
+        for channel in channels {
+            self.fire(hardware, self.lines_by_channel[channel]);
         }
     }
 

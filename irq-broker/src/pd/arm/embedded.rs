@@ -105,10 +105,17 @@ impl Vcpus for Pd<Embedded> {
     fn prepare(&mut self) {
         let config = self.guest.table.config;
         self.kernel.is_booting = true;
+        let sgi_register = config.distributor.base + gicd::SGIR;
+        if self.guest.table.is_all_checked() {
+            cap(LOCAL).invoke(
+                label::OFFER,
+                &[(slot::NOTIFY + ChannelId::VMM.index()) as u64, sgi_register],
+            );
+        }
         for vcpu in self.guest.table.vcpus().map(cap) {
             vcpu.invoke(label::RESET, &[1]);
             if config.fast != 0 || config.direct != 0 {
-                vcpu.invoke(label::ROUTE_SGIS, &[config.distributor.base + gicd::SGIR]);
+                vcpu.invoke(label::ROUTE_SGIS, &[sgi_register]);
             }
         }
     }
@@ -151,6 +158,8 @@ impl Hardware for Pd<Embedded> {
             ended_unlisted: (state & taken::ENDED_UNLISTED != 0).then_some(state as u32),
             bounced: state & taken::BOUNCED != 0,
             routed,
+            queued: Set::from_bits(state >> taken::QUEUED & 0xffff),
+            sender: VcpuId::field(state >> taken::QUEUED >> 16),
         }
     }
 

@@ -5,7 +5,7 @@ use septum_protocols::label::Fault;
 use septum_protocols::sel4::{BADGE_CALL, BADGE_FAULT, MESSAGE_WORDS, slot, syscall};
 
 use crate::fake::{Note, STEP};
-use crate::rig::{LABELS, Rig, pd, received};
+use crate::rig::{LABELS, Rig, id, pd, received};
 
 const CORES: [u32; 2] = [0, 1];
 
@@ -49,6 +49,36 @@ fn notifications_of_a_busy_pd_merge_and_come_before_calls() {
     assert_eq!(rig.message(0), received(BADGE_CALL | 1, 7, &[]));
     rig.reply(0, 0, &[]);
     assert_eq!(rig.state(0), State::Receiving);
+}
+
+#[test]
+fn a_deferred_notification_comes_with_the_next_and_before_a_call() {
+    for (core, calls) in [(0, false), (0, true), (1, false), (1, true)] {
+        let mut rig = Rig::new(&[pd(0, 9), pd(core, 5)]);
+        assert!(!rig.cores[0].defer(id(0), 0x100), "it is busy");
+        rig.receive(0);
+        assert!(rig.cores[0].defer(id(0), 0x100) && rig.cores[0].defer(id(0), 0x200));
+        assert_ne!(rig.running(0), Some(0));
+        match calls {
+            true => rig.call(1, 0, 7, &[]),
+            false => rig.notify(1, 0),
+        }
+        assert_eq!(rig.running(0), Some(0));
+        if (core, calls) == (0, false) {
+            assert_eq!(rig.message(0), received(0x302, 0, &[]));
+            continue;
+        }
+        assert_eq!(rig.message(0), received(0x300, 0, &[]));
+        rig.receive(0);
+        assert_eq!(
+            rig.message(0),
+            if calls {
+                received(BADGE_CALL | 1, 7, &[])
+            } else {
+                received(2, 0, &[])
+            }
+        );
+    }
 }
 
 #[test]

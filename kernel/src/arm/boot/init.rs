@@ -1,6 +1,6 @@
 //! The first values of a core's registers, and of the GIC's lines.
 
-use septum_gic::physical::{FIRST_SPI, KICK};
+use septum_gic::physical::FIRST_SPI;
 use septum_kernel_core::NEVER;
 use septum_protocols::Bits;
 use septum_protocols::boot::LINES;
@@ -32,8 +32,6 @@ pub fn core(cpu: &mut Cpu) {
     if let Some(direct) = &cpu.arch.direct {
         gic.reclaim();
         gic.line(direct.door.knock).set_priority(0);
-    } else {
-        gic.line(KICK.line()).enable();
     }
     for line in lines_in(lines.enabled) {
         if line >= FIRST_SPI {

@@ -27,12 +27,8 @@ pub fn fire(cpu: &mut Cpu, line: WiredIrq) -> bool {
         return false;
     };
     shared::board().fired[line.index() / 64].fetch_or(1 << (line.index() % 64), Release);
-    irq::hand_to(
-        cpu,
-        line,
-        owner,
-        1 << (image::info().lines[line].channel % 64),
-    );
+    let channel = 1 << (image::info().lines[line].channel % 64);
+    irq::hand_to(cpu, line, (owner, channel), false);
     true
 }
 

@@ -8,16 +8,18 @@ use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
 
 use crate::arm::processor::{Cpu, Processor};
-use crate::arm::shared;
+use crate::arm::{offers, shared};
 
-/// Notifies the owner of an active line. A direct guest could deactivate the line early, again and
-/// again, so beside one it is disabled too.
+/// Notifies the owner of an active line, or offers a masking one. A direct guest could deactivate
+/// the line early, again and again, so beside one it is disabled too.
 #[inline(always)]
-pub fn hand_to(cpu: &mut Cpu, line: WiredIrq, owner: ThreadId, channel: u64) {
+pub fn hand_to(cpu: &mut Cpu, line: WiredIrq, (owner, channel): (ThreadId, u64), is_masking: bool) {
     if cpu.arch.is_wary {
         disable_if_shared(&cpu.arch, line);
     }
-    cpu.notify(owner, channel);
+    if !(is_masking && offers::offer(cpu, line, channel)) {
+        cpu.notify(owner, channel);
+    }
 }
 
 #[cold]
@@ -30,12 +32,7 @@ fn disable_if_shared(processor: &Processor, line: WiredIrq) {
 /// Lets a line interrupt again.
 #[inline]
 pub fn acknowledge(processor: &Processor, line: WiredIrq) {
-    // What the owner did to silence the device must have reached it.
-    barrier!("dsb sy");
-    processor.gic.line(line).strobe(Bank::ClearActive);
-    if processor.is_wary {
-        processor.gic.line(line).enable();
-    }
+    shared::acknowledge(&processor.gic, line, processor.is_wary);
 }
 
 pub fn invoke(cpu: &mut Cpu, line: WiredIrq, call: Invocation) -> Outcome {

@@ -1,18 +1,20 @@
 //! What a parent may ask of its vCPU.
 
 use septum_gic::Entry;
-use septum_gic::physical::{FIRST_SPI, ListRegister, Sgi};
+use septum_gic::physical::{FIRST_SPI, IS_V3, ListRegister, Sgi};
 use septum_kernel_core::{Arch, Capability, Invocation, Outcome};
 use septum_protocols::address::{GuestPhys, GuestVirt};
-use septum_protocols::extension::label;
-use septum_protocols::id::ThreadId;
+use septum_protocols::extension::{DOORBELL, label};
+use septum_protocols::id::{ThreadId, VcpuId};
 use septum_protocols::irq::WiredIrq;
 use septum_protocols::label::Error;
+use septum_protocols::ring::sgi;
+use septum_protocols::sel4::slot;
 
 use super::{crowd, irq};
 use crate::arm::processor::Cpu;
 use crate::arm::vcpu::{TIMERS, decode_listing};
-use crate::arm::{shared, system};
+use crate::arm::{offers, shared, system};
 use crate::image;
 
 pub fn invoke(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> Outcome {
@@ -39,7 +41,9 @@ pub fn invoke(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> Outcome {
         label::ROUTE_SGIS => {
             let [address] = cpu.arguments(call)?;
             (cpu.arch.vcpus.resident.routes).set_sgi_register(GuestPhys(address));
+            learn_fellows(cpu, id);
         }
+        label::OFFER => return offers::start(cpu, id, call),
         label::CONFIGURE => return irq::configure(cpu, call),
         label::STATE => return irq::state(cpu, call),
         label::FIRED => return crowd::next_fired(cpu, call),
@@ -109,6 +113,19 @@ pub fn post(cpu: &mut Cpu, id: ThreadId, call: Invocation) -> bool {
     true
 }
 
+/// Tells the resident vCPU's routes which fellow a real SGI comes from, where the GIC shows that.
+fn learn_fellows(cpu: &mut Cpu, id: ThreadId) {
+    let Some(own) = image::thread(id).filter(|_| !IS_V3) else {
+        return;
+    };
+    for number in VcpuId::all() {
+        if let Capability::Fellow { vcpu } = own.capability(slot::VCPU + number.index()) {
+            let interface = shared::peer(cpu.home_of(vcpu)).target().0.trailing_zeros();
+            cpu.arch.vcpus.resident.routes.senders[interface as usize % 8] = number;
+        }
+    }
+}
+
 /// A notification of a timer that its listener has not yet received is out of date.
 fn withdraw(cpu: &mut Cpu, timer: WiredIrq) {
     if let Some((listener, channel)) = cpu.arch.lines.owners[timer].get() {
@@ -145,15 +162,23 @@ fn with_register<T>(
 
 /// See [`label::ROUTE`].
 fn route(cpu: &mut Cpu, call: Invocation) -> Outcome {
-    let [number, entry, slot] = cpu.arguments(call)?;
+    let [number, entry, proof] = cpu.arguments(call)?;
     let given = Entry(entry as u32);
     if let Some(sgi) = Sgi::new(number) {
-        cpu.arch.vcpus.resident.routes.set_sgi(sgi, given);
+        (cpu.arch.vcpus.resident.routes).set_sgi(&cpu.arch.gic, sgi, given);
+        return Ok(0);
+    } else if let Some(doorbell) = number.checked_sub(DOORBELL) {
+        let sgi = Sgi::field(
+            { sgi::DOORBELLS }
+                .nth(doorbell as usize)
+                .ok_or(Error::Range)?,
+        );
+        (cpu.arch.vcpus.resident.routes).set_doorbell(&cpu.arch.gic, sgi, given);
         return Ok(0);
     }
     let shown = cpu
         .thread(call.caller)
-        .map(|caller| caller.capability(slot));
+        .map(|caller| caller.capability(proof));
     let is_shown = |irq| {
         matches!(shown, Some(Capability::Irq { line, .. }) if line == irq)
             || crowd::owner(irq) == Some(call.caller)

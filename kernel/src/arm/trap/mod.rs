@@ -1,9 +1,10 @@
 //! Synchronous exceptions and system errors. Most become seL4's faults.
 //!
-//! Apart from SGIs, all that the kernel completes needs the guest's own core, and registers that no
+//! Apart from SGIs and doorbells, all that the kernel completes needs the guest's own core, and registers that no
 //! PD can reach: those of the GIC's CPU interface, identification, debugging and counters; sleep;
 //! cache maintenance by address; and the firmware's workarounds.
 
+mod doorbells;
 mod outcome;
 mod registers;
 mod sgis;
@@ -20,7 +21,7 @@ use spin::RelaxStrategy;
 pub use self::outcome::Then;
 use self::outcome::{exit, trapped};
 use self::registers::at_system_register;
-use self::sgis::send_sgi;
+use self::sgis::{offer_sgi, send_sgi};
 use super::direct::Direct;
 use super::frame::Frame;
 use super::processor::{Cpu, Processor};
@@ -65,6 +66,16 @@ fn at_unmapped_address(cpu: &mut Cpu, syndrome: Syndrome) -> Then {
     }
     processor.vcpus.resident.registers.fault_address = far;
     let words = [frame.pc(), address.0, 0, syndrome.0];
+    if !syndrome.is_write() {
+        // Only its parent answers a load.
+    } else if !IS_V3 && address.0 == processor.vcpus.resident.offers.sgi_register {
+        if is_word_store(syndrome) && offer_sgi(cpu, operand) {
+            return Then::Schedule;
+        }
+    } else if syndrome.access().is_some() && doorbells::ring(&processor.gic, id, address, operand) {
+        frame.step();
+        return Then::Resume;
+    }
     exit(cpu, id, Fault::Vm, words, operand)
 }
 

@@ -8,7 +8,7 @@ use septum_protocols::label::Fault;
 use septum_protocols::syndrome::Syndrome;
 
 use super::outcome::{Then, exit, trapped};
-use super::sgis::send_sgi;
+use super::sgis::{offer_sgi, send_sgi};
 use crate::arm::features;
 use crate::arm::processor::Cpu;
 use crate::image;
@@ -28,6 +28,17 @@ pub fn at_system_register(
     if IS_V3 && name == icc::SGI1R_EL1 && processor.vcpus.resident.routes.sends_sgis() {
         frame.step();
         return send_sgi(cpu, operand);
+    } else if IS_V3 && name == icc::SGI1R_EL1 && narrow.is_none() {
+        return match offer_sgi(cpu, operand) {
+            true => Then::Schedule,
+            false => exit(
+                cpu,
+                cpu.current(),
+                Fault::Vcpu,
+                [syndrome.0, 0, 0, 0],
+                operand,
+            ),
+        };
     }
     let value = match processor.direct {
         Some(_) => processor.gic.access_for_guest(name, operand),

@@ -11,24 +11,26 @@ use zerocopy::FromZeros;
 
 // The bits of `Events::pending`, in the order in which they are reported.
 /// One for each list register whose interrupt has ended.
-pub const ENDED: u32 = 0xf;
+pub const ENDED: u64 = 0xf;
 /// Something has happened that the parent watches for.
-pub const WATCHED: u32 = 1 << 4;
+pub const WATCHED: u64 = 1 << 4;
 /// A system error, which came while a PD ran.
-pub const ERROR: u32 = 1 << 6;
+pub const ERROR: u64 = 1 << 6;
 /// The first of one for each vCPU that has sent SGIs that no route took.
-const SGIS: u32 = 1 << 8;
+const SGIS: u64 = 1 << 8;
 /// The first of one for each private line that is no SGI, at that line's number.
-const LINES: u32 = 1 << 16;
+const LINES: u64 = 1 << 16;
+/// The first of one for each doorbell that has been rung along a route, and not listed.
+pub const RINGS: u64 = 1 << 32;
 
 /// The event that a private line has risen.
-pub fn of_line(line: WiredIrq) -> u32 {
+pub fn of_line(line: WiredIrq) -> u64 {
     1 << (line.index() % 32)
 }
 
 #[derive(FromZeros)]
 pub struct Events {
-    pending: u32,
+    pending: u64,
     /// By sender: those SGIs, as bits.
     missed_sgis: [u16; VcpuId::COUNT],
     /// How often the parent has taken the list registers. It tells which faults that has overtaken.
@@ -40,12 +42,12 @@ impl Events {
         self.pending != 0
     }
 
-    pub fn note(&mut self, events: u32) {
+    pub fn note(&mut self, events: u64) {
         self.pending |= events;
     }
 
     pub fn note_ended(&mut self, ended: Set<ListRegister>) {
-        self.note(ended.bits() as u32);
+        self.note(ended.bits());
     }
 
     pub fn note_missed(&mut self, sgi: Sgi, sender: VcpuId) {
@@ -53,7 +55,7 @@ impl Events {
         self.note(SGIS << sender.index());
     }
 
-    pub fn forget(&mut self, events: u32) {
+    pub fn forget(&mut self, events: u64) {
         self.pending &= !events;
     }
 
@@ -69,6 +71,11 @@ impl Events {
             _ if event & ENDED != 0 => (Fault::VgicMaintenance, event.trailing_zeros().into(), 0),
             0 => return None,
             WATCHED => (Fault::VgicMaintenance, extension::WATCHED, 0),
+            RINGS.. => (
+                Fault::Vppi,
+                extension::DOORBELL + u64::from((event / RINGS).trailing_zeros()),
+                0,
+            ),
             LINES.. => (Fault::Vppi, event.trailing_zeros().into(), 0),
             ERROR => (Fault::Vcpu, class::SERROR << 26, 0),
             _ => {

@@ -18,6 +18,8 @@ const NO_CAUSE: WiredIrq = WiredIrq::FIRST;
 pub struct Mask {
     /// The line that has raised it.
     cause: WiredIrq,
+    /// The mask of the least urgent line that there has been. It would hold nothing back.
+    widest: PriorityMask,
     /// By line: the mask that it raises, or a closed one for none.
     lines: [PriorityMask; WiredIrq::COUNT],
 }
@@ -27,13 +29,34 @@ impl Mask {
     pub fn set(&mut self, gic: &Gic, line: WiredIrq, priority: Option<u8>) {
         let below = |priority: u8| gic.mask_from((priority / STEP * STEP).saturating_add(STEP));
         self.lines[line] = priority.map_or(PriorityMask::CLOSED, below);
+        self.widest = self.widest.max(self.lines[line]);
         self.lift_for(gic, line);
+    }
+
+    /// Whether a line is a masking one.
+    pub fn has(&self, line: WiredIrq) -> bool {
+        self.lines[line] != PriorityMask::CLOSED
+    }
+
+    /// Whether a masking line is more urgent than another, as far as the real GIC tells them apart.
+    pub fn outranks(&self, line: WiredIrq, other: WiredIrq) -> bool {
+        self.lines[line] < self.lines[other]
+    }
+
+    /// Whether a masking line never raises the mask.
+    pub fn is_least_urgent(&self, line: WiredIrq) -> bool {
+        self.lines[line] == self.widest
+    }
+
+    /// A new guest has yet to choose priorities. A line that still masks does so as if it had.
+    pub fn forget_priorities(&mut self) {
+        self.widest = PriorityMask::CLOSED;
     }
 
     /// A line has been acknowledged, so the mask was below it.
     pub fn raise(&mut self, gic: &Gic, line: WiredIrq) {
         // Nothing reports a drop in priority that is not also a deactivation.
-        if self.lines[line] != PriorityMask::CLOSED && !gic.guest_splits_ends() {
+        if self.has(line) && !self.is_least_urgent(line) && !gic.guest_splits_ends() {
             self.cause = line;
             gic.set_priority_mask(self.lines[line]);
         }

@@ -1,12 +1,13 @@
 //! A vCPU's state, and how it moves into the hardware and out again.
 
 use septum_gic::physical::{
-    Bank, FIRST_GUEST_PRIORITY, Gic, PHYSICAL_TIMER, VIRTUAL_TIMER, VirtualInterface,
+    Bank, FIRST_GUEST_PRIORITY, Gic, ListRegister, PHYSICAL_TIMER, VIRTUAL_TIMER, VirtualInterface,
 };
 use septum_kernel_core::{Link, NEVER};
 use septum_protocols::boot::flag;
-use septum_protocols::id::VcpuId;
+use septum_protocols::id::{Set, ThreadId, VcpuId};
 use septum_protocols::irq::WiredIrq;
+use septum_protocols::vmm::Mailbox;
 use zerocopy::FromZeros;
 
 use super::counters::Counters;
@@ -23,6 +24,19 @@ use crate::residence::Resident;
 /// The lines of a core's timers that a guest can have.
 pub const TIMERS: [WiredIrq; 2] = [VIRTUAL_TIMER, PHYSICAL_TIMER];
 
+/// Where the kernel offers a vCPU's lines, and for whom.
+#[derive(Clone, Copy, FromZeros)]
+pub struct Offers {
+    /// None, unless it does.
+    pub mailbox: Option<&'static Mailbox>,
+    pub broker: ThreadId,
+    pub vmm: ThreadId,
+    /// The bit of the VMM's channel.
+    pub channel: u64,
+    /// The guest's address of `GICD_SGIR`.
+    pub sgi_register: u64,
+}
+
 /// All that a vCPU has beside a thread's registers and FPU. It belongs to its home core.
 #[derive(FromZeros)]
 #[repr(C)]
@@ -30,11 +44,16 @@ pub struct Vcpu {
     pub(super) thread: Link,
     /// Whether its parent has listed a line in a list register that a route had borrowed.
     pub(super) has_bounced: bool,
+    /// Whether some guest in the system is direct.
+    pub(super) is_wary: bool,
+    /// The list registers at whose end the kernel acknowledges their line.
+    pub(super) linked: Set<ListRegister>,
     /// Its number in its guest.
     pub number: VcpuId,
     pub vttbr: u64,
     pub(super) mail: Option<&'static Mail>,
     pub events: Events,
+    pub offers: Offers,
     pub registers: SystemRegisters,
     /// These four are stale while it is resident. The last three are by [`TIMERS`].
     interface: VirtualInterface,
@@ -58,8 +77,9 @@ impl Resident for Vcpu {
 
 impl Vcpu {
     /// Makes a zeroed one that of a thread.
-    pub fn init(&mut self, thread: Present) {
+    pub fn init(&mut self, thread: Present, is_wary: bool) {
         let spec = thread.spec();
+        self.is_wary = is_wary;
         self.thread = Link::to(thread.id());
         // A plain Microkit VM may number its vCPUs higher, but then none sends SGIs through the kernel.
         (self.number, self.vttbr) = (VcpuId::new(spec.id).unwrap_or_default(), spec.vttbr);

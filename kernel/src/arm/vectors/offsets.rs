@@ -7,7 +7,9 @@ use crate::arm::vcpu::Vcpu;
 
 /// The GIC's frames follow it.
 pub const RESIDENT: usize = offset_of!(Cpu, arch.vcpus.resident);
-pub const OPEN: usize = offset_of!(Vcpu, routes.open);
+pub const OPEN: usize = offset_of!(Vcpu, routes.usable);
+#[cfg(not(feature = "gicv3"))]
+pub const SENDERS: usize = offset_of!(Vcpu, routes.senders);
 pub const DELIVERED: usize = offset_of!(Vcpu, routes.delivered);
 pub const LINES: usize = offset_of!(Vcpu, routes.lines);
 

@@ -1,6 +1,6 @@
 //! The path of a routed interrupt on a GICv2: see [the parent](super).
 
-use super::offsets::{DELIVERED, ISR_I, OPEN, RESIDENT};
+use super::offsets::{DELIVERED, ISR_I, OPEN, RESIDENT, SENDERS};
 use crate::arm::vcpu::routes;
 
 core::arch::global_asm!(
@@ -38,11 +38,18 @@ core::arch::global_asm!(
     "tbnz x3, #{hw}, .Ldrop",
     "str w1, [x0, #{eoir}]",
     "str w1, [x0, #{dir}]",
+    // An SGI names its sender.
+    "tst w3, #0x3f0",
+    "b.ne .Llist",
+    "add x1, x2, x1, lsr #10",
+    "ldrb w1, [x1, #{senders}]",
+    "orr w3, w3, w1, lsl #10",
     "b .Llist",
     ".Lgive_up: ldp x4, x5, [sp, #32]",
     "mrs x0, tpidr_el2",
     "b not_listed",
     gic = const RESIDENT + 8,
+    senders = const SENDERS,
     open = const OPEN,
     delivered = const DELIVERED,
     own = const routes::OWN.bits(),
