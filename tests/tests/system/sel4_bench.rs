@@ -45,6 +45,12 @@ fn a_small_system_starts_soon(platform: Platform) {
     }
 }
 
+fn a_critical_guest_does_not_wait_for_linuxs_memory(platform: Platform) {
+    let table = measure(platform, "boot", &["fast"]);
+    let ([alone], [beside]) = (table.row("alone"), table.row("beside_linux_256mib"));
+    assert!(beside < 2 * alone);
+}
+
 /// That board's loader runs where the guests see their RAM.
 fn colors_protect_guest_ram_on_the_zcu102(platform: Platform) {
     let board = "zcu102";
@@ -59,5 +65,6 @@ on_platforms!(
     cores_signal_each_other,
     latency_does_not_grow_with_the_system,
     a_small_system_starts_soon,
+    a_critical_guest_does_not_wait_for_linuxs_memory,
     colors_protect_guest_ram_on_the_zcu102,
 );

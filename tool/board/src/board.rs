@@ -100,6 +100,8 @@ pub struct Microkit {
     #[serde(default)]
     pub log: u64,
     free_from: Option<u64>,
+    /// RAM that the SDK's kernel is not built for, and that guests may have.
+    pub outside: Option<Extent>,
     /// The TTC that health takes, if the SDK's kernel lets no PD use the core's physical timer.
     pub timer: Option<String>,
 }

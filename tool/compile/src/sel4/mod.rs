@@ -2,6 +2,7 @@
 
 mod alone;
 pub mod hardware;
+mod outside;
 pub mod reserved;
 
 use std::env;
@@ -119,9 +120,13 @@ pub fn image(
     search: &SearchPath,
     report: &mut Diagnostics,
 ) -> Option<Image> {
-    let (model, system) = (&planned.model, &planned.plan.system);
+    let (model, mut system) = (&planned.model, planned.plan.system.clone());
+    let cargo = outside::move_out(model, &sel4.ram, &mut system);
     let folder = blame(Scratch::new(), None, report)?;
-    let built = sel4.build(system, search, folder.path(), report)?;
+    let built = sel4.build(&system, search, folder.path(), report)?;
+    let bytes = cargo
+        .stow(built.bytes)
+        .context("seL4's image is over 128 MiB; leave `microkit.outside` out of the board file");
     let pages = |name: &str| {
         let region = system.regions.iter().find(|it| it.name == name)?;
         Some((region.phys_addr?..region.phys_addr? + region.size).into())
@@ -129,7 +134,7 @@ pub fn image(
     let image = Image {
         log: Log::of(planned, pages),
         kernel_faults: None,
-        bytes: built.bytes.into(),
+        bytes: blame(bytes, None, report)?,
         load_addr: built.load_addr,
         has_header: false,
         spins: built.cores > 1,
