@@ -93,9 +93,11 @@ impl Side {
         let mut latencies = [0; SAMPLES];
         for latency in &mut latencies {
             arch::give_way_for(SETTLE);
+            arch::mark::<true>();
             let start = clock::now();
             self.signal(false);
             ear.wait(false);
+            arch::mark::<false>();
             *latency = self.words[ANSWER].load(Acquire) - start;
         }
         report(format_args!("latency"), &mut latencies);

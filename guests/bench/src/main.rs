@@ -11,6 +11,7 @@
 //! | `hurry` | on RISC-V: see its `hurry` |
 //! | `send`, `receive`, `both` | see [`exchange`] |
 //! | `watch`, `busy`, `exit`, `pester` | see [`windows`] |
+//! | `meter CACHE`, `rival CACHE START END` | see [`trial`] |
 //! | `reboot` | has its partition restarted |
 //! | `victim ADDRESS SIZE PAUSE`, `thrash ADDRESS SIZE`, `spin` | on Arm: see its `memory` |
 
@@ -22,6 +23,7 @@
 mod arch;
 mod exchange;
 mod latency;
+mod trial;
 mod windows;
 
 use core::time::Duration;
@@ -63,6 +65,8 @@ fn main(tree: Tree) {
             "busy" => windows::busy(),
             "exit" => windows::exit(controller),
             "pester" => windows::pester(tree, controller),
+            "meter" => trial::meter(tree, controller, number()),
+            "rival" => trial::rival(tree, controller, number(), number()..number()),
             "reboot" => septum_guest::power::reset(),
             "both" => exchange::between_cores(tree, controller),
             #[cfg(target_arch = "riscv64")]
@@ -96,15 +100,20 @@ fn idle() -> ! {
     }
 }
 
+/// Sleeps with interrupts masked until one comes, and takes it.
+fn next_interrupt(controller: Controller) -> arch::Interrupt {
+    loop {
+        interrupt::wait();
+        if let Some(interrupt) = controller.acknowledge() {
+            return interrupt;
+        }
+    }
+}
+
 /// Sleeps, on one interrupt of the timer.
 fn sleep(controller: Controller, time: Duration) {
     timer::set(timer::now() + timer::ticks(time));
-    let tick = loop {
-        interrupt::wait();
-        if let Some(tick) = controller.acknowledge() {
-            break tick;
-        }
-    };
+    let tick = next_interrupt(controller);
     timer::stop();
     controller.end(tick);
 }

@@ -81,12 +81,12 @@ extern "C" fn main(entry_time: u64) -> ! {
     }
     board::write(RTC + board::RTCMR, board::read(RTC));
 
-    measure("device", sample::device);
-    measure("timer", sample::timer);
+    measure("device", sample::marked::<0>(sample::device));
+    measure("timer", sample::marked::<1>(sample::timer));
     measure("alternating", sample::alternating);
     let reads = core::array::from_fn(|_| sample::distributor_read());
     report::figure("distributor_read", "", &[ranked(&reads, SAMPLES / 2)]);
-    measure("sgi", sample::sgi);
+    measure("sgi", sample::marked::<2>(sample::sgi));
     priority_order();
     report::text("probe done\r\n");
     board::power_off()

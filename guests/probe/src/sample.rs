@@ -63,6 +63,18 @@ macro_rules! timed {
     }};
 }
 
+/// Runs `take` between marks for `tool/cache-model`, which have no effect.
+pub fn marked<const PATH: u16>(take: impl Fn() -> Option<Sample>) -> impl Fn() -> Option<Sample> {
+    move || {
+        // SAFETY: it writes the zero register.
+        unsafe { asm!("movz xzr, #0x5e00 + {}", const PATH) };
+        let sample = take();
+        // SAFETY: likewise.
+        unsafe { asm!("movz xzr, #0x5eff") };
+        sample
+    }
+}
+
 /// The clock's alarm has gone off already, so its line follows its mask.
 pub fn device() -> Option<Sample> {
     timed!(

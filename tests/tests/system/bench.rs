@@ -9,7 +9,9 @@ fn urgent_interrupts_come_first(platform: Platform) {
     table.keeps_order_in_a_storm::<4>();
     let [_, quiet_fast, quiet, _] = table.row("quiet_latency_max");
     let [bare, fast, checked, direct] = table.row("storm_latency_max");
-    assert!(fast <= 2 * quiet_fast && checked <= 2 * quiet && direct == bare);
+    // A `checked` interrupt that is under way is finished first.
+    let [_, _, under_way, _] = table.row("quiet_round_trip_max");
+    assert!(fast <= 2 * quiet_fast && checked <= under_way + quiet && direct == bare);
     let [bare, fast, checked, direct] = table.row("stolen_from_handler");
     assert!([bare, checked, direct] == [0; 3] && fast <= 4 * quiet_fast);
     table.keeps_its_records(&[
@@ -36,6 +38,17 @@ fn xen_runs_the_same_probe_and_takes_longer_than_fast(platform: Platform) {
 }
 
 on_platforms!([gicv2, gicv3]: xen_runs_the_same_probe_and_takes_longer_than_fast);
+
+#[test]
+fn a_path_has_its_exceptions_barriers_and_lines_counted() {
+    let columns = ["--column=fast", "--column=checked"];
+    let table = Table::measure(Platform::GICV3, "footprint", &columns);
+    assert_eq!(table.row("device_exceptions"), [1, 3]);
+    assert_eq!(table.row("device_barriers"), [0, 3]);
+    assert_eq!(table.row("doorbell_tlb_flushes"), [0, 0]);
+    let [fast, checked] = table.row("device_data_lines");
+    assert!(0 < fast && fast < checked);
+}
 
 fn latency_does_not_grow_with_the_system(platform: Platform) {
     let table = Table::measure(platform, "scale", &["--column=fast", "--column=checked"]);
@@ -73,6 +86,10 @@ fn linux_runs_at_bare_speed(platform: Platform) {
         );
     }
     assert!(table.row::<2>("interrupted_ppm")[1] > 0);
+    for name in ["roots", "bits", "sort", "smooth", "edges", "pages", "chase"] {
+        let [bare, checked] = table.row(name);
+        assert!(bare > 1_000_000 && checked < bare + bare / 100, "{name}");
+    }
 }
 
 /// The probe does not run there, so the other guest takes a TTC's line.

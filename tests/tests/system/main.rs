@@ -48,6 +48,7 @@ mod speed;
 mod stock_guests;
 mod stray_access;
 mod trace;
+mod trial;
 mod user_pd;
 mod zcu102;
 

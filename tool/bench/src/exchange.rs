@@ -23,22 +23,26 @@ pub const DOORBELL: Group = Group {
     measure: doorbell,
 };
 
+pub fn one_guest(rig: &Rig, column: &str) -> String {
+    rig.partition(column, "guest", 0..2, "", "both", &rig.uart())
+}
+
+pub fn two_guests(rig: &Rig, column: &str) -> String {
+    rig.partition(column, "sender", 0..1, "", "send", &rig.uart())
+        + &rig.partition(column, "receiver", 1..2, "", "receive; idle", "")
+        + "<shared_memory name='buffer' size='128KiB' cached='false'>\n\
+           <member partition='sender' perms='rw'/><member partition='receiver' perms='rw'/>\n\
+           </shared_memory>\n"
+}
+
 fn two_cores(rig: &Rig, column: &str) -> Result<Figures> {
-    let system = rig.partition(column, "guest", 0..2, "", "both", &rig.uart());
-    rig.run_across_cores(column, &system)
+    rig.run_across_cores(column, &one_guest(rig, column))
 }
 
 /// Bare QEMU has no partitions, so there an IPI stands for the doorbell.
 fn doorbell(rig: &Rig) -> Result<Table> {
-    rig.each_delivery(2, |column| {
-        if column == BARE {
-            return two_cores(rig, column);
-        }
-        let system = rig.partition(column, "sender", 0..1, "", "send", &rig.uart())
-            + &rig.partition(column, "receiver", 1..2, "", "receive; idle", "")
-            + "<shared_memory name='buffer' size='128KiB' cached='false'>\n\
-               <member partition='sender' perms='rw'/><member partition='receiver' perms='rw'/>\n\
-               </shared_memory>\n";
-        rig.run_across_cores(column, &system)
+    rig.each_delivery(2, |column| match column {
+        BARE => two_cores(rig, column),
+        _ => rig.run_across_cores(column, &two_guests(rig, column)),
     })
 }

@@ -149,12 +149,13 @@ fn probe_with(rig: &Rig, column: &str, attributes: &str, devices: &str) -> Resul
     if is_bare(column) {
         return bare::probe(&rig.board, &rig.install);
     }
+    rig.run(column, &probe_partition(rig, column, attributes, devices))
+}
+
+pub fn probe_partition(rig: &Rig, column: &str, attributes: &str, devices: &str) -> String {
     let attributes = &format!("memory='16MiB' critical='true' {attributes}");
     let children = format!("<kernel path='builtin:probe'/>{devices}");
-    rig.run(
-        column,
-        &rig.element(column, "probe", 0..1, attributes, &children),
-    )
+    rig.element(column, "probe", 0..1, attributes, &children)
 }
 
 fn priority(rig: &Rig) -> Result<Table> {

@@ -11,6 +11,7 @@ mod confidential;
 mod counted;
 mod exchange;
 mod firmware;
+mod footprint;
 mod group;
 mod interference;
 mod interrupts;
@@ -21,6 +22,7 @@ mod scale;
 mod schedule;
 mod size;
 mod table;
+mod trial;
 mod xen;
 
 use std::io::{Write, stdout};
@@ -47,6 +49,12 @@ pub struct BenchArgs {
     /// Draw the latencies in this SVG file
     #[arg(long, value_name = "FILE")]
     pub chart: Option<PathBuf>,
+    /// Write an image that tries a real board and reports on its UART; `--column` names its deliveries
+    #[arg(long, value_name = "FILE", requires = "board", conflicts_with_all = ["groups", "chart", "json"])]
+    pub image: Option<PathBuf>,
+    /// Print the tables for what that image has reported
+    #[arg(long, value_name = "LOG", conflicts_with_all = ["groups", "chart", "column", "image"])]
+    pub read: Option<PathBuf>,
     /// The boards and the kernel to measure.
     #[command(flatten)]
     pub target: TargetArgs,
@@ -61,6 +69,7 @@ const GROUPS: &[Group] = &[
     interrupts::PRIORITY,
     exchange::IPI,
     exchange::DOORBELL,
+    footprint::FOOTPRINT,
     scale::SCALE,
     boot::BOOT,
     schedule::SCHEDULE,
@@ -88,8 +97,42 @@ const USUAL_BOARDS: [&str; 6] = [
     "icicle",
 ];
 
-/// Measures each group that is asked for on each board, and prints the tables.
+/// Does as the options say.
 pub fn bench(args: &BenchArgs) -> Result<()> {
+    if let (Some(output), Some(name)) = (&args.image, &args.target.board) {
+        let board = Board::find(name, Path::new(""))?.cut_to(args.target.cores)?;
+        return trial::write(
+            &Rig::new(board, args.target.clone(), &[])?,
+            &args.column,
+            output,
+        );
+    }
+    let Some(log) = &args.read else {
+        return measure(args);
+    };
+    let table = trial::read(log)?;
+    let board = args.target.board.as_deref().unwrap_or("board");
+    if args.json {
+        let groups = json!({ trial::NAME: { board: table.json() } });
+        writeln!(
+            stdout(),
+            "{:#}",
+            json!({ "unit": "cycles", "groups": groups })
+        )?;
+    } else {
+        writeln!(
+            stdout(),
+            "{}: {}\n{}",
+            trial::NAME,
+            trial::TITLE,
+            table.text(board)
+        )?;
+    }
+    trial::judge(&table)
+}
+
+/// Measures each group that is asked for on each board, and prints the tables.
+fn measure(args: &BenchArgs) -> Result<()> {
     let on_sel4 = args.target.kernel == Kernel::Sel4;
     let boards = (args.target.board.as_deref()).map_or(USUAL_BOARDS.to_vec(), |name| vec![name]);
     // On more than one core health would move off the guest's, and that needs seL4's SMP kernel.

@@ -10,7 +10,7 @@ use super::table::Table;
 
 pub const LINUX: Group = Group {
     name: "linux",
-    title: "instructions to boot and to compute, and (_ppm) millionths more than on bare QEMU",
+    title: "instructions to boot, to compute and to run small applications, and (_ppm) millionths more than on bare QEMU",
     cores: 1,
     lacks: |_| None,
     measure: linux,
@@ -73,5 +73,6 @@ fn linux(rig: &Rig) -> Result<Table> {
     })?;
     table.notes = notes;
     table.compare(["boot", "compute", "interrupted"]);
+    table.compare(["roots", "bits", "sort", "smooth", "edges", "pages", "chase"]);
     Ok(table)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::columns::BARE;
+use super::columns::{BARE, XEN};
 
 /// Named figures, in order. `None` means that an interrupt never came.
 #[derive(Clone, Default)]
@@ -39,6 +39,12 @@ impl Table {
     pub fn get(&self, column: &str, figure: &str) -> Option<i64> {
         let (_, figures) = self.columns.iter().find(|(name, _)| name == column)?;
         figures.get(figure)
+    }
+
+    fn has(&self, column: &str, figure: &str) -> bool {
+        let own = self.columns.iter().filter(|(name, _)| name == column);
+        own.flat_map(|(_, it)| &it.0)
+            .any(|(name, _)| name == figure)
     }
 
     /// For each of these figures, adds a row of the millionths by which it exceeds bare QEMU's.
@@ -86,7 +92,9 @@ impl Table {
         for (name, _) in self.columns.iter().take(1).flat_map(|(_, first)| &first.0) {
             let figure = |column: &str| self.get(column, name);
             text += &row(name, &|column| {
-                figure(column).map_or("lost".into(), |n| n.to_string())
+                let is_left_out = column == XEN && !self.has(column, name);
+                let absent = if is_left_out { "-" } else { "lost" };
+                figure(column).map_or(absent.into(), |n| n.to_string())
             });
         }
         self.notes

@@ -1,5 +1,7 @@
 //! The probe under Debian's Xen, beside the same under Septum.
 
+use std::ffi::OsString;
+
 use anyhow::{Context, Result};
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use septum_board::extent::Extent;
@@ -49,7 +51,7 @@ fn beside_xen(rig: &Rig) -> Result<Table> {
     let columns = Vec::from_iter(columns.into_iter().filter(|&it| it != BARE));
     let mut table = rig.each(&columns, |column| {
         let mut figures = match column {
-            XEN => under_xen(rig)?,
+            XEN => under_xen(rig, Vec::new())?,
             _ => probe(rig, column, PROBE_DEVICES)?,
         };
         let is_kept = |name: &str| COMPARED.contains(&name) || name == "priority_misplaced";
@@ -62,7 +64,7 @@ fn beside_xen(rig: &Rig) -> Result<Table> {
 
 /// Boots Xen with no control domain. Its one guest has 16 MiB, the real-time clock, and a core on
 /// which `WFI` does not trap.
-fn under_xen(rig: &Rig) -> Result<Figures> {
+pub fn under_xen(rig: &Rig, mut arguments: Vec<OsString>) -> Result<Figures> {
     let (board, install) = (&rig.board, &rig.install);
     let read = |file: &str| files::read(&install.require(file)?, board.memory.size);
     let kind = board.interrupt_controller.kind();
@@ -73,7 +75,7 @@ fn under_xen(rig: &Rig) -> Result<Figures> {
         anyhow::Ok(path)
     };
 
-    let mut arguments = Vec::from(["-smp", "1", "-m", RAM].map(Into::into));
+    arguments.extend(["-smp", "1", "-m", RAM].map(Into::into));
     let mut places = [Extent::new(0, 0); 2];
     for (nth, (bytes, place)) in (0..).zip(modules.iter().zip(&mut places)) {
         let base = board.memory.base + MODULES + (nth << 21);

@@ -11,14 +11,18 @@
 //! | `victim`, `victim_end` | the victim's buffer |
 //! | `guests`, `guests_end` | where guests see their RAM; the rest is the kernel's and the PDs' |
 //! | `report` | the file for the counts |
+//!
+//! Given a file for `paths` instead, with `line` and the guests' range, it counts [`paths`].
 
+mod arguments;
 mod cache;
+mod paths;
 mod qemu;
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use arguments::Arguments;
 use cache::Cache;
 
 #[derive(PartialEq)]
@@ -54,21 +58,15 @@ struct Model {
 }
 
 impl Model {
-    fn new(arguments: &[String]) -> Result<Self, String> {
-        let arguments: HashMap<_, _> = arguments.iter().filter_map(|a| a.split_once('=')).collect();
-        let text = |name| arguments.get(name).ok_or(format!("`{name}` is missing"));
-        let number = |name| {
-            text(name)?
-                .parse()
-                .map_err(|why| format!("`{name}`: {why}"))
-        };
+    fn new(arguments: &Arguments) -> Result<Self, String> {
+        let number = |name| arguments.number(name);
         let cache = Cache::new(number("size")?, number("ways")?, number("line")?);
         Ok(Self {
             cache: cache.ok_or("the size is not a whole number of sets")?,
             line: number("line")?,
-            victim: number("victim")?..number("victim_end")?,
-            guests: number("guests")?..number("guests_end")?,
-            report: text("report")?.into(),
+            victim: arguments.range("victim")?,
+            guests: arguments.range("guests")?,
+            report: arguments.text("report")?.into(),
             phase: Phase::Before,
             counts: Default::default(),
         })
@@ -109,8 +107,12 @@ impl Model {
             let (accesses, misses) = self.counts[party as usize];
             format!("probe {name}_accesses {accesses}\nprobe {name}_misses {misses}\n")
         });
-        if let Err(why) = std::fs::write(&self.report, lines.concat()) {
-            eprintln!("cache model: cannot write {}: {why}", self.report.display());
-        }
+        write(&self.report, &lines.concat());
+    }
+}
+
+fn write(report: &Path, text: &str) {
+    if let Err(why) = std::fs::write(report, text) {
+        eprintln!("cache model: cannot write {}: {why}", report.display());
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod memory;
 mod order;
+pub mod silicon;
 mod source;
 pub mod stamp;
 mod storm;
@@ -13,6 +14,7 @@ use septum_guest::timer;
 use septum_guest::tree::Node;
 
 pub use order::order;
+pub use septum_guest::gic::Interrupt;
 pub use septum_guest::timer as clock;
 pub use source::Source;
 pub use storm::storm;
@@ -47,6 +49,12 @@ pub fn each_line(_: septum_guest::Controller, node: Node, mut visit: impl FnMut(
             _ => break,
         }
     }
+}
+
+/// Marks the start or the end of an exchange for `tool/cache-model`, and has no effect.
+pub fn mark<const STARTS: bool>() {
+    // SAFETY: it writes the zero register.
+    unsafe { core::arch::asm!("movz xzr, #{}", const if STARTS { 0x5e03 } else { 0x5eff }) };
 }
 
 pub fn prepare_to_give_way(_: Gic) {}

@@ -4,6 +4,7 @@ mod alarm;
 pub mod clock;
 mod hurry;
 mod order;
+pub mod silicon;
 mod source;
 pub mod stamp;
 mod storm;
@@ -18,6 +19,7 @@ use septum_guest::tree::Node;
 pub use alarm::Alarm;
 pub use hurry::hurry;
 pub use order::order;
+pub use septum_guest::plic::Interrupt;
 pub use source::Source;
 pub use storm::storm;
 
@@ -36,6 +38,9 @@ pub fn each_line(plic: Plic, node: Node, visit: impl FnMut(u32)) {
     let sources = (0..).map_while(|index| node.cell("interrupts", cells * index));
     sources.for_each(visit);
 }
+
+/// Nothing reads marks here.
+pub fn mark<const STARTS: bool>() {}
 
 /// Leaves the timer's interrupt pending and disabled, for [`give_way`].
 pub fn prepare_to_give_way(plic: Plic) {

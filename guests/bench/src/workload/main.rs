@@ -1,10 +1,12 @@
 //! The only program of the benchmark's Linux, where it is `/init`. It times a fixed computation, and
 //! then the same with 1,000 interrupts a second from a device, which Linux's own driver handles.
+//! Then it times some [`applications`].
 //! Each architecture's module has its arguments.
 
 #![no_std]
 #![no_main]
 
+mod applications;
 #[cfg_attr(target_arch = "aarch64", path = "arm.rs")]
 #[cfg_attr(target_arch = "riscv64", path = "riscv.rs")]
 mod arch;
@@ -38,6 +40,16 @@ fn map(address: usize) -> *mut u8 {
         call(MKNODAT, [HERE, name, CHARACTER_DEVICE, MEM, 0, 0]);
         let file = call(OPENAT, [HERE, name, READ_WRITE, 0, 0, 0]);
         (call(MMAP, [0, PAGE, 3, 1, file, address - offset]) + offset) as *mut u8
+    }
+}
+
+fn fresh_memory() -> &'static mut [u64] {
+    const PRIVATE_ANONYMOUS: usize = 0x22;
+    let words = applications::WORDS;
+    // SAFETY: the kernel maps zeros where nothing else is, and they are never unmapped.
+    unsafe {
+        let start = call(MMAP, [0, 8 * words, 3, PRIVATE_ANONYMOUS, usize::MAX, 0]);
+        core::slice::from_raw_parts_mut(start as *mut u64, words)
     }
 }
 
@@ -80,6 +92,12 @@ fn run((booted, frequency): (u64, u64), device: Option<Device>) -> ! {
         let rate = interrupts * frequency / time;
         let _ = writeln!(Console, "probe interrupted {time}");
         let _ = writeln!(Console, "probe interrupts_per_second {rate}");
+    }
+    for (name, application) in applications::ALL {
+        let (memory, start) = (fresh_memory(), clock().0);
+        application(black_box(&mut *memory));
+        black_box(memory);
+        let _ = writeln!(Console, "probe {name} {}", clock().0 - start);
     }
     finish()
 }
