@@ -68,7 +68,7 @@ impl fmt::Display for Flaw {
             Self::TooFewPriorities => {
                 f.write_str("the GIC has fewer than 16 non-secure priorities")
             }
-            Self::Deaf => f.write_str("SGI 0 does not arrive; the firmware may be keeping it"),
+            Self::Deaf => f.write_str("SGI 7 does not arrive; the firmware may be keeping it"),
             Self::RunningPriority(priority) => write!(
                 f,
                 "the GIC runs an interrupt of priority 0x10 at {priority:#x}"

@@ -63,7 +63,8 @@ fn the_firmware_may_keep_only_lines_that_the_system_does_not_use() {
     keeping(39).says("[a] hello");
     keeping(34).refuses("core 0: the system uses line 34, which is secure or absent");
     keeping(26).refuses("the system uses line 26");
-    keeping(0).refuses("SGI 0 does not arrive");
+    keeping(0).refuses("the system uses line 0");
+    keeping(7).refuses("SGI 7 does not arrive");
 }
 
 #[test]

@@ -35,8 +35,10 @@ pub fn check(board: &Board) -> Result<()> {
 
     devices(board, &map)?;
     if let Some(outside) = board.microkit.as_ref().and_then(|it| it.outside) {
-        let is_ram = outside.is_valid() && board.banks().any(|bank| bank.contains(outside));
-        ensure!(is_ram, "`microkit.outside` must lie in one bank of RAM");
+        ensure!(
+            outside.is_valid(),
+            "`microkit.outside` is empty, or ends past the last address"
+        );
     }
     if let Some(timer) = board.microkit.as_ref().and_then(|m| m.timer.as_ref()) {
         let ttc = board

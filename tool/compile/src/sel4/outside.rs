@@ -32,7 +32,7 @@ pub fn move_out(model: &Model, sel4s: &[Range<u64>], system: &mut System) -> Car
             .iter()
             .map(|it| Extent::new(it.start, it.end - it.start)),
     );
-    taken.extend(board.reserved.iter().map(|it| it.place()));
+    taken.extend(outside.less(&board.usable_ram()));
     let mut place = |size| {
         let found = outside.first_fit(size, LARGE_PAGE, &taken)?;
         taken.push(found);
