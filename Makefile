@@ -68,7 +68,7 @@ system-tests: build
 soak: export FUZZ_SEEDS ?= 0..2000
 soak: build
 	cargo test --workspace --exclude septum-tests --test fuzz
-	cargo test -p septum-tests --test system -- --ignored a_thousand_updates ten_thousand in_windows linux_under_kvm
+	cargo test -p septum-tests --test system -- --ignored a_thousand_updates ten_thousand in_windows linux_under_kvm thousands_of
 	scripts/compare-checkouts
 
 setup:

@@ -32,6 +32,13 @@ pub enum Command {
         #[arg(long, value_name = "KEY")]
         fit: Option<PathBuf>,
     },
+    /// Work out who can reach what in an image, and check that against its system file
+    Audit {
+        #[command(flatten)]
+        system: SystemArgs,
+        /// What `septum build` has written [default: build it now]
+        image: Option<PathBuf>,
+    },
     /// Sign a partition's new images, for a manager to install while the system runs
     Pack {
         #[command(flatten)]

@@ -48,6 +48,12 @@ pub fn build(args: &SystemArgs, output: &Path, fit: Option<&Path>) -> Result<()>
     Ok(())
 }
 
+pub fn audit(args: &SystemArgs, image: Option<&Path>) -> Result<()> {
+    let summary = Job::open(args)?.audit(image)?;
+    let subject = image.unwrap_or(&args.file).display();
+    Ok(writeln!(stdout(), "{summary}{subject}: every rule holds")?)
+}
+
 pub fn pack(args: &SystemArgs, options: &PackArgs, output: &Path) -> Result<()> {
     files::keep_apart(output, &args.file)?;
     let bytes = Job::open(args)?.pack(options)?;

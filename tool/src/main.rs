@@ -52,6 +52,7 @@ fn execute(command: Command, names_kernel: bool) -> Result<u8> {
             output,
             fit,
         } => commands::build(&system, &output, fit.as_deref()),
+        Command::Audit { system, image } => commands::audit(&system, image.as_deref()),
         Command::Pack {
             system,
             options,

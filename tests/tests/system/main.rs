@@ -1,6 +1,7 @@
 //! Whole systems, booted in QEMU. Tests with `bare` in their name check a guest without Septum.
 
 mod arm_chips;
+mod audit;
 mod bare;
 mod bench;
 mod boards;

@@ -1,13 +1,14 @@
 //! From a system file to an image, on either kernel. Data flows one way:
 //!
 //! ```text
-//! system file, board file → model → placement → plan → sealed plan → image
+//! system file, board file → model → placement → plan → sealed plan → image → audit
 //! ```
 //!
 //! Each stage is a crate that knows only those before it. A [`Job`] runs them.
 
 #![forbid(unsafe_code)]
 
+mod audit;
 mod embedded;
 mod image;
 mod job;

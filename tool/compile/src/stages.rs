@@ -18,7 +18,7 @@ use crate::job::Job;
 use crate::machine::{self, machine};
 use crate::options::{Config, Kernel};
 use crate::planned::Planned;
-use crate::{embedded, sel4};
+use crate::{audit, embedded, sel4};
 
 /// What an expansion is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +57,7 @@ impl Job {
         })
     }
 
-    /// Builds the image.
+    /// Builds the image, and audits it.
     pub fn build(&self) -> Result<(Planned, Image)> {
         if self.target.kernel == Kernel::Sel4 {
             Sdk::from_env()?;
@@ -65,6 +65,11 @@ impl Job {
         self.reporting(|report| {
             let planned = self.seal(self.plan(Purpose::Image, report)?, report)?;
             let image = self.image(&planned, report)?;
+            if planned.sel4.is_none() {
+                let verdict =
+                    septum_audit::image(&planned.model, &planned.plan.system, &image.bytes);
+                audit::of_own_work(verdict, report)?;
+            }
             Some((planned, image))
         })
     }

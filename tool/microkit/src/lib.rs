@@ -25,7 +25,7 @@ pub use folder::write_folder;
 pub use model::*;
 pub use parse::{Dialect, PD, SYSTEM, parse};
 pub use program::{check_programs, load_program};
-pub use sdk::{Sdk, SdkError, SdkImage, SdkKernel};
+pub use sdk::{REPORT, Sdk, SdkError, SdkImage, SdkKernel};
 pub use search::SearchPath;
 pub use target::{Arch, Config, Target};
 pub use xml::to_xml;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::ROOT;
 
-/// The crates that describe the hardware, or lay it out.
-const EXEMPT: [&str; 3] = ["board", "link", "microkit"];
+/// The crates that describe the hardware, lay it out, or read that layout.
+const EXEMPT: [&str; 4] = ["audit", "board", "link", "microkit"];
 
 const FORMATS: [&str; 11] = [
     // Wraps a guest in an arm64 `Image`.

@@ -58,3 +58,9 @@ pub fn payload(image: Contents, address: u64) -> Contents {
     payload.put(data as usize, image);
     payload
 }
+
+/// Where the image starts, if this is a payload as [`payload`] writes it.
+pub fn start_of_image(file: &[u8]) -> Option<usize> {
+    let start = HEADER_SIZE + CHUNKS_SIZE + ZEROED_SIZE;
+    (file.starts_with(&MAGIC_AND_VERSION.to_le_bytes()) && file.len() > start).then_some(start)
+}

@@ -3,6 +3,7 @@
 pub mod fit;
 mod hss;
 
+use anyhow::{Result, ensure};
 use septum_board::extent::PAGE;
 use septum_board::{Arch, Board, Loader};
 use septum_host::Size;
@@ -32,6 +33,18 @@ pub fn file(image: Image, board: &Board) -> (Contents, String) {
         ),
         None => (image.bytes, format!("to be loaded at {address:#x}")),
     }
+}
+
+/// The image in what [`file`] has written.
+pub fn unwrap(file: Vec<u8>) -> Result<Contents> {
+    const TREE_MAGIC: [u8; 4] = 0xd00d_feed_u32.to_be_bytes();
+    ensure!(
+        !file.starts_with(&TREE_MAGIC),
+        "this is a FIT; take the image out with `dumpimage -T flat_dt -o IMAGE`"
+    );
+    let start = hss::start_of_image(&file).unwrap_or(0);
+    let file = Contents::from(file);
+    Ok(file.slice(start..file.len()))
 }
 
 /// The header of Linux's Documentation/arch/arm64/booting.rst. It branches `entry` bytes ahead.

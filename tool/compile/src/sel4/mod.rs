@@ -9,9 +9,9 @@ use std::env;
 
 use anyhow::{Context, Result, ensure};
 use septum_board::extent::Extent;
-use septum_host::Size;
 use septum_host::cleanup::Scratch;
-use septum_microkit::{Prefill, Sdk, SdkKernel, SearchPath, System};
+use septum_host::{Size, files};
+use septum_microkit::{Prefill, REPORT, Sdk, SdkKernel, SearchPath, System};
 use septum_model::Model;
 use septum_protocols::sel4::Labels;
 use septum_source::{Diagnostics, blame};
@@ -124,6 +124,10 @@ pub fn image(
     let cargo = outside::move_out(model, &sel4.ram, &mut system);
     let folder = blame(Scratch::new(), None, report)?;
     let built = sel4.build(&system, search, folder.path(), report)?;
+    let listing = files::read(&folder.path().join(REPORT), u64::MAX);
+    let listing = String::from_utf8_lossy(&blame(listing, None, report)?).into_owned();
+    let verdict = septum_audit::expansion(model, &system, Some(&listing));
+    crate::audit::of_own_work(verdict, report)?;
     let bytes = cargo
         .stow(built.bytes)
         .context("seL4's image is over 128 MiB; leave `microkit.outside` out of the board file");

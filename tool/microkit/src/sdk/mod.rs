@@ -11,7 +11,7 @@ use std::{env, fs};
 
 pub use error::SdkError;
 pub use kernel::SdkKernel;
-pub use tool::SdkImage;
+pub use tool::{REPORT, SdkImage};
 
 use crate::Config;
 

@@ -18,6 +18,9 @@ const IMAGE: &str = "loader.img";
 /// seL4 may leave the first part of RAM alone (512 MiB of it on QEMU), but never as much as this.
 const RAM_GRANULE: u64 = 1 << 30;
 
+/// The file in which the tool lists the objects and capabilities that it has made.
+pub const REPORT: &str = "report.txt";
+
 /// A flat image: Microkit's loader, seL4 and the system.
 #[derive(Clone, Debug)]
 pub struct SdkImage {
@@ -104,7 +107,7 @@ impl SdkKernel {
                 "-o",
                 IMAGE,
                 "-r",
-                "report.txt",
+                REPORT,
             ])
             .current_dir(folder)
             .env("MICROKIT_SDK", &self.root)
