@@ -4,6 +4,7 @@ mod corruptions;
 mod evidence;
 mod image;
 mod random;
+mod report;
 
 use std::path::Path;
 
