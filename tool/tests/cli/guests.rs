@@ -200,3 +200,22 @@ fn a_users_tree_is_patched_then_overlaid() {
     project.write("own.dtb", &own.to_dtb()[..60]);
     refused("", files, "damaged device tree");
 }
+
+#[test]
+fn the_bank_of_a_far_segment_passes_the_audit() {
+    let project = Project::new();
+    let segments = [
+        (0x4020_0000, &b"code"[..], 0x1000, 5),
+        (0x8_0000_0000, b"data", 0x1000, 6),
+    ];
+    project.write("g.bin", crate::elf::build(&segments, &[]));
+    let run = project
+        .system(&partition("a", "0", "", ""))
+        .septum(&["audit", "system.xml"])
+        .passes();
+    assert!(
+        run.err.contains("far from its RAM") && run.out.contains("executes 16388 KiB"),
+        "{}",
+        run.out
+    );
+}

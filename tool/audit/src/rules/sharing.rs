@@ -68,10 +68,13 @@ pub fn check(
                 .of(&Guest(index))
                 .map(|it| it.space.frames(|it| it.write && it.execute)),
         );
+        // Where addresses are translated, each far segment of an ELF gets a bank of its own.
+        let is_exact = partition.is_physical(&model.board);
+        let is_right = |size| size == wanted || size > wanted && !is_exact;
         require!(
             findings,
             Memory,
-            vcpus.iter().all(|it| it.size() == wanted),
+            vcpus.iter().all(|it| is_right(it.size())),
             "guest `{name}` does not have {wanted:#x} bytes of RAM"
         );
         if let Some(ram) = vcpus
