@@ -12,6 +12,7 @@ use super::lines::lines_of;
 use crate::facts::{Boot, Facts, Reach, Thread};
 use crate::findings::{Findings, require};
 use crate::party::Party::{self, *};
+use crate::ranges::Ranges;
 
 pub fn check(
     model: &Model,
@@ -31,9 +32,11 @@ pub fn check(
             stray.unwrap_or(0)
         );
     }
+    // Outside the image it has only the ITS's tables, which it fills.
+    let ready = Ranges::from_iter(boot.kept.within(boot.image.clone()));
     for load in &boot.loads {
         let place = load.destination..load.destination.saturating_add(load.size);
-        let is_free = boot.kept.within(place.clone()).next().is_none() && facts.ram.covers(&place);
+        let is_free = ready.within(place.clone()).next().is_none() && facts.ram.covers(&place);
         let has_source = boot.image.start <= load.source
             && load.source.saturating_add(load.copy) <= boot.image.end;
         require!(
