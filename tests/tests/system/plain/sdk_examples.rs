@@ -15,10 +15,12 @@ fn prints_the_same(example: &str, last: &str) {
         .arg(concat!("TARGET_TRIPLE=", env!("CROSS_TRIPLE")));
     Session::start(&mut make).finish(0);
 
+    // Beside the file, its programs come before any test guest of the same name.
+    let system = build.path().join("example.system");
+    std::fs::copy(source.join(format!("{example}.system")), &system).unwrap();
     let [embedded, sel4] = [Platform::GICV2, Platform::SEL4].map(|platform| {
-        let mut run = platform.septum_run(&source.join(format!("{example}.system")));
-        run.args(["--config", "debug", "--until", last, "--search-path"]);
-        let output = Session::start(run.arg(build.path())).finish(0);
+        let mut run = platform.septum_run(&system);
+        let output = Session::start(run.args(["--config", "debug", "--until", last])).finish(0);
         let booted = output.split_once("Microkit Monitor started!\n");
         assert_eq!(booted.is_some(), platform.is_sel4());
         let (output, _) = booted
