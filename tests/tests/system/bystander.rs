@@ -59,10 +59,19 @@ pub fn dismiss(session: &mut Session) {
     session.send("q");
 }
 
+/// The guests' text with no line breaks, since a report may cut a line of a guest that has the UART.
+pub fn unbroken(output: &str) -> String {
+    output
+        .lines()
+        .filter(|it| !it.starts_with("[septum]"))
+        .collect()
+}
+
 /// Checks the whole output of a run: the bystander's own count, and that its broker's agrees.
 #[track_caller]
 pub fn assert_undisturbed(output: &str) {
-    let verdict = output.split_once("undisturbed: ");
+    let text = unbroken(output);
+    let verdict = text.split_once("undisturbed: ");
     let (_, verdict) = verdict.unwrap_or_else(|| panic!("the neighbour was disturbed:\n{output}"));
     let mut count = verdict.split(' ').next().unwrap_or_default();
     if verdict.contains("PLIC, each once") {

@@ -3,7 +3,7 @@
 use septum_tests::{Platform, on_platforms};
 
 use super::surveyor;
-use crate::bystander::{alone_on_its_core, assert_undisturbed, system};
+use crate::bystander::{alone_on_its_core, assert_undisturbed, system, unbroken};
 
 /// QEMU runs the same code on all boards, so the others get enough to meet each of their addresses.
 fn tries(platform: Platform) -> usize {
@@ -59,7 +59,7 @@ fn memory_and_the_clint_are_out_of_reach(platform: Platform) {
     let output = session.finish(1);
     // The neighbour's RAM, the CLINT, and Septum's own RAM.
     let lives = tries + tries + tries / 10;
-    assert!(output.contains(&format!("allowed {lives}, breaches 0\n")));
+    assert!(unbroken(&output).contains(&format!("allowed {lives}, breaches 0undisturbed")));
     assert!(output.contains("victim: fault: stray "));
     assert_undisturbed(&output);
 }
