@@ -27,15 +27,16 @@ impl Moment {
     }
 }
 
-/// A line that waits. Events sort most urgent first, then oldest first.
+/// A line that waits. Events sort most urgent first, then oldest first. Among the rest of equals, one
+/// that can go at once does not wait behind one that needs a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Event {
     /// Lower is more urgent.
     pub priority: u8,
     /// When the line became pending.
     pub moment: Moment,
-    /// Whether the broker injects it without being asked, so that the VMM has no say in it.
-    pub is_unasked: bool,
+    /// Whether the VMM must ask for it. If not, the VMM has no say in it.
+    pub needs_request: bool,
     /// The line.
     pub irq: VirtIrq,
     /// Where the controller keeps that line, so that it need not look it up again.
@@ -45,7 +46,7 @@ pub struct Event {
 impl Event {
     /// Whether a VMM that asks for `intid` asks for this.
     fn answers_to(&self, intid: u16) -> bool {
-        self.irq == VirtIrq(intid.into()) && !self.is_unasked
+        self.irq == VirtIrq(intid.into()) && self.needs_request
     }
 }
 
@@ -95,7 +96,7 @@ impl Record {
         events: [Event {
             priority: 0,
             moment: Moment::FIRST,
-            is_unasked: false,
+            needs_request: false,
             irq: VirtIrq(0),
             place: 0,
         }; CAPACITY],
@@ -158,7 +159,7 @@ impl Record {
 
     /// Gives up the event at `position`, if it is one that needs no request.
     pub fn admit_unasked(&mut self, position: usize) -> Option<Admitted> {
-        self.events().get(position).filter(|it| it.is_unasked)?;
+        self.events().get(position).filter(|it| !it.needs_request)?;
         self.remove(position)
     }
 

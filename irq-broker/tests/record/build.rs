@@ -15,7 +15,7 @@ const MUTANTS: &[[&str; 4]] = &[
     ],
     [
         "origin_of_unasked_events",
-        " && !self.is_unasked",
+        " && self.needs_request",
         "",
         "Origin",
     ],

@@ -113,7 +113,7 @@ impl Lines {
                 record.insert(Event {
                     priority: 0,
                     moment,
-                    is_unasked: false,
+                    needs_request: true,
                     irq,
                     place,
                 });

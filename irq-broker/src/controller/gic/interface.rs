@@ -99,7 +99,7 @@ impl Interface {
     /// Whether an offer has all that waits, in order, and that needs nothing but the VMM's request.
     pub fn supports(&self, offer: Lines) -> bool {
         let (events, mut offered) = (self.record.events(), offer);
-        let is_offered = |it: &Event| !it.is_unasked && offered.next() == Some(intid(it.irq));
+        let is_offered = |it: &Event| it.needs_request && offered.next() == Some(intid(it.irq));
         (1..=self.room()).contains(&events.len())
             && events.iter().all(is_offered)
             && offered.is_empty()

@@ -252,7 +252,7 @@ impl Line {
         Event {
             priority: self.priority,
             moment: self.since,
-            is_unasked: self.has(flag::FAST | flag::ADMITTED),
+            needs_request: !self.has(flag::FAST | flag::ADMITTED),
             irq: self.irq,
             place: id.0,
         }

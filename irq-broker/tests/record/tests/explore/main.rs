@@ -22,7 +22,7 @@ macro_rules! subject {
                     priority: event.priority,
                     moment,
                     place: 0,
-                    is_unasked: event.direct,
+                    needs_request: !event.direct,
                     irq: VirtIrq(INTIDS[event.line].into()),
                 });
             }
