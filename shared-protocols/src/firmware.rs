@@ -77,12 +77,17 @@ pub struct View {
 }
 
 impl View {
-    /// These entries, for a hart whose smallest region has `grain` bytes. Such a hart may take NA4
-    /// for NAPOT, and the address for a size of any extent, so that entry is turned off. It rounds
-    /// other entries within a page, and a partition owns whole pages.
+    /// These entries, for a hart whose smallest region has `grain` bytes. Such a hart takes the low
+    /// bits of a smaller block's address for ones, which can give it a size of any extent. So that
+    /// entry is turned off. It rounds a range within a page, and a partition owns whole pages.
     pub fn at_grain(mut self, grain: u64) -> Self {
-        for config in &mut self.configs {
-            if grain > 4 && *config & pmp::NAPOT == pmp::NA4 {
+        for (config, address) in self.configs.iter_mut().zip(self.addresses) {
+            let words = match *config & pmp::NAPOT {
+                pmp::NA4 => 1,
+                pmp::NAPOT => (address ^ address.wrapping_add(1)).saturating_add(1),
+                _ => continue,
+            };
+            if words < grain / 4 {
                 *config = 0;
             }
         }

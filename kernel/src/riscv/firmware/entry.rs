@@ -6,6 +6,7 @@ use septum_protocols::firmware::{Context, View, action, flag};
 use septum_protocols::id::{Set, ThreadId};
 use septum_protocols::label::Fault;
 use septum_protocols::riscv::BY_FIRMWARE;
+use septum_protocols::riscv::image::Pmp;
 
 use super::exit::STATUS;
 use super::vm;
@@ -96,13 +97,21 @@ fn set_units(hart: &mut Hart, id: ThreadId, asked: &Context) {
 #[cold]
 fn clamp_views(vcpu: &mut Vcpu, asked: &Context, grain: u64) {
     let Some(granted) = vcpu.granted else { return };
-    let clamp = |view: View| view.at_grain(grain).clamped(&granted.pmp);
-    match asked.flags & flag::VM {
-        0 => vcpu.monitor.views = asked.views.map(clamp),
-        _ => vcpu.monitor.vm_view = clamp(asked.views[0]),
+    let monitor = &mut vcpu.monitor;
+    let kept = match asked.flags & flag::VM {
+        0 => &mut monitor.views,
+        _ => core::slice::from_mut(&mut monitor.vm_view),
+    };
+    for (kept, view) in kept.iter_mut().zip(&asked.views) {
+        *kept = clamp(view, grain, &granted.pmp);
     }
     // Memory may have changed hands, with new code in it.
     barrier!("fence.i");
+}
+
+#[inline(never)] // `make prove` starts here.
+fn clamp(view: &View, grain: u64, granted: &Pmp) -> Pmp {
+    view.at_grain(grain).clamped(granted)
 }
 
 fn set_registers(vcpu: &mut Vcpu, frame: &mut Frame, asked: &Context) {

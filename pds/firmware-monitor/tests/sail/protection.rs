@@ -162,6 +162,30 @@ fn a_coarse_hart_gets_no_entry_of_four_bytes() {
     assert_eq!([4, 8, 4096].map(setting), [NA4 | RWX, 0, 0]);
 }
 
+/// With a grain of 4 KiB the address's low nine bits read as ones. Here they would join the ones above them.
+#[test]
+fn a_coarse_hart_gets_no_block_below_its_grain() {
+    let mut granted = image::Pmp::default();
+    granted.addresses[1] = (BASE + 0xf_0000) >> 2 | 0x1fff;
+    granted.settings[0] = u64::from(NAPOT | RWX) << 8;
+    let is_kept = |size: u64, grain| {
+        let mut view = View::default();
+        (view.addresses[0], view.configs[0]) = (
+            ((BASE + 0x10_0000 - size) | (size / 2 - 1)) >> 2,
+            NAPOT | RWX,
+        );
+        view.at_grain(grain).clamped(&granted).settings[0] != 0
+    };
+    assert_eq!(
+        [8, 2048, 4096].map(|size| is_kept(size, 4096)),
+        [false, false, true]
+    );
+    assert_eq!(
+        [4, 8, 16].map(|grain| is_kept(8, grain)),
+        [true, true, false]
+    );
+}
+
 /// What the kernel makes of entries that a hostile monitor has made up.
 #[test]
 fn clamped_entries_permit_nothing_outside_the_partition() {
