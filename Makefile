@@ -8,8 +8,9 @@ SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix guests/linux/root/,in
 
 xtask := cargo run --quiet --package xtask --
 figures := cargo run --quiet --package septum-figures --
+python = $$(scripts/setup-proofs) -X pycache_prefix=target/proofs/bytecode
 
-.PHONY: build run dist bench figures tables test soak lint released-api unit-tests system-tests setup clean riscv $(PARTS)
+.PHONY: prove mutants build run dist bench figures tables test soak lint released-api unit-tests system-tests setup clean riscv $(PARTS)
 # Each target uses all the cores by itself.
 .NOTPARALLEL:
 
@@ -41,13 +42,22 @@ figures: build
 tables:
 	$(figures) write
 
+# ONLY has parts of the names of proofs and mutants.
+prove: build
+	@scripts/setup --lint
+	$(python) -m proofs $(ONLY)
+
 test: lint unit-tests system-tests
+	$(python) -m proofs quick
 
 lint:
 	@scripts/setup --lint
 	cargo fmt --all --check
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	for arch in aarch64 riscv64; do $(MAKE) -sC examples/freertos lint ARCH=$$arch || exit; done
+	$(python) -m ruff format --check proofs
+	$(python) -m ruff check proofs
+	$(python) -m mypy --config-file proofs/pyproject.toml proofs
 	cargo check --locked --workspace
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(xtask) clippy
@@ -59,6 +69,7 @@ released-api:
 
 unit-tests:
 	cargo test --workspace --exclude septum-tests
+	$(python) -m pytest --quiet proofs
 
 # For its time limit, `test` leaves these to `soak`. All but the first two run on another board too.
 SLOW := boards::debians_trees_import_and_pass_the_check loading::linux_uses_every_bank::gicv3 \

@@ -25,6 +25,7 @@ impl Memory for Region {
         Some(())
     }
 
+    #[inline(never)] // `make prove` treats it apart.
     fn copy_into(self, other: Self) -> Option<()> {
         let to = other.part(0, self.size)?;
         // SAFETY: the ranges are apart from each other, and from Rust's memory.

@@ -1,0 +1,1 @@
+"""Proofs about the release binaries. docs/proofs.md says what each shows."""

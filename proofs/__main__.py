@@ -1,0 +1,5 @@
+"""The command line of `make prove`."""
+
+from proofs.runner import main
+
+main()
