@@ -32,6 +32,7 @@ pub struct RunArgs {
     pub log_dir: Option<PathBuf>,
     /// Wait for GDB on this port of the loopback interface
     #[arg(long, value_name = "PORT", num_args = 0..=1, require_equals = true, default_missing_value = "1234")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub gdb: Option<u16>,
     /// Make each instruction take one nanosecond, so that runs repeat exactly
     #[arg(long)]
