@@ -113,7 +113,16 @@ impl Figures {
 
     /// The figures of a run that have limits.
     pub fn limited<'a>(&'a self, run: Run<'a>) -> Vec<Key<'a>> {
-        let rows = self.find(&["limits", run.kernel, run.board, run.group]);
+        self.keys("limits", run)
+    }
+
+    /// Those that are recorded.
+    pub fn measured<'a>(&'a self, run: Run<'a>) -> Vec<Key<'a>> {
+        self.keys("measured", run)
+    }
+
+    fn keys<'a>(&'a self, table: &str, run: Run<'a>) -> Vec<Key<'a>> {
+        let rows = self.find(&[table, run.kernel, run.board, run.group]);
         let mut keys = Vec::new();
         for (figure, row) in rows.into_iter().flat_map(entries) {
             keys.extend(entries(row).map(|(column, _)| run.at(figure, column)));

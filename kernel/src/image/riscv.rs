@@ -29,7 +29,7 @@ pub fn thread(thread: ThreadId) -> u64 {
 /// The offset and size of the stand-in vCPU in a hart's memory.
 pub const CORE_VCPU: (u64, u64) = (0x3400, 0x600);
 /// The same for what other harts may touch. The stack lies above it.
-pub const CORE_SHARED: (u64, u64) = (0x3a00, 0xa00);
+pub const CORE_SHARED: (u64, u64) = (0x3a00, STACK_TOP - image::CORE_STACK_SIZE - 0x3a00);
 /// The same for a vCPU's own state in its thread's memory.
 pub const THREAD_VCPU: (u64, u64) = (0xa00, 0x600);
 /// The same for a thread's floating-point registers.

@@ -31,6 +31,8 @@ pub const BOOT_INFO: u64 = 0x2_2000;
 pub const CORES: u64 = 0x3_0000;
 /// The size of a hart's memory.
 pub const CORE_STRIDE: u64 = 0x6000;
+/// The size of its stack, which is at the end of that.
+pub const CORE_STACK_SIZE: u64 = 0x1c00;
 /// The offset of the first thread's memory: its state, its specification, and a vCPU's units.
 pub const THREADS: u64 = CORES + FIRST_CORES as u64 * CORE_STRIDE;
 /// The size of a thread's memory.

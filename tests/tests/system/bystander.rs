@@ -48,7 +48,11 @@ pub fn alone_on_its_core(platform: Platform, system: &str) -> Project {
         .find(|row| row.contains("neighbour_broker"))
         .expect(&map);
     let words = Vec::from_iter(row.split([' ', ',']).filter(|word| !word.is_empty()));
-    assert_eq!(words, ["neighbour", "neighbour_broker", "neighbour_vmm"]);
+    let names = words.split(|it| it.parse::<u64>().is_ok()).next();
+    assert_eq!(
+        names.unwrap(),
+        ["neighbour", "neighbour_broker", "neighbour_vmm"]
+    );
     project
 }
 

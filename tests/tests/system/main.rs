@@ -6,6 +6,7 @@ mod bare;
 mod bench;
 mod boards;
 mod boot_loaders;
+mod bounds;
 mod bystander;
 mod cache;
 mod calls;

@@ -17,7 +17,7 @@ const SHOWN: [&str; 7] = [
 ];
 
 /// It owns the UART: all cores share the clock, and a console would add its own instructions.
-fn probe(delivery: &str) -> String {
+pub fn probe(delivery: &str) -> String {
     format!(
         r#"<partition name="probe" cpus="0" memory="16MiB" critical="true" delivery="{delivery}">
              <kernel path="builtin:probe"/>

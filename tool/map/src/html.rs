@@ -63,7 +63,7 @@ pub fn render(map: &Map) -> String {
 }
 
 impl Page<'_> {
-    fn sections(&self) -> [(&'static str, &'static str, String); 8] {
+    fn sections(&self) -> [(&'static str, &'static str, String); 10] {
         let map = self.map;
         let cores: String = map.cores.iter().map(|core| self.core(core)).collect();
         let cards: String = map.partitions.iter().map(|p| self.card(p)).collect();
@@ -110,7 +110,7 @@ impl Page<'_> {
             ),
             (
                 "Interrupts",
-                "Whom each interrupt passes on the way to its owner.",
+                "Whom each interrupt passes on the way to its owner, and how long that can take.",
                 self.table(&map.interrupt_table()),
             ),
             (
@@ -126,6 +126,16 @@ impl Page<'_> {
                     "between Septum's own PDs",
                     map.channel_table(true),
                 ),
+            ),
+            (
+                "Stacks",
+                "The most that each trusted program can use, as its compiled code shows.",
+                self.table(&map.stack_table()),
+            ),
+            (
+                "Missing bounds",
+                "These programs have code that cannot be bounded.",
+                self.table(&map.unbounded_table()),
             ),
         ]
     }

@@ -5,7 +5,7 @@ use septum_microkit::Pd;
 use serde::Serialize;
 
 use crate::survey::Survey;
-use crate::{resources, routes, schedules, trust};
+use crate::{bounds, resources, routes, schedules, trust};
 
 /// All that there is to show. Addresses and sizes are in bytes.
 #[derive(Serialize)]
@@ -27,6 +27,9 @@ pub struct Map {
     /// Who has each colour of the cache, by its number. Empty if the system has no `colors`.
     pub colors: Vec<Vec<String>>,
     pub channels: Vec<routes::Channel>,
+    pub stacks: Vec<bounds::Stack>,
+    /// Why a stack or a path has no bound, although it should.
+    pub unbounded: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -64,11 +67,13 @@ pub struct Core {
     /// Only a core with a schedule has more than one.
     pub partitions: Vec<String>,
     pub pds: Vec<String>,
+    /// The most instructions for which the kernel keeps interrupts masked there.
+    pub longest_masked: Option<u64>,
 }
 
 impl Survey<'_> {
     pub fn map(&self, system: String) -> Map {
-        let model = &self.planned.model;
+        let (model, bounds) = (&self.planned.model, self.bounds());
         let pd = |pd: &&Pd| ProtectionDomain {
             name: pd.name.clone(),
             cpu: pd.cpu,
@@ -85,6 +90,7 @@ impl Survey<'_> {
                 partition: partitions.first().cloned(),
                 partitions,
                 pds: pds.map(|pd| pd.name.clone()).collect(),
+                longest_masked: bounds.kernel.get(&cpu).map(|it| it.longest),
             }
         };
         let memory = self.memory();
@@ -106,9 +112,11 @@ impl Survey<'_> {
             ram: self.banks(),
             devices: self.devices(&memory),
             memory,
-            interrupts: self.interrupts(),
+            interrupts: self.interrupts(&bounds),
             colors: self.colors(),
             channels: self.channels(),
+            stacks: bounds.stacks,
+            unbounded: bounds.gaps.into_iter().collect(),
         }
     }
 

@@ -7,6 +7,7 @@ use septum_placement::Emulator;
 use septum_plan::Duty;
 use serde::Serialize;
 
+use super::bounds::Bounds;
 use super::survey::Survey;
 
 #[derive(Serialize)]
@@ -19,6 +20,8 @@ pub struct Interrupt {
     pub delivery: Option<&'static str>,
     /// Whom it passes on its way to the owner.
     pub route: Vec<String>,
+    /// In instructions: see docs/bounds.md.
+    pub worst_latency: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +43,7 @@ pub struct ChannelEnd {
 }
 
 impl Survey<'_> {
-    pub(super) fn interrupts(&self) -> Vec<Interrupt> {
+    pub(super) fn interrupts(&self, bounds: &Bounds) -> Vec<Interrupt> {
         let (model, board) = (&self.planned.model, &self.planned.model.board);
         let has_routes = self.target.kernel == Kernel::Embedded && !self.target.portable;
         let mut all = Vec::new();
@@ -58,7 +61,14 @@ impl Survey<'_> {
                 Delivery::Checked => vec![kernel, broker, vmm, broker],
             };
             let mut add = |irq, source: String, delivery, route: Vec<&str>| {
+                // An emulated line's time starts when its device has raised it.
+                let pds = Vec::from_iter(route.iter().copied().skip_while(|&it| it != broker));
+                let worst = |core: &usize| match route.is_empty() {
+                    true => Some(bounds.kernel.get(core)?.longest),
+                    false => bounds.latency(*core, &pds),
+                };
                 all.push(Interrupt {
+                    worst_latency: partition.cpus.value.first().and_then(worst),
                     irq,
                     source,
                     owner: owner.clone(),
@@ -112,6 +122,7 @@ impl Survey<'_> {
                     owner: pd.name.clone(),
                     delivery: None,
                     route: vec!["kernel".into()],
+                    worst_latency: bounds.latency(pd.cpu as usize, &[]),
                 });
             }
         }

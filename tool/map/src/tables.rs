@@ -39,6 +39,10 @@ fn range(start: u64, end: u64) -> Cell {
     code(format!("{start:#010x}..{end:#010x}"))
 }
 
+fn instructions(count: Option<u64>) -> Cell {
+    count.map_or(Cell::new(), |count| code(format!("{count} instructions")))
+}
+
 fn party(name: &str) -> Cell {
     vec![Piece::Party(name.into())]
 }
@@ -170,10 +174,11 @@ impl Map {
                 code(core.cpu),
                 parties(&core.partitions),
                 parties(&core.pds),
+                instructions(core.longest_masked),
             ]
         });
         Table {
-            header: &["Core", "Guest", "PDs"],
+            header: &["Core", "Guest", "PDs", "Longest masked"],
             rows: rows.collect(),
         }
     }
@@ -254,11 +259,34 @@ impl Map {
                 text(&line.source),
                 text(line.delivery.unwrap_or_default()),
                 joined(stops.map(|name| party(name)), " → "),
+                instructions(line.worst_latency),
             ]
         });
         Table {
-            header: &["Line", "Source", "Delivery", "Route"],
+            header: &["Line", "Source", "Delivery", "Route", "Worst latency"],
             rows: rows.collect(),
+        }
+    }
+
+    pub fn stack_table(&self) -> Table {
+        let rows = self.stacks.iter().map(|stack| {
+            let deepest = match stack.deepest > stack.size {
+                true => vec![Piece::Warning(stack.deepest.to_string())],
+                false => code(stack.deepest),
+            };
+            vec![party(&stack.program), deepest, code(stack.size)]
+        });
+        Table {
+            header: &["Program", "Deepest, in bytes", "Size"],
+            rows: rows.collect(),
+        }
+    }
+
+    pub fn unbounded_table(&self) -> Table {
+        let row = |why: &String| vec![vec![Piece::Warning(why.clone())]];
+        Table {
+            header: &["Why"],
+            rows: self.unbounded.iter().map(row).collect(),
         }
     }
 

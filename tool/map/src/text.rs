@@ -31,6 +31,8 @@ pub fn render(map: &Map) -> String {
         ("Interrupts", map.interrupt_table()),
         ("Cache colours", map.color_table()),
         ("Channels", map.channel_table(false)),
+        ("Stacks", map.stack_table()),
+        ("Missing bounds", map.unbounded_table()),
     ] {
         if !rows.rows.is_empty() {
             out += &format!("\n{title}\n{}", table(&rows));
