@@ -55,7 +55,11 @@ fn time_spent_waiting_is_not_charged() {
 
 #[test]
 fn a_passive_server_spends_its_callers_budget() {
-    for (flags, spent) in [(flag::PASSIVE | flag::BORROWS, 300), (0, 1000)] {
+    for (flags, spent) in [
+        (flag::PASSIVE | flag::BORROWS, 300),
+        (flag::BORROWS, 1000),
+        (0, 1000),
+    ] {
         let mut rig = Rig::new(&[pd(0, 9).flag(flags), pd(0, 1).budget(30, 100)]);
         rig.receive(0);
         rig.call(1, 0, 0, &[]);
@@ -70,4 +74,18 @@ fn a_throttled_thread_waits_for_the_later_of_two_times() {
     rig.cores[0].throttle(id(0), now + 50);
     rig.cores[0].throttle(id(0), now + 20);
     assert_eq!(shares(&mut rig, 80), [30, 50]);
+}
+
+#[test]
+fn a_thread_with_no_budget_and_no_peer_sets_no_alarm() {
+    let mut rig = Rig::new(&[pd(0, 9).flag(flag::FPU)]);
+    assert_eq!((rig.running(0), rig.cores[0].arch.alarm), (Some(0), NEVER));
+}
+
+#[test]
+fn a_thread_gives_way_only_to_its_peers() {
+    let mut rig = Rig::new(&[pd(0, 5), pd(0, 5), pd(1, 5)]);
+    assert_eq!(rig.running(0), Some(0));
+    assert!(rig.cores[0].give_way(id(0)) && !rig.cores[1].give_way(id(2)));
+    assert_eq!([0, 1].map(|core| rig.running(core)), [Some(1), Some(2)]);
 }

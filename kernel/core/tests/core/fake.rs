@@ -28,6 +28,8 @@ pub struct Frame {
     pub pc: u64,
     /// The register and the value of the last emulated instruction.
     pub completed: Option<(u64, u64)>,
+    /// The last write to another register than the pc: its position, its value, and whether to a vCPU.
+    pub written: Option<(usize, u64, bool)>,
 }
 
 impl Registers for Frame {
@@ -77,9 +79,10 @@ impl Registers for Frame {
         if position == context::PC { self.pc } else { 0 }
     }
 
-    fn write(&mut self, position: usize, value: u64, _: bool) {
-        if position == context::PC {
-            self.pc = value;
+    fn write(&mut self, position: usize, value: u64, is_vcpu: bool) {
+        match position {
+            context::PC => self.pc = value,
+            _ => self.written = Some((position, value, is_vcpu)),
         }
     }
 
@@ -98,6 +101,8 @@ pub enum Note {
     Interrupted(u64),
     /// The domain with this tag has the core.
     Tenant(u8),
+    Flushed,
+    Printed(u8),
 }
 
 /// What the cores share.
@@ -152,7 +157,10 @@ impl Arch for Fake {
         self.board().kicks.update(|count| count + 1);
     }
 
-    fn change_over(&mut self, _: Tenants, to: Tenants, _: bool) {
+    fn change_over(&mut self, _: Tenants, to: Tenants, flushes: bool) {
+        if flushes {
+            self.note(Note::Flushed);
+        }
         self.note(Note::Tenant(to.runs.tag));
     }
 
@@ -160,7 +168,9 @@ impl Arch for Fake {
         self.note(Note::Unhandled(fault));
     }
 
-    fn put_char(&self, _: u8) {}
+    fn put_char(&self, byte: u8) {
+        self.note(Note::Printed(byte));
+    }
 }
 
 impl Objects for Fake {

@@ -2,10 +2,13 @@
 
 mod budgets;
 mod calls;
+mod capabilities;
 mod fake;
+mod faults;
 mod invocations;
 mod random;
 mod rig;
 mod scheduling;
+mod system_calls;
 mod travel;
 mod windows;

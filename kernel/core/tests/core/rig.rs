@@ -116,16 +116,19 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(plans: &[Plan]) -> Self {
-        Self::with_filler(plans, u16::MAX)
+        Self::with_info(plans, |_| {})
     }
 
     pub fn with_filler(plans: &[Plan], filler: u16) -> Self {
+        Self::with_info(plans, |info| info.filler = filler)
+    }
+
+    pub fn with_info(plans: &[Plan], change: impl FnOnce(&mut BootInfo)) -> Self {
+        let mut info = BootInfo::new_zeroed();
+        (info.labels, info.filler) = (LABELS, u16::MAX);
+        change(&mut info);
         let board = &*Box::leak(Box::new(Board {
-            info: BootInfo {
-                labels: LABELS,
-                filler,
-                ..BootInfo::new_zeroed()
-            },
+            info,
             inboxes: (0..CORES).map(|_| Inbox::new_zeroed()).collect(),
             now: 1.into(),
             kicked: Set::EMPTY.into(),

@@ -113,3 +113,44 @@ fn unused_time_is_lent_only_to_a_background_and_comes_back_at_once() {
     at(&mut rig, 100 - MARGIN);
     assert!(!rig.cores[0].lend(u64::MAX));
 }
+
+#[test]
+fn a_switch_flushes_only_if_the_schedule_says_so() {
+    for (flushes, notes) in [
+        (0, &[Note::Tenant(2)][..]),
+        (1, &[Note::Flushed, Note::Tenant(2)]),
+    ] {
+        let mut rig = rig(pd(0, 9), |it| it.flushes = flushes);
+        at(&mut rig, 100);
+        assert_eq!(rig.notes(), notes);
+    }
+}
+
+#[test]
+fn a_tenant_that_forfeits_its_window_leaves_the_core_idle_until_the_next() {
+    let mut rig = rig(pd(0, 9), |_| {});
+    assert_eq!(
+        [0, 1].map(|it| rig.cores[0].is_tenant(id(it))),
+        [true, false]
+    );
+    rig.cores[0].forfeit();
+    assert_eq!([99, 100].map(|it| at(&mut rig, it)), [None, Some(1)]);
+    assert_eq!(
+        [0, 1].map(|it| rig.cores[0].is_tenant(id(it))),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_loan_lasts_to_the_windows_end_and_opens_the_inbox_to_both() {
+    let mut rig = rig(pd(0, 9), |it| (it.background, it.domains[1].lends) = (2, 1));
+    rig.receive(0);
+    assert!(!rig.cores[0].is_on_loan());
+    assert!(rig.cores[0].lend(100) && rig.cores[0].is_on_loan());
+    assert_eq!(rig.cores[0].arch.alarm, 100);
+    assert!(
+        [0, 1]
+            .iter()
+            .all(|&it| !rig.board.inboxes[0].is_closed(id(it)))
+    );
+}

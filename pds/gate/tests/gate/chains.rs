@@ -1,11 +1,11 @@
 //! The gate under seeded random guests and back ends, with `virtio-queue` to say what a chain holds.
 
-mod rig;
-
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::rig::{
+    AVAILABLE, BASE, BUFFERS, RAM_SIZE, Rig, SIZE, SLOT_COUNT, SLOT_SIZE, TABLE, USED,
+};
 use fastrand::Rng;
-use rig::{AVAILABLE, BASE, BUFFERS, RAM_SIZE, Rig, SIZE, SLOT_COUNT, SLOT_SIZE, TABLE, USED};
 use septum_protocols::virtio::Memory;
 use virtio_queue::{Queue, QueueT};
 use vm_memory::{Bytes, GuestAddress, GuestMemory, GuestMemoryMmap};

@@ -72,6 +72,13 @@ fn zeroed<T: FromZeros>() -> &'static mut T {
 impl Rig {
     /// The guest has set its queue up, and the back end is listening.
     pub fn new() -> Self {
+        let mut rig = Self::unused(|_| {});
+        rig.start(0);
+        rig
+    }
+
+    /// The device has just been reset.
+    pub fn unused(change: impl FnOnce(&mut virtio::Device)) -> Self {
         const BANKS: [config::Window; 1] = [config::Window {
             base: BASE,
             size: RAM_SIZE,
@@ -82,6 +89,7 @@ impl Rig {
             count: SLOT_COUNT.into(),
             ..Slots::default()
         };
+        change(table);
         let ram = Bytes::new(RAM_SIZE);
         let window = Window {
             posts: zeroed::<Posts>(),
@@ -89,7 +97,7 @@ impl Rig {
             slots: Bytes::new(u64::from(SLOT_SIZE) * u64::from(SLOT_COUNT)),
             causes: zeroed::<AtomicU32>(),
         };
-        let mut device = Device::new(
+        let device = Device::new(
             table,
             Ram {
                 banks: &BANKS,
@@ -97,24 +105,31 @@ impl Rig {
             },
             window,
         );
-        let queue = [
+        Self {
+            device,
+            ram,
+            window,
+            taken: 0,
+        }
+    }
+
+    pub fn write(&mut self, writes: &[(u64, u64)]) {
+        for &(register, value) in writes {
+            self.device.write(register, value as u32);
+        }
+    }
+
+    /// The guest accepts `VIRTIO_F_VERSION_1` and some of the first 32 features, and sets its queue up.
+    pub fn start(&mut self, features: u64) {
+        self.write(&[(0x20, features), (0x24, 1), (0x20, 1), (0x70, 15)]);
+        self.write(&[
             (0x38, SIZE.into()),
             (0x80, TABLE),
             (0x90, AVAILABLE),
             (0xa0, USED),
             (0x44, 1),
-        ];
-        for (register, value) in [(0x24, 1), (0x20, 1), (0x70, 15)].into_iter().chain(queue) {
-            device.write(register, value as u32);
-        }
-        let mut rig = Self {
-            device,
-            ram,
-            window,
-            taken: 0,
-        };
-        rig.listen();
-        rig
+        ]);
+        self.listen();
     }
 
     pub fn is_interrupting(&self) -> bool {
