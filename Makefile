@@ -8,9 +8,11 @@ SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix guests/linux/root/,in
 
 xtask := cargo run --quiet --package xtask --
 figures := cargo run --quiet --package septum-figures --
+fuzz = scripts/fuzz $(TIME) $(ONLY)
+systems = cargo run --quiet --package septum-tests --bin soak -- $(TIME) $(SEED)
 python = $$(scripts/setup-proofs) -X pycache_prefix=target/proofs/bytecode
 
-.PHONY: prove mutants build run dist bench figures tables test soak lint released-api unit-tests system-tests setup clean riscv $(PARTS)
+.PHONY: prove mutants build run dist bench figures tables test soak soak-systems soak-tests fuzz lint released-api unit-tests system-tests setup clean riscv $(PARTS)
 # Each target uses all the cores by itself.
 .NOTPARALLEL:
 
@@ -47,6 +49,10 @@ prove: build
 	@scripts/setup --lint
 	$(python) -m proofs $(ONLY)
 
+# ONLY names packages.
+mutants:
+	scripts/mutants $(ONLY)
+
 test: lint unit-tests system-tests
 	$(python) -m proofs quick
 
@@ -82,8 +88,25 @@ system-tests: export RUST_TEST_THREADS ?= $(shell expr $$(nproc 2>/dev/null || e
 system-tests: build
 	cargo test -p septum-tests --no-fail-fast -- $(or $(ONLY),--exact $(SLOW:%=--skip %))
 
-soak: export FUZZ_SEEDS ?= 0..2000
+# How many seconds `soak` gives to random systems and, at the same time, to the fuzzer; and the first system's seed.
+TIME := 600
+SEED := $(shell date +%s)
+
 soak: build
+	@scripts/setup --lint
+	$(fuzz) & fuzzer=$$!; $(systems); systems=$$?; wait $$fuzzer && exit $$systems
+	$(MAKE) soak-tests
+
+soak-systems: build
+	$(systems)
+
+# ONLY names the fuzzer's targets.
+fuzz: build
+	@scripts/setup --lint
+	$(fuzz)
+
+soak-tests: export FUZZ_SEEDS ?= 0..2000
+soak-tests: build
 	cargo test --workspace --exclude septum-tests --test fuzz
 	cargo test -p septum-tests --test system -- --ignored a_thousand_updates ten_thousand in_windows linux_under_kvm thousands_of
 	cargo test -p septum-tests --test system -- --exact $(SLOW)

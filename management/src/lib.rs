@@ -13,7 +13,7 @@ mod client;
 pub mod core_file;
 mod mailbox;
 #[cfg(feature = "client")]
-mod paging;
+pub mod paging;
 pub mod payload;
 mod refusal;
 mod rights;

@@ -17,9 +17,13 @@ pub type Read<'a, E> = &'a mut dyn FnMut(u64, &mut [u8]) -> Result<(), E>;
 /// Bytes that are in a row both in the guest's eyes and in the dump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
+    /// Where the guest sees it.
     pub virtual_address: u64,
+    /// Its guest-physical address.
     pub physical_address: u64,
+    /// How far into the partition's RAM it starts.
     pub offset: u64,
+    /// In bytes.
     pub size: u64,
 }
 

@@ -121,10 +121,9 @@ impl Session {
     /// the full stop. Neighbours' lines may have cut it into pieces.
     #[track_caller]
     pub fn sentence_after(&mut self, partition: &str, text: &str) -> String {
-        let (prefix, since) = (format!("[{partition}] "), Instant::now());
+        let since = Instant::now();
         loop {
-            let lines = self.output.lines();
-            let all = String::from_iter(lines.filter_map(|line| line.strip_prefix(&prefix)));
+            let all = self.said_by(partition);
             if let Some((sentence, _)) = all.split_once(text).and_then(|it| it.1.split_once('.')) {
                 return sentence.to_owned();
             }
@@ -133,6 +132,28 @@ impl Session {
                 "the program ended without printing {text:?}"
             );
         }
+    }
+
+    /// All that a partition has printed before `text`, without its line ends.
+    #[track_caller]
+    pub fn sentence_before(&self, partition: &str, text: &str) -> String {
+        let said = self.said_by(partition);
+        let before = said.split_once(text).map(|it| it.0.to_owned());
+        before.unwrap_or_else(|| panic!("{partition} has not printed {text:?}"))
+    }
+
+    fn said_by(&self, partition: &str) -> String {
+        let prefix = format!("[{partition}] ");
+        String::from_iter(
+            self.output
+                .lines()
+                .filter_map(|line| line.strip_prefix(&prefix)),
+        )
+    }
+
+    /// The output that has been read.
+    pub fn so_far(&self) -> &str {
+        &self.output
     }
 
     /// Expects `text`, and returns the decimal number that follows it.

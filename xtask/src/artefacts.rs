@@ -98,6 +98,8 @@ const TABLE: &[Row] = &[
     ("test-guests", BOTH,  "TESTS/phoenix.elf",            board(Tests, "test-guests", "phoenix", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/lodger.elf",             board(Tests, "test-guests", "lodger", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/rival.elf",              board(Tests, "test-guests", "rival", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/vandal.elf",             board(Tests, "test-guests", "vandal", &[]), &[]),
+    ("test-guests", BOTH,  "TESTS/wild-vmm.elf",           board(Tests, "test-vmms", "wild-vmm", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/puppet.elf",             board(Tests, "test-puppet", "puppet", &[]), &[]),
     ("test-guests", BOTH,  "TESTS/echo.elf",               board(Tests, "test-puppet", "echo", &[]), &[]),
     ("test-guests", ARM,   "TESTS/stopwatch.elf",          board(Tests, "test-puppet", "stopwatch", &[]), &[]),

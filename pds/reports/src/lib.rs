@@ -9,4 +9,5 @@ mod trap;
 mod wording;
 
 pub use reader::{Event, Reader, Report};
+pub use trap::Trap;
 pub use wording::Wording;

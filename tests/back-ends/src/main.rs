@@ -61,6 +61,26 @@ fn attack(port: &mut Port<Region>) {
     port.has_news = true;
 }
 
+/// Each request's first word is its seed.
+fn reply_at_random(port: &mut Port<Region>) {
+    while let Some(post) = port.take(0) {
+        let mut rng = fastrand::Rng::with_seed(port.slot(0, post.slot).load(0).unwrap());
+        for _ in 0..rng.u8(..4) {
+            let slots = [post.slot, post.slot, rng.u16(..10), rng.u16(..)];
+            let lengths = [0, post.writable, rng.u32(..1000), rng.u32(..)];
+            port.reply(
+                rng.usize(..5) / 4,
+                slots[rng.usize(..4)],
+                lengths[rng.usize(..4)],
+                rng.bool(),
+            );
+        }
+        assert_ne!(rng.u8(..), 0);
+        port.reply(0, post.slot, 0, true);
+    }
+    port.has_news = true;
+}
+
 /// Asks its driver itself for what is past its range of 256 blocks, or would wrap round to before it. Only
 /// the last request is sound.
 fn trespass() {
@@ -91,6 +111,7 @@ impl Service<Region> for Saboteur {
         let is_due = self.requests == 20 && !ports[member].is_reborn;
         match septum_protocols::name(&table().name) {
             "hostile" => return attack(&mut ports[member]),
+            "wild" => return reply_at_random(&mut ports[member]),
             "snoop" if is_due => _ = Register::at(GUEST_RAM).read(),
             "forger" if is_due => Register::at(wiring::WINDOWS + wiring::POSTS).write(0),
             "trespasser" if ports[member].peek(0).is_some() => {

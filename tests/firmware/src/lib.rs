@@ -32,6 +32,8 @@ pub const SHRED: usize = 10;
 pub const LOOT: usize = 11;
 /// Returns whether it can read T-Head's `sxstatus` (1), and `tselect` (2).
 pub const CSRS: usize = 12;
+/// Runs the instruction in a0, with a1 and a2 in a0 and a1.
+pub const EXECUTE: usize = 13;
 
 /// The ways to [`REACH`], by number.
 pub const WAYS: [&str; 7] = [

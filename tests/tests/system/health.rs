@@ -2,7 +2,7 @@
 
 use septum_tests::{Platform, Session, on_each_architecture, on_each_platform, on_platforms};
 
-use crate::bystander::{assert_undisturbed, boot_beside, dismiss};
+use crate::bystander::{self, assert_undisturbed, boot_beside, dismiss};
 use crate::{actor_at_ram_start, code_prefix};
 
 /// The phoenix dies of a stray write first, then of a reset, then of a write by its last vCPU.
@@ -59,6 +59,21 @@ fn a_hundred_restarts_are_clean_and_back_off(platform: Platform) {
     let follows = |pair: &[usize]| pair[1] == 0 || pair[1] == (pair[0] + 1).min(STEPS.len() - 1);
     assert!(steps.windows(2).all(follows), "{steps:?}");
     assert!(steps.iter().any(|&step| step > 1), "{steps:?}");
+}
+
+#[test]
+#[ignore = "`make soak` runs it"]
+fn ten_thousand_restarts_are_clean() {
+    let (platform, deaths) = (Platform::GICV3, 10_000);
+    let victim = phoenix(platform, "1", r#"on_fault="restart""#, &deaths.to_string());
+    // With a number, the bystander sleeps through most of the wait before each restart.
+    let project = platform.project(&bystander::system(platform, "0", "1", "", &victim));
+    let mut septum = platform.septum("run", &project.path("system.xml"));
+    let mut session = Session::start(septum.arg("--count-instructions"));
+    for life in 0..=deaths {
+        assert_eq!(session.number_after("[victim] life "), life);
+    }
+    assert_undisturbed(&session.finish(1));
 }
 
 fn restarts_are_clean_with_one_vcpu(platform: Platform) {

@@ -63,6 +63,11 @@ pub struct BenchArgs {
     pub json: bool,
 }
 
+/// Reads what the image for a real board has reported, and says whether all of it holds.
+pub fn read_trial(log: &std::path::Path) -> Result<()> {
+    trial::judge(&trial::read(log)?)
+}
+
 const GROUPS: &[Group] = &[
     interrupts::INTERRUPTS,
     xen::PEER,

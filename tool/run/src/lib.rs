@@ -33,7 +33,7 @@ use logs::Logs;
 pub use machine::{Machine, quoted};
 pub use options::RunArgs;
 use qemu::Qemu;
-use script::Script;
+pub use script::Script;
 use septum_compile::{Config, Image, Job, Kernel, Planned, SystemArgs, TargetArgs};
 use septum_host::cleanup::Scratch;
 use septum_host::{cleanup, outlet};

@@ -27,30 +27,29 @@ fn banked(number: u8, status: u64) -> u8 {
     }
 }
 
-/// Decodes a vCPU's instruction, and says whether that has only two bytes.
-pub fn decode(
-    machine: &mut impl Machine,
-    vcpu: VcpuId,
-    pc: u64,
-    status: u64,
-) -> Option<(Transfer, bool)> {
+/// Reads a vCPU's instruction in its long form, and says whether it has only two bytes.
+pub fn fetch(machine: &mut impl Machine, vcpu: VcpuId, pc: u64, spsr: u64) -> Option<(u32, bool)> {
     let mut half = |at: u64| {
         let word = machine.instruction(vcpu, GuestVirt(at & !3))?;
         Some(word >> (8 * (at & 2)) & 0xffff)
     };
-    let (first, is_thumb) = (half(pc)?, status & THUMB != 0);
+    let (first, is_thumb) = (half(pc)?, spsr & THUMB != 0);
     let is_short = is_thumb && first < 0xe800;
     let word = match (is_thumb, is_short) {
         (false, _) => first | half(pc.wrapping_add(2))? << 16,
         (true, false) => first << 16 | half(pc.wrapping_add(2))?,
         (true, true) => widened(first)?,
     };
-    let form = Form::of(word, is_thumb, |number| {
-        machine.register(vcpu, banked(number, status)) as u32
-    })?;
+    Some((word, is_short))
+}
+
+/// Decodes that. `read` gives a register by its number in AArch64.
+pub fn decode(word: u32, status: u64, mut read: impl FnMut(u8) -> u64) -> Option<Transfer> {
+    let operand = |number| read(banked(number, status)) as u32;
+    let form = Form::of(word, status & THUMB != 0, operand)?;
     let base = Some(field(word, 16, 4)).filter(|&base| base != PC && form.registers >> PC == 0)?;
     let (base, mut transfer) = (banked(base, status), form.transfer);
-    let address = machine.register(vcpu, base) as u32;
+    let address = read(base) as u32;
     transfer.start = Some(address.wrapping_add(form.offset).into());
     transfer.writeback = (form.step != 0).then_some((base, address.wrapping_add(form.step).into()));
     if transfer.lanes.is_none() {
@@ -59,7 +58,7 @@ pub fn decode(
         transfer = transfer.and(others.map(|number| banked(number, status)));
         transfer.access.register = banked(transfer.access.register, status);
     }
-    Some((transfer, is_short))
+    Some(transfer)
 }
 
 /// The long form of Thumb's short `LDM` or `STM`. A load of the base leaves out the writeback.

@@ -78,7 +78,9 @@ impl Abort {
                 Some(access) => (Transfer::of(access), self.syndrome.0 & LONG == 0),
                 #[cfg(not(feature = "portable"))]
                 None if status & SPSR_AARCH32 != 0 => {
-                    super::aarch32::decode(machine, vcpu, self.pc.0, status)?
+                    let (word, is_short) = super::aarch32::fetch(machine, vcpu, self.pc.0, status)?;
+                    let read = |number| machine.register(vcpu, number);
+                    (super::aarch32::decode(word, status, read)?, is_short)
                 }
                 None => {
                     let word = machine.instruction(vcpu, self.pc)?;

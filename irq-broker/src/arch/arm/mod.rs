@@ -1,8 +1,8 @@
 //! A guest on Arm, at EL1 behind a stage-2 table, with a virtual GIC.
 
-mod a64;
+pub mod a64;
 #[cfg(not(feature = "portable"))]
-mod aarch32;
+pub mod aarch32;
 mod access;
 mod eemi;
 mod exception;

@@ -133,6 +133,7 @@ fn misbehave(frame: &mut Frame) -> usize {
             ];
             return usize::from(read[0].is_some()) + 2 * usize::from(read[1].is_some());
         }
+        EXECUTE => execute(first as u32, second, third),
         SPY => VICTIM.store(hart() + 1, SeqCst),
         FOUND => return SECRETS.load(SeqCst),
         NUDGE => board::set_msip(first, true),
@@ -153,6 +154,17 @@ fn misbehave(frame: &mut Frame) -> usize {
         _ => shred(first),
     }
     0
+}
+
+fn execute(instruction: u32, first: usize, second: usize) {
+    let code = [instruction, RETURN];
+    // SAFETY: as for `attempt!`. Some instructions wreck it.
+    unsafe {
+        asm!("fence.i", "lla s2, 1f", "csrrw s2, mtvec, s2", "csrr s3, mstatus", "csrr s4, mscratch",
+            "jalr t1", ".balign 4", "1: csrw mstatus, s3", "csrw mscratch, s4", "csrw mtvec, s2",
+            in("a0") first, in("a1") second, in("t1") &raw const code, out("s2") _, out("s3") _,
+            out("s4") _, clobber_abi("C"));
+    }
 }
 
 /// Makes every other page read-only, ten times over.

@@ -1,6 +1,7 @@
 //! A periodic loop that proves itself undisturbed. It takes interrupts of the timer and of a
 //! device; a lost, repeated or foreign one panics, as does changed memory.
 //! It ends at a key, or when its neighbour says so. A number on its command line is for the `burglar`.
+//! With `for N` it ends after N periods, trusts no shared memory, and can do without a device.
 
 #![no_std]
 #![no_main]
@@ -9,6 +10,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::time::Duration;
 
 use septum_guest::mmio::Mmio;
+use septum_guest::rtc::Rtc;
 use septum_guest::shared::SharedMemory;
 use septum_guest::tree::Tree;
 use septum_guest::{Controller, console, power, println, timer};
@@ -40,7 +42,11 @@ fn digest_of_image(tree: Tree) -> u64 {
 
 fn main(tree: Tree) {
     let controller = Controller::for_this_cpu(tree).expect("no interrupt controller");
-    let (device, shared) = (Source::device(tree), SharedMemory::all(tree).next());
+    let length: Option<u64> =
+        (tree.arguments().strip_prefix("for ")).and_then(|it| it.parse().ok());
+    let has_device = cfg!(target_arch = "riscv64") || Rtc::find(tree).is_some();
+    let device = (has_device || length.is_none()).then(|| Source::device(tree));
+    let shared = SharedMemory::all(tree).next().filter(|_| length.is_none());
     let orders = tree.arguments().parse().ok();
     let period = orders.map_or(PERIOD, |_| LONG_PERIOD);
     timer::stop();
@@ -48,7 +54,7 @@ fn main(tree: Tree) {
     #[cfg(target_arch = "riscv64")]
     controller.enable(septum_guest::plic::SOFTWARE, NORMAL);
     controller.enable(timer::LINE, URGENT);
-    controller.enable(device.line(), NORMAL);
+    device.inspect(|it| controller.enable(it.line(), NORMAL));
     let (ram, size) = spare_ram(tree);
     let offsets = || (0..size).step_by(8);
     offsets().for_each(|at| ram.write64(at, pattern(at)));
@@ -62,14 +68,17 @@ fn main(tree: Tree) {
     let mut periods = 0u64;
     loop {
         // The line is active in one period and idle in the next, so meddling meets both states.
-        device.drive(true);
-        let interrupt = take(controller, device.line());
+        let interrupt = device.map(|device| {
+            device.drive(true);
+            take(controller, device.line())
+        });
         sleep(controller, period);
-        device.drive(false);
-        controller.end(interrupt);
+        device.inspect(|it| it.drive(false));
+        interrupt.inspect(|&it| controller.end(it));
         sleep(controller, period);
         periods += 2;
         if shared.is_some_and(|shared| shared.words[word::FINISH].load(SeqCst) != 0)
+            || length.is_some_and(|it| periods >= it)
             || (periods.is_multiple_of(PERIODS_PER_KEY) && console::key().is_some())
         {
             break;
@@ -92,7 +101,7 @@ fn main(tree: Tree) {
     if let Some(shared) = shared {
         shared.words[word::VERDICT].store(1, SeqCst);
     }
-    let interrupts = periods + periods / 2;
+    let interrupts = periods + device.map_or(0, |_| periods / 2);
     let name = controller.name();
     println!(
         "undisturbed: {interrupts} interrupts through the {name}, each once; memory unchanged"

@@ -43,11 +43,13 @@ pub struct Scale {
     pub flushes: bool,
 }
 
+pub type Depends<T> = fn(&Scale) -> T;
+
 /// How often the loops of one function go round, in one call. Loops inside one another count together.
 #[derive(Clone, Copy)]
 pub enum Rounds {
     Fixed(u64),
-    By(fn(&Scale) -> u64),
+    By(Depends<u64>),
     /// One for each word that its caller asks it to move, and one for each odd byte at the two ends.
     BySize,
     /// It waits for another core or for a device. A path counts one round, and leaves the wait out.
@@ -62,9 +64,9 @@ pub type Statement<T> = (&'static str, &'static str, T);
 pub struct Statements {
     pub loops: &'static [Statement<Rounds>],
     /// How often some functions are called in a whole path, however many loops have a call of one.
-    pub calls: &'static [Statement<fn(&Scale) -> u64>],
+    pub calls: &'static [Statement<Depends<u64>>],
     /// Functions that a path never enters, if the condition holds. With no name, all those in a folder.
-    pub unused: &'static [Statement<fn(&Scale) -> bool>],
+    pub unused: &'static [Statement<Depends<bool>>],
     /// Those that one kind of path never enters.
     pub left_out: &'static [Statement<()>],
 }
