@@ -100,3 +100,41 @@ impl<'a> BackEnd<'a> {
         self.to.taken.store(self.taken, Release);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use zerocopy::FromZeros;
+
+    use super::*;
+    use crate::ids::LOCAL;
+
+    #[test]
+    fn a_ringful_is_taken_and_more_is_refused() {
+        let (to, from) = (ToVmm::new_zeroed(), FromVmm::new_zeroed());
+        let mut back_end = BackEnd::new(ChannelId::VMM, &to, &from);
+        let mut take = |more: usize, drops| {
+            from.written.fetch_add(more as u32, Release);
+            if drops {
+                back_end.drop_requests();
+            }
+            back_end.take_requests().map(Iterator::count)
+        };
+        assert_eq!(take(REQUESTS, false), Ok(REQUESTS));
+        assert_eq!(take(REQUESTS + 1, false), Err(Refusal::Malformed));
+        assert_eq!(take(2, true), Ok(0));
+        assert_eq!(take(2, false), Ok(2));
+    }
+
+    #[test]
+    fn exits_are_numbered_from_one_after_a_rewind() {
+        let (to, from) = (ToVmm::new_zeroed(), FromVmm::new_zeroed());
+        let mut back_end = BackEnd::new(ChannelId::VMM, &to, &from);
+        for _ in 0..2 {
+            assert!(!back_end.is_asked(LOCAL));
+            back_end.ask(LOCAL, Question::Call, Exit::Read { address: 0 }, 4);
+            assert!(back_end.is_asked(LOCAL) && back_end.question(LOCAL, 1).is_ok());
+            back_end.withdraw(LOCAL);
+            back_end.rewind();
+        }
+    }
+}

@@ -88,3 +88,29 @@ impl<'a> Offers<'a> {
         is_excused
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use zerocopy::FromZeros;
+
+    use super::*;
+
+    #[test]
+    fn an_offer_of_the_kernels_is_adopted_once() {
+        let (page, [own, kernels]) = (
+            ToVmm::new_zeroed(),
+            [33, 34].map(|it| Lines::from_iter([it])),
+        );
+        let (mut offers, mailbox) = (Offers::new(&page), &page.vcpus[LOCAL]);
+        assert!(!offers.is_open(LOCAL));
+        assert!(offers.publish(LOCAL, own) && offers.is_open(LOCAL));
+        assert_eq!([offers.adopt(), offers.lines(LOCAL)], [Lines(0), own]);
+
+        mailbox.offer.store(kernels.0, Relaxed);
+        mailbox.offer_serial.fetch_add(1, Relaxed);
+        assert_eq!([offers.adopt(), offers.lines(LOCAL)], [kernels; 2]);
+        assert!(offers.adopt().is_empty());
+        offers.note_injection(LOCAL);
+        assert_eq!(mailbox.served.load(Relaxed), 2);
+    }
+}

@@ -213,6 +213,21 @@ impl World<'_> {
         assert_eq!(stuck, None, "a vCPU is never resumed");
         self.broker.partition.machine.assert_mask_can_lift();
     }
+
+    /// Health takes `served` for progress, so a request for no line must not move it. Gives its value.
+    fn ask_for_nothing(&mut self) -> u32 {
+        let served = &self.pages.to_vmm.vcpus[0].served;
+        let before = served.swap(u32::MAX, Relaxed);
+        self.pages.from_vmm.push(Request {
+            kind: RequestKind::Inject.number(),
+            vcpu: 0,
+            serial: 0,
+            value: 0,
+        });
+        self.wake(|broker| broker.notified(Set::from_bits(1 << wiring::VMM)));
+        assert_eq!(served.swap(before, Relaxed), u32::MAX);
+        before
+    }
 }
 
 /// What a run has reached, so that a fuzzer that has lost its grip fails.
@@ -221,6 +236,7 @@ struct Reach {
     interrupts: u64,
     held_back: u64,
     lives: u64,
+    served: u64,
     refused: [u64; Refusal::ALL.len()],
 }
 
@@ -263,6 +279,9 @@ fn run(seed: u64, extensions: bool, hostile: bool, reach: &mut Reach) {
             world.assert_drains();
         }
     }
+    if !hostile {
+        reach.served += u64::from(world.ask_for_nothing());
+    }
     world.order(Order::Count.number());
     world.deliver_notifications();
 
@@ -303,6 +322,7 @@ fn fuzz(extensions: bool, hostile: bool) {
     if let runs @ 200.. = seeds().count() as u64 {
         assert!(reach.interrupts > 20 * runs && reach.lives > 2 * runs);
         assert_eq!(reach.held_back > runs, extensions);
+        assert!(hostile || reach.served > runs);
         assert!(!hostile || !reach.refused.contains(&0));
     }
 }

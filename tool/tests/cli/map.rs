@@ -32,8 +32,11 @@ fn it_shows_each_resource_with_its_owner() {
     let map = project.json(&[]);
     assert_eq!(
         map["cores"][1],
-        json!({"cpu": 1, "partition": "b", "partitions": ["b"], "pds": ["b_broker", "b_vmm", "b_cache0"]})
+        json!({"cpu": 1, "partition": "b", "partitions": ["b"], "pds": ["b_broker", "b_vmm", "b_cache0"],
+            "longest_masked": null})
     );
+    // The installed programs are stand-ins here.
+    assert!(map["unbounded"][0].as_str().unwrap().contains(".elf"));
     let shared = having(&map["memory"], "name", "m")[0];
     assert_eq!(shared["start"], 0x8000_0000u64);
     assert_eq!(

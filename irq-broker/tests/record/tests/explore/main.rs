@@ -82,3 +82,24 @@ fn assert_caught<R: Subject>(breach: Breach) {
 }
 
 include!(concat!(env!("OUT_DIR"), "/tests.rs"));
+
+#[test]
+fn a_full_record_takes_no_more() {
+    let (mut record, most) = (
+        record::Record::EMPTY,
+        32 + septum_protocols::config::BROKER_SPIS,
+    );
+    assert!(record.is_empty());
+    for count in 1..=most + 1 {
+        record.insert(record::Event {
+            priority: 0,
+            moment: record::Moment::FIRST,
+            needs_request: true,
+            irq: VirtIrq(count as u32),
+            place: 0,
+        });
+        assert_eq!((record.len(), record.is_empty()), (count.min(most), false));
+    }
+    record.withdraw(VirtIrq(most as u32));
+    assert_eq!(record.len(), most - 1);
+}
