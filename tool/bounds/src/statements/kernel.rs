@@ -77,7 +77,7 @@ pub const KERNEL: Statements = Statements {
         ("riscv/emulate.rs",     "misaligned", Fixed(8)),
         ("firmware/entry.rs",    "clamp_views", Fixed(2)),
         ("src/firmware.rs",      "clamped", Fixed(PMP + PMP * PMP)),
-        ("src/firmware.rs",      "executes", Fixed(PMP)),
+        ("src/firmware.rs",      "at_grain executes", Fixed(PMP)),
 
         // Each of these locks is fair, and docs/kernel.md says for how long it is held.
         ("arm/direct.rs",        "announce answer enter knock leave may_have_been_unmapped while_mapped", Waits),
