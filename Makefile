@@ -77,11 +77,7 @@ unit-tests:
 	cargo test --workspace --exclude septum-tests
 	$(python) -m pytest --quiet proofs
 
-# For its time limit, `test` leaves these to `soak`. All but the first two run on another board too.
-SLOW := boards::debians_trees_import_and_pass_the_check loading::linux_uses_every_bank::gicv3 \
-	messages::linux_has_a_queue_for_each_vcpu::gicv2 differential::random_accesses::gicv3 \
-	health::a_hundred_restarts_are_clean_and_back_off::gicv3 schedule::a_switch_keeps_its_limits::gicv3 \
-	shared_devices::linux_mounts_its_root_after_a_restart::aia
+SLOW := $(shell grep '^[a-z]' tests/slow.txt)
 
 # ONLY filters the tests by name. Many of them wait for a guest's clock, so one more runs than there are cores.
 system-tests: export RUST_TEST_THREADS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)

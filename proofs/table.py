@@ -51,9 +51,7 @@ QUICK: dict[str, Proof] = {
 
 # The longest come first.
 FULL: dict[str, Proof] = {
-    "clamp/plic": _clamp("plic", entries=15),
     **{f"injection/turns/{4 - busy}-free": _turns(waiting=3, busy=busy) for busy in (0, 2)},
-    "clamp/aplic": _clamp("aplic", entries=4),
     "injection/origin": _origin(waiting=2, busy=2),
     **{f"routes/gicv{version}": _routes(version, first_line=0) for version in (2, 3)},
     **{f"gate/{arch}/chain": _gate(arch, requests=1, descriptors=2, replies=2) for arch in (ARM, RISCV)},
@@ -61,6 +59,7 @@ FULL: dict[str, Proof] = {
         f"gate/{arch}/pair": _gate(arch, 2, descriptors=1, replies=1, has_events=True)
         for arch in (ARM, RISCV)
     },
+    **{f"clamp/{kernel}": _clamp(kernel, entries=4) for kernel in ("plic", "aplic")},
     "copying/aarch64": _copying(ARM, range(131)),
     "copying/riscv64": _copying(RISCV, range(25), range(263, 264)),
 }

@@ -8,6 +8,7 @@ use septum_tests::repository;
 struct Sources {
     tests: String,
     rules: String,
+    proofs: String,
     packages: String,
 }
 
@@ -20,6 +21,7 @@ impl Sources {
         Self {
             tests: String::from_utf8(list.unwrap().stdout).unwrap(),
             rules: read("docs/audit.md"),
+            proofs: read("proofs/table.py"),
             packages: read("Cargo.lock"),
         }
     }
@@ -27,6 +29,7 @@ impl Sources {
     fn has(&self, evidence: &str) -> bool {
         match evidence.split('`').collect::<Vec<_>>()[..] {
             ["rule ", rule, ""] => self.rules.contains(&format!("\n| `{rule}` |")),
+            ["proof ", proof, ""] => self.proofs.contains(&format!("\"{proof}/quick\":")),
             ["", test, ""] if test.contains("::") => {
                 let rests = self
                     .tests
@@ -69,6 +72,7 @@ fn each_claim_has_evidence_that_exists() {
     let (unfounded, count) = sources.unfounded(&page);
     assert!(unfounded.is_empty() && count > 20, "{unfounded:?}");
 
-    let claims = "## Claims\n|\n|\n| 1 | a | |\n| 2 | b | rule `dma` |\n| 3 | c | rule `luck` |\n| 4 | d | `dma::no_transfer` |";
-    assert_eq!(sources.unfounded(claims), (vec![1, 3, 4], 4));
+    let claims = "## Claims\n|\n|\n| 1 | a | |\n| 2 | b | rule `dma` |\n| 3 | c | rule `luck` |\n| 4 | d | `dma::no_transfer` |\n\
+        | 5 | e | proof `gate` |\n| 6 | f | proof `luck` |";
+    assert_eq!(sources.unfounded(claims), (vec![1, 3, 4, 6], 6));
 }
