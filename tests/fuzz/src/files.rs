@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use septum_compile::{Config, Job, Kernel, SystemArgs, TargetArgs};
 
@@ -85,7 +86,7 @@ pub fn import(bytes: &[u8]) {
 
 /// The input is a row of changes to a sound image, which is too large to mutate whole.
 pub fn image(bytes: &[u8]) {
-    static SOUND: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| {
+    static SOUND: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let (planned, image) = with(ON_ARM, GUEST)
             .and_then(|it| it.build().ok())
             .expect("no image");
@@ -94,15 +95,15 @@ pub fn image(bytes: &[u8]) {
         contents.write_to(&mut file).expect("it is in memory");
         file
     });
+    /// Where it has a word that is not zero.
+    static WORDS: LazyLock<Vec<usize>> = LazyLock::new(|| {
+        let offsets = (0..SOUND.len() - 8).step_by(8);
+        offsets.filter(|&at| SOUND[at..at + 8] != [0; 8]).collect()
+    });
     let (mut image, mut input) = (SOUND.clone(), crate::Input(bytes));
-    let words = Vec::from_iter(
-        (0..image.len() - 8)
-            .step_by(8)
-            .filter(|&at| image[at..at + 8] != [0; 8]),
-    );
     while !input.0.is_empty() {
         let (at, flipped) = (
-            words[input.take::<u32>() as usize % words.len()],
+            WORDS[input.take::<u32>() as usize % WORDS.len()],
             input.take::<[u8; 8]>(),
         );
         (image[at..].iter_mut().zip(flipped)).for_each(|(byte, bits)| *byte ^= bits);
