@@ -32,6 +32,7 @@ mod loading;
 mod manual;
 mod messages;
 mod mpu;
+mod omissions;
 mod operating;
 mod other_states;
 mod pci;

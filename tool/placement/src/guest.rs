@@ -132,6 +132,8 @@ impl Guest {
             .filter_map(|p| find(p, "overlay"))
             .collect();
 
+        // A partition that lacks cores or memory has been reported.
+        partition.cpus.value.first()?;
         let memory = partition.memory?;
         let fixed = (image.as_ref()).and_then(|image| banks::main_part(partition, board, image));
         let (base, blamed) = match (addresses.ram[index], fixed, &partition.kernel) {

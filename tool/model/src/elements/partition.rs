@@ -69,7 +69,7 @@ pub(super) static FILE: Shape = Shape {
 pub struct Partition {
     /// Unique among partitions.
     pub name: Spanned<String>,
-    /// The core of each vCPU.
+    /// The core of each vCPU. Only a model with errors has none.
     pub cpus: Spanned<Vec<usize>>,
     /// The size of its first bank of RAM. Only a model with errors lacks it.
     pub memory: Option<Spanned<u64>>,
