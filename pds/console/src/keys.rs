@@ -5,7 +5,7 @@ use septum_protocols::console::Command;
 const CTRL_A: u8 = 0x01;
 
 /// What the keys do, in the console's words.
-pub const HELP: &str = "Ctrl-A, then: n next partition, 0-7 that partition, c counts, s stop, \
+pub const HELP: &str = "Ctrl-A, then: n next partition, 0-9 that partition, c counts, s stop, \
                         g start, r restart, x power off, a send Ctrl-A";
 
 /// What a key asks for.
