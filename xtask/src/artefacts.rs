@@ -284,7 +284,8 @@ pub fn all() -> Vec<Artefact> {
     all
 }
 
-/// What the make target `name` installs when `ARCH` is `arch`. Empty if there is no such target.
+/// What the make target `name` installs when `ARCH` is `arch`, or the one artefact whose path is
+/// `name`. Empty if there is neither.
 pub fn select(name: &str, arch: Arch) -> Vec<Artefact> {
     let is_wanted = |artefact: &Artefact| {
         let suits = artefact.arch.is_none_or(|own| own == arch);
@@ -297,7 +298,7 @@ pub fn select(name: &str, arch: Arch) -> Vec<Artefact> {
             }
             // These take no notice of `ARCH`.
             "firmware" | "opensbi" | "test-guests" => artefact.part == name,
-            _ => suits && artefact.part == name,
+            _ => suits && artefact.part == name || artefact.path == Path::new(name),
         }
     };
     all().into_iter().filter(is_wanted).collect()
@@ -340,5 +341,12 @@ mod tests {
             "test-guests/riscv64/echo.elf"
         ));
         assert!(select("kernels", Arch::Arm).is_empty());
+    }
+
+    #[test]
+    fn a_path_selects_one_artefact() {
+        let path = "target/lib/septum/riscv64/gate.elf";
+        let paths = select(path, Arch::Arm).into_iter().map(|it| it.path);
+        assert_eq!(Vec::from_iter(paths), [Path::new(path)]);
     }
 }

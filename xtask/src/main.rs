@@ -12,6 +12,7 @@ use xtask::{Result, build, demo, lint};
 const USAGE: &str = "usage: cargo xtask TASK
 
   install PART [ARCH]  builds one part and installs it under target/; `all` is every part
+  install FILE         does so for one file, named from the checkout
   demo                 does so for what system.xml boots
   clippy               runs Clippy on every program for the board
   released-api         checks that the released libraries' public items still compile";
@@ -43,7 +44,7 @@ fn install(part: &str, arch: &str) -> Result {
     let known = Arch::ALL.into_iter().find(|it| it.name() == arch);
     let arch = known.ok_or_else(|| format!("ARCH is `{arch}`; it must be aarch64 or riscv64"))?;
     match artefacts::select(part, arch).as_slice() {
-        [] => Err(format!("xtask/src/artefacts.rs has no part called `{part}`").into()),
+        [] => Err(format!("xtask/src/artefacts.rs has no part or file called `{part}`").into()),
         wanted => build::install(wanted),
     }
 }
