@@ -6,7 +6,8 @@ PARTS := tool lib kernel pds guests linux opensbi firmware examples payloads cra
 SEPTUM := target/release/septum
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix guests/linux/root/,init drivers rc)
 
-xtask := cargo run --quiet --package xtask --
+# In this profile it does not wait for Cargo's lock while the tests compile.
+xtask := cargo run --quiet --release --package xtask --
 figures := cargo run --quiet --package septum-figures --
 fuzz = scripts/fuzz $(TIME) $(ONLY)
 systems = cargo run --quiet --package septum-tests --bin soak -- $(TIME) $(SEED)
@@ -53,11 +54,17 @@ prove: build
 mutants:
 	scripts/mutants $(ONLY)
 
-test: lint unit-tests system-tests
+# Much of `lint` uses only one core, so the unit tests run beside it.
+test:
+	@scripts/setup --lint
+	$(MAKE) lint & linters=$$!; $(MAKE) unit-tests; tests=$$?; wait $$linters && exit $$tests
+	$(MAKE) system-tests
 	$(python) -m proofs quick
 
 lint:
 	@scripts/setup --lint
+	$(xtask) clippy
+	$(xtask) released-api
 	cargo fmt --all --check
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	for arch in aarch64 riscv64; do $(MAKE) -sC examples/freertos lint ARCH=$$arch || exit; done
@@ -66,8 +73,6 @@ lint:
 	$(python) -m mypy --config-file proofs/pyproject.toml proofs
 	cargo check --locked --workspace
 	cargo clippy --workspace --all-targets -- -D warnings
-	$(xtask) clippy
-	$(xtask) released-api
 	$(figures) check
 
 released-api:
@@ -82,7 +87,7 @@ SLOW := $(shell grep '^[a-z]' tests/slow.txt)
 # ONLY filters the tests by name. Many of them wait for a guest's clock, so one more runs than there are cores.
 system-tests: export RUST_TEST_THREADS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)
 system-tests: build
-	cargo test -p septum-tests --no-fail-fast -- $(or $(ONLY),--exact $(SLOW:%=--skip %))
+	cargo test -p septum-tests --no-fail-fast -- $(or $(ONLY),$(SLOW:%=--skip %))
 
 # How many seconds `soak` gives to random systems and, at the same time, to the fuzzer; and the first system's seed.
 TIME := 600
@@ -105,7 +110,7 @@ soak-tests: export FUZZ_SEEDS ?= 0..2000
 soak-tests: build
 	cargo test --workspace --exclude septum-tests --test fuzz
 	cargo test -p septum-tests --test system -- --ignored a_thousand_updates ten_thousand in_windows linux_under_kvm thousands_of
-	cargo test -p septum-tests --test system -- --exact $(SLOW)
+	cargo test -p septum-tests --test system -- $(SLOW)
 	scripts/compare-checkouts
 
 setup:

@@ -46,7 +46,6 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
     })
 });
 
-#[cfg(feature = "link")]
 libfuzzer_sys::fuzz_target!(init: { LazyLock::force(&TARGET); }, |bytes: &[u8]| TARGET(bytes));
 
 /// Runs the target on one input, with no fuzzer.

@@ -196,7 +196,7 @@ fn versal() {
 fn linux_drives_a_device_of_an_imported_tree() {
     let mut session = on("imx8mp_evk").boot(&format!(
         r#"<partition name="linux" cpus="1" memory="256MiB" delivery="direct">
-             <kernel path="{}" cmdline="quiet console=ttymxc0"/><initrd path="{}"/><device name="uart2"/>
+             <kernel path="{}" cmdline="quiet cryptomgr.notests console=ttymxc0"/><initrd path="{}"/><device name="uart2"/>
            </partition>"#,
         fetch("boards").join("Image").display(),
         built("lib/septum/aarch64/guests/linux/initrd.cpio").display()

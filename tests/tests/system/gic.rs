@@ -1,13 +1,22 @@
 //! The virtual GIC: each scenario of the `gic` guest prints the same as on bare QEMU.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use septum_test_guests::{EDGES, LEVELS};
 use septum_tests::{Platform, Session, on_each_platform, on_platforms, test_guest};
 
+/// Many tests compare with one transcript, so each is kept.
 fn on_bare_qemu(platform: Platform, scenario: &str) -> String {
+    static TRANSCRIPTS: Mutex<BTreeMap<(u32, String), String>> = Mutex::new(BTreeMap::new());
+    let key = (platform.gic, scenario.to_owned());
+    if let Some(transcript) = TRANSCRIPTS.lock().unwrap().get(&key) {
+        return transcript.clone();
+    }
     let mut qemu = platform.bare(&test_guest("gic"));
-    Session::start(qemu.args(["-smp", "3", "-append", scenario])).finish(0)
+    let transcript = Session::start(qemu.args(["-smp", "3", "-append", scenario])).finish(0);
+    TRANSCRIPTS.lock().unwrap().insert(key, transcript.clone());
+    transcript
 }
 
 /// The scenarios that use a second vCPU have these in their names.

@@ -120,7 +120,7 @@ fn linux_feeds_the_watchdog_and_is_restarted_when_it_stops(platform: Platform) {
     let project = platform.project(
         r#"<partition name="linux" cpus="0" memory="128MiB" watchdog="5s" on_fault="restart">
              <kernel path="builtin:linux"
-                     cmdline='quiet septum.run="sleep 12; echo fed; killall -STOP watchdog; sleep 999"'/>
+                     cmdline='quiet cryptomgr.notests septum.run="sleep 12; echo fed; killall -STOP watchdog; sleep 999"'/>
            </partition>"#,
     );
     let mut session = project.boot(&[platform.virtual_time(), platform.one_core()].concat());

@@ -101,7 +101,7 @@ fn linux_has_a_queue_for_each_vcpu(platform: Platform) {
     let delivery = if platform.gic == 2 { "checked" } else { "fast" };
     let mut session = platform.boot(&format!(
         r#"<partition name="linux" cpus="1-3" memory="192MiB" delivery="{delivery}">
-             <kernel path="builtin:linux" cmdline="quiet"/><device name="nvme0" msi="4"/>
+             <kernel path="builtin:linux" cmdline="quiet cryptomgr.notests"/><device name="nvme0" msi="4"/>
            </partition>"#
     ));
     for life in 0..2 {

@@ -105,7 +105,7 @@ fn a_bridge_that_hides_its_functions_stays_shut(platform: Platform) {
 
 fn linux_uses_each_kind_of_function(platform: Platform) {
     let body = r#"<partition name="linux" cpus="1" memory="192MiB">
-                    <kernel path="builtin:linux" cmdline="quiet iomem=relaxed"/>
+                    <kernel path="builtin:linux" cmdline="quiet cryptomgr.notests iomem=relaxed"/>
                     <device name="ssd" pci="08.0/00.0" id="1b36:0010" msi="2"/>
                     <device name="window" pci="09.0/00.0" id="1af4:1110" bars="0:256 2:8GiB:high" pin="none"/>
                   </partition>"#;

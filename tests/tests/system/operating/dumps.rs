@@ -73,7 +73,7 @@ fn gdb_shows_every_vcpu_and_the_ram_of_the_fault(platform: Platform) {
 fn a_linux_that_hangs_is_dumped_with_its_mappings(platform: Platform) {
     let project = platform.project(
         r#"<partition name="linux" cpus="0" memory="128MiB" watchdog="20s" dump="true">
-             <kernel path="builtin:linux" cmdline='quiet septum.run="killall -STOP watchdog"'/>
+             <kernel path="builtin:linux" cmdline='quiet cryptomgr.notests septum.run="killall -STOP watchdog"'/>
            </partition>"#,
     );
     let (logs, core) = (project.path("logs"), project.path("logs/linux.core"));

@@ -35,7 +35,7 @@ fn json(session: &mut Session, command: &str) -> jzon::JsonValue {
 fn every_command_works_in_text_and_in_json(platform: Platform) {
     let linux = format!(
         r#"<partition name="linux" cpus="2" memory="160MiB">
-             <kernel path="builtin:linux" cmdline="quiet"/><manages partition="victim" may="{ALL_RIGHTS}"/>
+             <kernel path="builtin:linux" cmdline="quiet cryptomgr.notests"/><manages partition="victim" may="{ALL_RIGHTS}"/>
            </partition>
            <disk name="good" size="256KiB" path="good"><member partition="linux"/></disk>
            <disk name="bad" size="256KiB" path="bad"><member partition="linux"/></disk>"#
