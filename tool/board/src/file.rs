@@ -105,6 +105,7 @@ mod tests {
             ("console = \"uart0\"", "console = \"uart9\"", "`console`"),
             ("node = \"rtc\"", "node = \"a/b\"", "`a/b`"),
             ("offset = 0x1c", "offset = 0x1000", "`quiesce` of `rtc0`"),
+            ("0x0804_0000", "0xffff_ffff_ffff_f000", "the address space"),
             ("ways", "waist", "unknown field `waist`"),
         ] {
             let error = Board::parse("b", &BUILT_IN[0].1.replace(good, bad)).unwrap_err();

@@ -11,12 +11,10 @@ mod riscv;
 mod ways;
 
 use anyhow::{Context, Result, bail, ensure};
-use septum_protocols::boot::MAX_GICR_REGIONS;
+use septum_protocols::boot::{MAX_GICR_REGIONS, gicc_stride};
 
 use crate::extent::{Extent, PAGE};
-use crate::{
-    Arch, Board, InterruptController, Irq, IrqRange, Loader, RegisterWrite, gic_pages, uart,
-};
+use crate::{Arch, Board, InterruptController, Irq, IrqRange, Loader, RegisterWrite, uart};
 
 pub fn check(board: &Board) -> Result<()> {
     cores::check(board)?;
@@ -83,7 +81,7 @@ fn lines(board: &Board) -> Result<()> {
     } = *gic
     {
         ensure!(
-            gic_pages(cpu_interface)[0].size == gic_pages(virtual_cpu_interface)[0].size,
+            gicc_stride(cpu_interface.size) == gicc_stride(virtual_cpu_interface.size),
             "if one of the two CPU interfaces is an aliased frame of 128 KiB, both must be"
         );
     }
