@@ -13,7 +13,7 @@ fuzz = scripts/fuzz $(TIME) $(ONLY)
 systems = cargo run --quiet --package septum-tests --bin soak -- $(TIME) $(SEED)
 python = $$(scripts/setup-proofs) -X pycache_prefix=target/proofs/bytecode
 
-.PHONY: prove mutants build run dist bench figures tables test soak soak-systems soak-tests fuzz lint released-api unit-tests system-tests setup clean riscv $(PARTS)
+.PHONY: prove mutants build run dist bench figures tables test soak soak-systems soak-tests fuzz lint lint-host lint-boards released-api unit-tests system-tests setup clean riscv $(PARTS)
 # Each target uses all the cores by itself.
 .NOTPARALLEL:
 
@@ -54,26 +54,35 @@ prove: build
 mutants:
 	scripts/mutants $(ONLY)
 
-# Much of `lint` uses only one core, so the unit tests run beside it.
+# Runs `make $1` and `make $2` side by side.
+both = $(MAKE) $1 & first=$$!; $(MAKE) $2; second=$$?; wait $$first && exit $$second
+
+# Compiling for the boards mostly uses one core, so the host's work runs beside it.
 test:
 	@scripts/setup --lint
-	$(MAKE) lint & linters=$$!; $(MAKE) unit-tests; tests=$$?; wait $$linters && exit $$tests
+	$(call both,lint-boards,unit-tests)
+	$(call both,build,lint-host)
 	$(MAKE) system-tests
 	$(python) -m proofs quick
 
-lint:
+lint: lint-host lint-boards
+
+lint-host:
 	@scripts/setup --lint
-	$(xtask) clippy
-	$(xtask) released-api
 	cargo fmt --all --check
 	shellcheck --external-sources $(SHELL_SCRIPTS)
-	for arch in aarch64 riscv64; do $(MAKE) -sC examples/freertos lint ARCH=$$arch || exit; done
 	$(python) -m ruff format --check proofs
 	$(python) -m ruff check proofs
 	$(python) -m mypy --config-file proofs/pyproject.toml proofs
 	cargo check --locked --workspace
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(figures) check
+
+lint-boards:
+	@scripts/setup --lint
+	$(xtask) clippy
+	$(xtask) released-api
+	for arch in aarch64 riscv64; do $(MAKE) -sC examples/freertos lint ARCH=$$arch || exit; done
 
 released-api:
 	$(xtask) released-api
@@ -110,7 +119,7 @@ soak-tests: export FUZZ_SEEDS ?= 0..2000
 soak-tests: build
 	cargo test --workspace --exclude septum-tests --test fuzz
 	cargo test -p septum-tests --test system -- --ignored a_thousand_updates ten_thousand in_windows linux_under_kvm thousands_of
-	cargo test -p septum-tests --test system -- $(SLOW)
+	cargo test -p septum-tests --no-fail-fast -- $(SLOW)
 	scripts/compare-checkouts
 
 setup:

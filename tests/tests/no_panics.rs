@@ -115,11 +115,11 @@ fn only_a_trusted_program_that_could_panic_is_rejected(arch: Arch) {
 }
 
 #[test]
-fn on_arm() {
+fn a_panic_fails_the_link_on_arm() {
     only_a_trusted_program_that_could_panic_is_rejected(Arch::Arm);
 }
 
 #[test]
-fn on_riscv() {
+fn a_panic_fails_the_link_on_riscv() {
     only_a_trusted_program_that_could_panic_is_rejected(Arch::Riscv);
 }

@@ -1,6 +1,7 @@
 //! The command goes on after an error, to find further ones. No stage may trip over what is then missing.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use septum_tests::{built, repository};
@@ -14,26 +15,38 @@ fn omissions(text: &str) -> impl Iterator<Item = (&str, String)> {
     })
 }
 
-#[test]
-fn no_example_crashes_the_check_when_it_lacks_an_attribute() {
+fn check_reports_each_omission(example: &Path) {
     let folder = tempfile::tempdir().unwrap();
-    let (examples, file) = (repository("examples"), folder.path().join("system.xml"));
-    let paths = examples.read_dir().unwrap().map(|it| it.unwrap().path());
-    let mut without_cores = 0;
-    for example in paths.filter(|it| it.extension().is_some_and(|it| it == "xml")) {
-        for (name, text) in omissions(&fs::read_to_string(&example).unwrap()) {
-            fs::write(&file, &text).unwrap();
-            let mut check = Command::new(built("release/septum"));
-            check.arg("check").arg(&file);
-            let output = check.arg("--search-path").arg(&examples).output().unwrap();
-            let errors = String::from_utf8_lossy(&output.stderr);
-            let is_named = name != "cpus" || errors.contains("`cpus`");
-            assert!(
-                matches!(output.status.code(), Some(0 | 1)) && is_named,
-                "{text}\n{errors}"
-            );
-            without_cores += u32::from(name == "cpus");
-        }
+    let file = folder.path().join("system.xml");
+    for (name, text) in omissions(&fs::read_to_string(example).unwrap()) {
+        fs::write(&file, &text).unwrap();
+        let mut check = Command::new(built("release/septum"));
+        check.arg("check").arg(&file).arg("--search-path");
+        let output = check.arg(repository("examples")).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let is_right = match name {
+            "cpus" => output.status.code() == Some(1) && errors.contains("`cpus`"),
+            _ => matches!(output.status.code(), Some(0 | 1)),
+        };
+        assert!(is_right, "{text}\n{errors}");
     }
-    assert!(without_cores > 20);
+}
+
+/// Both kinds of system need a partition's first core early.
+#[test]
+fn with_firmware_or_an_aplic() {
+    for example in ["examples/enclave.xml", "examples/confidential.xml"] {
+        check_reports_each_omission(&repository(example));
+    }
+}
+
+#[test]
+fn in_every_example() {
+    let files = repository("examples").read_dir().unwrap();
+    let mut examples = Vec::from_iter(files.map(|it| it.unwrap().path()));
+    examples.retain(|it| it.extension().is_some_and(|it| it == "xml"));
+    assert!(examples.len() > 10);
+    for example in examples {
+        check_reports_each_omission(&example);
+    }
 }
