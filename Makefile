@@ -6,8 +6,7 @@ PARTS := tool lib kernel pds guests linux opensbi firmware examples payloads cra
 SEPTUM := target/release/septum
 SHELL_SCRIPTS := .ci/run $(wildcard scripts/*) $(addprefix guests/linux/root/,init drivers rc)
 
-# In this profile it does not wait for Cargo's lock while the tests compile.
-xtask := cargo run --quiet --release --package xtask --
+xtask := cargo xtask
 figures := cargo run --quiet --package septum-figures --
 fuzz = scripts/fuzz $(TIME) $(ONLY)
 systems = cargo run --quiet --package septum-tests --bin soak -- $(TIME) $(SEED)
@@ -54,14 +53,14 @@ prove: build
 mutants:
 	scripts/mutants $(ONLY)
 
-# Runs `make $1` and `make $2` side by side.
-both = $(MAKE) $1 & first=$$!; $(MAKE) $2; second=$$?; wait $$first && exit $$second
+# Runs two commands side by side, and fails if either does.
+both = $1 & first=$$!; $2; second=$$?; wait $$first && exit $$second
 
 # Compiling for the boards mostly uses one core, so the host's work runs beside it.
 test:
 	@scripts/setup --lint
-	$(call both,lint-boards,unit-tests)
-	$(call both,build,lint-host)
+	$(call both,$(MAKE) lint-boards,$(MAKE) unit-tests)
+	$(call both,$(MAKE) build,$(MAKE) lint-host)
 	$(MAKE) system-tests
 	$(python) -m proofs quick
 
@@ -104,7 +103,7 @@ SEED := $(shell date +%s)
 
 soak: build
 	@scripts/setup --lint
-	$(fuzz) & fuzzer=$$!; $(systems); systems=$$?; wait $$fuzzer && exit $$systems
+	$(call both,$(fuzz),$(systems))
 	$(MAKE) soak-tests
 
 soak-systems: build

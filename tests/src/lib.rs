@@ -28,6 +28,14 @@ pub fn repository(path: &str) -> PathBuf {
         .join(path)
 }
 
+/// The files of a folder that have this extension.
+pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let all = folder.read_dir().expect("the folder can be read");
+    all.map(|entry| entry.expect("the folder can be read").path())
+        .filter(|path| path.extension().is_some_and(|own| own == extension))
+        .collect()
+}
+
 /// A file that `make` leaves under `target`.
 pub fn built(path: &str) -> PathBuf {
     let path = repository("target").join(path);

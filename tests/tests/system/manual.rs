@@ -1,10 +1,10 @@
 //! The manual's examples, and the archive that its reader starts from.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use septum_tests::{Session, built, repository};
+use septum_tests::{Session, built, files, repository};
 use tempfile::TempDir;
 
 /// The first words of a fenced block, and its lines.
@@ -14,14 +14,6 @@ fn blocks(page: &Path) -> Vec<(String, String)> {
     let blocks = blocks.filter_map(|block| block.split_once('\n'));
     blocks
         .map(|(kind, body)| (kind.into(), format!("{body}\n")))
-        .collect()
-}
-
-fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let all = fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    all.filter(|path| path.extension().is_some_and(|own| own == extension))
         .collect()
 }
 

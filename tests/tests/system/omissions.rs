@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use septum_tests::{built, repository};
+use septum_tests::{built, files, repository};
 
 /// Each copy of `text` that lacks one attribute, with that attribute's name.
 fn omissions(text: &str) -> impl Iterator<Item = (&str, String)> {
@@ -42,9 +42,7 @@ fn with_firmware_or_an_aplic() {
 
 #[test]
 fn in_every_example() {
-    let files = repository("examples").read_dir().unwrap();
-    let mut examples = Vec::from_iter(files.map(|it| it.unwrap().path()));
-    examples.retain(|it| it.extension().is_some_and(|it| it == "xml"));
+    let examples = files(&repository("examples"), "xml");
     assert!(examples.len() > 10);
     for example in examples {
         check_reports_each_omission(&example);

@@ -239,7 +239,7 @@ fn the_loop_misses_no_period_in_ten_thousand() {
 }
 
 /// Runs an example's script. A `schedule` is for the same example with all its partitions on core 0.
-fn run_example(name: &str, schedule: &str, arguments: &[&str]) -> String {
+fn run_example(name: &str, schedule: &str) -> String {
     let path = |extension| repository(&format!("examples/{name}.{extension}"));
     let text = fs::read_to_string(path("xml")).unwrap();
     let mut pieces = text.split("cpus=\"");
@@ -254,12 +254,13 @@ fn run_example(name: &str, schedule: &str, arguments: &[&str]) -> String {
         &text.replace("</system>", &format!("{schedule}</system>")),
     );
     let mut command = Platform::GICV2.septum_run(&file);
-    Session::start(command.args(arguments).arg("--script").arg(path("script"))).finish(0)
+    command.args(["--count-instructions", "--script"]);
+    Session::start(command.arg(path("script"))).finish(0)
 }
 
 #[test]
 fn the_example_runs_its_script() {
-    let output = run_example("schedule", "", &["--count-instructions"]);
+    let output = run_example("schedule", "");
     assert!(
         output.contains("missed 0,") && output.contains("[rtos] "),
         "{output}"
@@ -270,11 +271,10 @@ fn the_example_runs_its_script() {
 #[ignore = "`make soak` runs it"]
 fn shared_devices_and_updates_work_in_windows() {
     let both = ["control 2000", "linux 6000"];
-    run_example("vehicle", &schedule(0, 10_000, "", &both), &[]);
+    run_example("vehicle", &schedule(0, 10_000, "", &both));
     run_example(
         "update",
         &schedule(0, 10_000, "", &[both[0], both[1], "steady 2000"]),
-        &[],
     );
 }
 
