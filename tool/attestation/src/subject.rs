@@ -76,10 +76,7 @@ impl Subject<'_> {
         }
         for pd in plan.system.all_pds() {
             let duty = plan.roles.of(&pd.name).map(|role| role.duty);
-            if let Some(
-                Duty::Gate | Duty::Switch | Duty::Disk | Duty::Vsock | Duty::Driver | Duty::Steward,
-            ) = duty
-            {
+            if duty.is_some_and(is_hashed_in_turn) {
                 layout.update(self.table(&pd.name)?);
             }
         }
@@ -90,9 +87,22 @@ impl Subject<'_> {
         for (core, colors) in &additions.coloring.cores {
             layout.update(format!("{core} {:?}\n", Vec::from_iter(colors.iter())));
         }
+        for (pd, colors) in &additions.coloring.pds {
+            layout.update(format!("{pd} {:?}\n", Vec::from_iter(colors.iter())));
+        }
         for it in &additions.processors {
             let kind = (it.is_aarch32, it.is_big_endian, &it.counter_lines);
             layout.update(format!("{} {kind:?}\n", it.pd));
+            if it.counters != 0 {
+                layout.update(format!("counters {:#x}\n", it.counters));
+            }
+        }
+        for crowd in &additions.crowds {
+            let lines = Vec::from_iter(crowd.irqs.iter().map(|it| it.irq));
+            layout.update(format!("{} {lines:?}\n", crowd.pd));
+        }
+        for timetable in &additions.timetables {
+            layout.update(format!("{timetable:?}\n"));
         }
         for regulator in &additions.regulators {
             layout.update(self.table(&regulator.pd)?);
@@ -101,6 +111,18 @@ impl Subject<'_> {
             layout.update(plan.doorbell_table(&pd.name).unwrap_or_default());
         }
         Ok(layout.finalize().into())
+    }
+}
+
+/// Whether the tables of such PDs are hashed in the order of the PDs.
+fn is_hashed_in_turn(duty: Duty) -> bool {
+    match duty {
+        Duty::Gate | Duty::Switch | Duty::Disk | Duty::Vsock | Duty::Driver | Duty::Steward => true,
+        Duty::Monitor | Duty::WayMasks => true,
+        // These have places of their own in the digest.
+        Duty::Health | Duty::Iommu | Duty::Regulator | Duty::Relay => false,
+        // A broker measures its own. The rest follow from what is hashed, or hold the digest.
+        Duty::Broker | Duty::Vmm | Duty::Console | Duty::Filler | Duty::Attest => false,
     }
 }
 

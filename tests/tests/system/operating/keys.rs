@@ -64,6 +64,46 @@ fn attestation_reports_the_update_that_runs(platform: Platform) {
     );
 }
 
+/// Each pair is a neighbour's setting, and another for which Microkit's XML is the same.
+#[test]
+fn a_report_covers_what_the_expansions_xml_cannot_say() {
+    let other = |attributes: &str, children: &str| {
+        format!(
+            "<partition name='other' cpus=\"2\" memory='16MiB' {attributes}>
+               <kernel path='builtin:control-loop'/>{children}
+             </partition>"
+        )
+    };
+    let firmware = other("", "<firmware path='builtin:rustsbi' policy='open'/>");
+    let windows = other("", "")
+        + "<schedule cpu='2' period='1ms' flush='false'><window partition='other' duration='500us'/></schedule>";
+    let ways = other("cache_ways='4-7'", "");
+    for (platform, neighbour, changes) in [
+        (Platform::RISCV, firmware, &[("open", "sandbox")][..]),
+        (
+            Platform::GICV2,
+            windows,
+            &[("false", "true"), ("500us", "600us")],
+        ),
+        (Platform::ICICLE, ways, &[("4-7", "4-11")]),
+    ] {
+        let victim = patient(platform, "1", "", "attest; off", "");
+        let works = measured(platform, &(victim + &neighbour));
+        let report = report(&mut works.boot(&[]));
+        verify(&works, &report, &[], 0);
+        let text = fs::read_to_string(works.project.path("system.xml")).unwrap();
+        for (old, new) in changes {
+            let [old, new] = [old, new].map(|it| format!("'{it}'"));
+            works.project.write("system.xml", &text.replace(&old, &new));
+            let said = verify(&works, &report, &[], 1);
+            assert!(
+                said.contains("differs in: system configuration\n"),
+                "{said}"
+            );
+        }
+    }
+}
+
 fn each_device_has_keys_of_its_own(platform: Platform) {
     let folder = tempfile::tempdir().unwrap();
     let board = fs::read_to_string(repository(&format!("boards/{}.toml", platform.board))).unwrap();
