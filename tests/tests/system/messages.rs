@@ -11,6 +11,7 @@ on_platforms!([gicv2, gicv3]:
     linux_has_a_queue_for_each_vcpu,
 );
 on_platforms!([gicv2, gicv3]: a_device_without_messages_cannot_reach_the_doorbell);
+on_platforms!([gicv3]: messages_are_set_up_in_a_sliver_of_a_critical_core);
 on_platforms!([sel4]: a_v2m_frame_needs_no_calls_of_the_embedded_kernel);
 
 fn messenger(name: &str, core: u32, delivery: &str, device: &str, steps: &str) -> String {
@@ -127,6 +128,15 @@ fn linux_has_a_queue_for_each_vcpu(platform: Platform) {
     }
     session.console('x');
     assert_eq!(session.counts("linux").refused, 0);
+    session.finish(0);
+}
+
+fn messages_are_set_up_in_a_sliver_of_a_critical_core(platform: Platform) {
+    let others = String::from_iter((1..4).map(|it| crate::actor(&format!("p{it}"), it, "say up")));
+    let body = messenger("a", 0, "checked", r#"name="edu0" msi="1""#, "take 100") + &others;
+    let body = body.replace(" cpus=", r#" critical="true" cpus="#) + &notes(&["a"]);
+    let mut session = boot(platform, &body);
+    session.expect("[a] line 128 takes ");
     session.finish(0);
 }
 

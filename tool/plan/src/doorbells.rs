@@ -141,7 +141,7 @@ impl Draft<'_> {
         else {
             return;
         };
-        let is_alone = shared.fellows(from).filter(|it| it.has_bell()).count() == 1;
+        let is_alone = shared.fellows(from).count() == 1;
         let is_timed = to.interval.is_some() || self.model.windows_of(index).is_some();
         let has_routes = self.setting.has_extensions() && self.model.board.injects_interrupts();
         let (partition, number) = (

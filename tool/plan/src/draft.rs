@@ -91,9 +91,15 @@ impl Draft<'_> {
 
     /// The same for pages that all partitions share, such as registers that each core has its own of.
     pub fn banked_region(&mut self, name: &str, pages: Extent) {
-        if self.system.regions.iter().all(|region| region.name != name) {
+        if !self.has_added(name) {
             self.region_at(name.into(), pages, None);
         }
+    }
+
+    /// Whether Septum has a region of this name. One of the system file's is no stand-in for it.
+    pub fn has_added(&self, region: &str) -> bool {
+        let added = &self.system.regions[self.model.plain.regions.len()..];
+        added.iter().any(|it| it.name == region)
     }
 
     /// Gives a PD its table.

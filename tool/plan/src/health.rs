@@ -112,7 +112,7 @@ impl Draft<'_> {
     pub fn give_wording(&self, health: &Pd, pd: &mut Pd, at: u64) {
         pd.maps
             .push(Map::new(config_region(&health.name), at, Perms::R));
-        if self.system.regions.iter().any(|it| it.name == SYMBOLS) {
+        if self.has_added(SYMBOLS) {
             pd.maps.push(Map::new(SYMBOLS, health::SYMBOLS, Perms::R));
         }
     }

@@ -128,12 +128,7 @@ impl Draft<'_> {
             .maps
             .push(Map::new(zeros, page.base, Perms::R));
         self.driven()?;
-        if self
-            .system
-            .regions
-            .iter()
-            .all(|region| region.name != DOORBELL)
-        {
+        if !self.has_added(DOORBELL) {
             self.region_at(DOORBELL.into(), page, span);
             iommu
                 .maps

@@ -167,13 +167,14 @@ impl Draft<'_> {
         schedule(priority, share)
     }
 
-    /// Only attaching lets a guest call the `iommu` PD as often as it likes.
+    /// Only by attaching, or by setting MSIs up, can a partition call the `iommu` PD as often as it likes.
     pub fn iommu_schedule(&self) -> Schedule {
-        let attaches = |other: usize| {
-            let mut masters = self.model.partitions[other].masters();
-            masters.any(|owned| owned.attachable.is_some())
+        let calls = |other: usize| {
+            let partition = &self.model.partitions[other];
+            let attaches = partition.masters().any(|owned| owned.attachable.is_some());
+            attaches || partition.senders().next().is_some()
         };
-        let share = match self.exposed_host(attaches) {
+        let share = match self.exposed_host(calls) {
             Some(true) => IOMMU_SLIVER,
             _ => QUARTER,
         };
