@@ -15,7 +15,7 @@ from proofs.engine.state import State
 from proofs.engine.words import TRUE, Word, every, fixed, implies, join, some, unknown
 from proofs.snapshot import boot
 
-CALL, WAIT = -1, -64
+WAIT = -64
 LIST, TAKE, GIVE, ROUTE = range(0x100, 0x104)
 VCPU_SLOT, VM_FAULT, BADGE_FAULT = 330, 6, 1 << 62
 VMM, FIRST_CHANNEL = 0, 2

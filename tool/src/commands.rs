@@ -115,13 +115,11 @@ pub fn verify(args: &SystemArgs, options: &VerifyArgs) -> Result<()> {
 }
 
 pub fn setup(board: Option<&str>) -> Result<()> {
-    let only = board
-        .map(|name| Board::find(name, Path::new("")))
-        .transpose()?;
+    let names = board.map_or_else(|| BUILT_IN.map(|(name, _)| name).into(), |it| vec![it]);
     let mut done: Vec<Arch> = Vec::new();
-    for (name, _) in BUILT_IN {
+    for name in names {
         let board = Board::find(name, Path::new(""))?;
-        if done.contains(&board.arch) || only.as_ref().is_some_and(|b| b.arch != board.arch) {
+        if done.contains(&board.arch) {
             continue;
         }
         done.push(board.arch);

@@ -64,4 +64,30 @@ fn guests_run_on_an_imported_board(platform: Platform) {
     session.finish(0);
 }
 
+#[test]
+fn an_imsic_with_too_few_pages_has_no_guest_files() {
+    let project = Platform::AIA.project("");
+    board_of_qemu(Platform::AIA, &project, 4);
+    let tree = project.path("qemu.dtb");
+    let mut put = Command::new("fdtput");
+    put.args(["-t", "x"]).arg(&tree);
+    put.args([
+        "/soc/interrupt-controller@28000000",
+        "reg",
+        "0",
+        "28000000",
+        "0",
+        "1000",
+    ]);
+    Session::start(&mut put).finish(0);
+    let mut import = Command::new(built("release/septum"));
+    let output = import
+        .args(["boards", "import"])
+        .arg(tree)
+        .output()
+        .unwrap();
+    let board = String::from_utf8(output.stdout).unwrap();
+    assert!(board.contains("aia-guests=0"), "{board}");
+}
+
 on_platforms!([gicv2, gicv3, riscv, aia]: guests_run_on_an_imported_board);

@@ -67,6 +67,8 @@ pub struct Thread {
     pub name: String,
     pub party: Party,
     pub spec: ThreadSpec,
+    /// By slot: the capabilities that `spec` has no room for. On seL4 a child's id can lead there.
+    pub far_caps: BTreeMap<usize, Cap>,
     pub space: Space,
     /// What the kernel writes for it: a PD's IPC buffer, or the page of a vCPU's offers.
     pub written: Option<u64>,
@@ -78,8 +80,15 @@ impl Thread {
         self.spec.flags & flag::VCPU != 0
     }
 
+    /// Its capabilities, in the order of their slots.
+    pub fn slots(&self) -> impl Iterator<Item = (usize, Cap)> + Clone {
+        let near = self.spec.caps.iter().copied().enumerate();
+        let far = self.far_caps.iter().map(|(&slot, &held)| (slot, held));
+        near.chain(far).filter(|(_, it)| it.kind != cap::NONE)
+    }
+
     pub fn caps(&self) -> impl Iterator<Item = Cap> {
-        (self.spec.caps.iter().copied()).filter(|it| it.kind != cap::NONE)
+        self.slots().map(|(_, held)| held)
     }
 
     /// The targets of its capabilities of one kind.

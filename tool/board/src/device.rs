@@ -23,7 +23,7 @@ pub struct Device {
     /// Its lines.
     #[serde(default)]
     pub irqs: Vec<Irq>,
-    /// Keys of [`Board::clocks`].
+    /// Keys of [`Board::clocks`](crate::Board::clocks).
     #[serde(default)]
     pub clocks: Vec<String>,
     /// More properties for its node.

@@ -88,6 +88,12 @@ impl Extent {
     }
 }
 
+impl From<&std::ops::Range<u64>> for Extent {
+    fn from(range: &std::ops::Range<u64>) -> Self {
+        Self::new(range.start, range.end - range.start)
+    }
+}
+
 impl fmt::Display for Extent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}..{:#x}", self.base, self.end())

@@ -34,5 +34,5 @@ pub use device::{Backing, BackingKind, DRIVEN, Device, Phy, RegisterWrite};
 pub use file::BUILT_IN;
 pub use line::{Irq, Trigger};
 pub use loader::Loader;
-pub use node::Property;
+pub use node::{Property, is_legal_name};
 pub use qemu::{Counting, Qemu};

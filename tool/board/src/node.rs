@@ -69,3 +69,9 @@ impl Property {
         }
     }
 }
+
+/// Whether a board file can give a node or a property this name.
+pub fn is_legal_name(name: &str) -> bool {
+    let legal = |c: char| c.is_ascii_alphanumeric() || ",._+-#?".contains(c);
+    !name.is_empty() && name.chars().all(legal)
+}

@@ -91,6 +91,9 @@ unsafe extern "C" fn qemu_plugin_install(
 }
 
 /// Asks to hear of a block's data accesses, and of one fetch for each of its lines.
+///
+/// # Safety
+/// Only QEMU calls it, as the callback that it was registered as.
 unsafe extern "C" fn translated(_: u64, block: Handle) {
     // SAFETY: QEMU keeps the block and its instructions valid during this callback.
     with(&MODEL, |model| unsafe {
@@ -145,6 +148,8 @@ extern "C" fn fetched_on_path(_: c_uint, host: usize) {
     with(&PATHS, |paths| paths.fetch(host as u64));
 }
 
+/// # Safety
+/// Only QEMU calls it, as the callback that it was registered as.
 unsafe extern "C" fn on_path(_: c_uint, access: u32, address: u64, _: usize) {
     // SAFETY: this is the callback for that access.
     let target = || unsafe { physical(access, address) };
@@ -157,6 +162,8 @@ extern "C" fn fetched(_: c_uint, argument: usize) {
     });
 }
 
+/// # Safety
+/// Only QEMU calls it, as the callback that it was registered as.
 unsafe extern "C" fn accessed(_: c_uint, access: u32, address: u64, _: usize) {
     // SAFETY: this is the callback for that access.
     let target = || unsafe { physical(access, address) };

@@ -97,8 +97,18 @@ fn compile(path: &Path, mut source: Vec<u8>) -> Result<Vec<u8>> {
         Size(LARGEST)
     );
     let included = std::fs::read_to_string(included).unwrap_or_default();
-    for name in included.split_whitespace() {
-        septum_host::files::note_input(&folder.join(name));
-    }
+    note_inputs(folder, &included);
     Ok(output.stdout)
+}
+
+/// Notes the files in dtc's list. Spaces part their names, and some versions do not escape those
+/// within a name, so any run of words may be one.
+fn note_inputs(folder: &Path, list: &str) {
+    let list = list.trim_end().replace("\\ ", " ");
+    let words = Vec::from_iter(list.split(' '));
+    for first in 0..words.len() {
+        for last in first..words.len() {
+            septum_host::files::note_input(&folder.join(words[first..=last].join(" ")));
+        }
+    }
 }

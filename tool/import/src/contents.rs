@@ -5,10 +5,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use dtoolkit::{Node as _, Property as _};
+use septum_board::is_legal_name;
 use septum_board::node::{self, Property, Reference};
 
 use super::clocks::Clocks;
-use super::notation::{identifier, is_legal};
+use super::notation::identifier;
 use super::tree::{LONGEST, Node, Specifier, Tree, texts};
 
 /// What the board file or the guest's tree says in its own way, or only a boot loader reads.
@@ -109,7 +110,7 @@ impl<'a> Contents<'a> {
         let is_on = child
             .text("status")
             .is_none_or(|it| matches!(it, "okay" | "ok"));
-        child.regs.is_empty() && is_on && child.raw.name().splitn(2, '@').all(is_legal)
+        child.regs.is_empty() && is_on && child.raw.name().splitn(2, '@').all(is_legal_name)
     }
 
     /// The name of a device, or the path to a node below one.
@@ -205,7 +206,7 @@ impl<'a> Contents<'a> {
     pub fn of(&mut self, node: &'a Node<'a>, device: &str) -> node::Node {
         let (mut copy, mut lost) = (node::Node::default(), Vec::new());
         let starts = |name: &str, all: &[&str]| all.iter().any(|start| name.starts_with(start));
-        for property in node.raw.properties().filter(|it| is_legal(it.name())) {
+        for property in node.raw.properties().filter(|it| is_legal_name(it.name())) {
             let name = property.name();
             if starts(name, &REPLACED) || starts(name, &SYSTEM) {
                 continue;

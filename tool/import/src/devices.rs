@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 use septum_board::dma::Master;
 use septum_board::extent::Extent;
-use septum_board::{BUILT_IN, Board, Device, Irq, Property, uart};
+use septum_board::{BUILT_IN, Board, Device, Irq, Property, is_legal_name, uart};
 
 use super::contents::Contents;
-use super::notation::{CHECK, hex, identifier, is_legal, listing, note, range};
+use super::notation::{CHECK, hex, identifier, listing, note, range};
 use super::platform::Platform;
 use super::tree::{Node, Tree};
 use super::{table, uarts};
@@ -100,7 +100,7 @@ fn device(tree: &Tree, platform: &Platform, node: &Node) -> Result<Device, &'sta
     let irqs = lines(tree, platform, node);
     Ok(Device {
         node: Some(node.name())
-            .filter(|name| is_legal(name))
+            .filter(|name| is_legal_name(name))
             .unwrap_or("device")
             .into(),
         compatible: node

@@ -45,12 +45,6 @@ pub fn identifier(text: &str) -> String {
     }
 }
 
-/// Whether a board file can give a node or a property this name.
-pub fn is_legal(name: &str) -> bool {
-    let legal = |c: char| c.is_ascii_alphanumeric() || ",._+-#?".contains(c);
-    !name.is_empty() && name.chars().all(legal)
-}
-
 /// A comment of several lines that lists `items` after its first, or nothing if there are none.
 pub fn listing(first: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let items = Vec::from_iter(items.into_iter().map(|it| it.as_ref().to_owned())).join(", ");

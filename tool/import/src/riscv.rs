@@ -182,7 +182,8 @@ pub fn platform<'a>(tree: &'a Tree) -> Result<Platform<'a>> {
     let guest_files = wiring
         .kept
         .get(3)
-        .map(|files| (files.size >> 12) / harts.len().next_power_of_two() as u64 - 1);
+        .map(|files| (files.size >> 12) / harts.len().next_power_of_two() as u64)
+        .map(|each| each.saturating_sub(1));
     let aia = guest_files.map_or(String::new(), |count| {
         format!(",aia=aplic-imsic,aia-guests={count}")
     });

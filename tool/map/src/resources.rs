@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use septum_board::extent::Extent;
-use septum_microkit::Perms;
 use septum_model::OwnedDevice;
 use serde::Serialize;
 
@@ -94,7 +93,7 @@ impl Survey<'_> {
                 for map in maps {
                     access.entry(&map.mr).or_default().push(Access {
                         who: who.clone(),
-                        perms: letters(map.perms),
+                        perms: map.perms.to_string(),
                         address: map.vaddr,
                     });
                 }
@@ -214,12 +213,4 @@ impl Survey<'_> {
         let total = total.filter(|_| model.has_colors());
         (0..total.unwrap_or(0)).map(owners).collect()
     }
-}
-
-fn letters(perms: Perms) -> String {
-    let all = [(perms.read, 'r'), (perms.write, 'w'), (perms.execute, 'x')];
-    all.iter()
-        .filter(|(has, _)| *has)
-        .map(|(_, letter)| letter)
-        .collect()
 }

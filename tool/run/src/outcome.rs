@@ -20,12 +20,12 @@ pub struct Outcome {
     pub unhandled: u32,
     /// Whether health has decided to power the board off.
     pub finished: bool,
+    /// Whether it has done so, as far as the board can.
+    pub off: bool,
     /// How often health has caught up with every broker.
     pub reviews: u64,
     /// The line that reported a crash, if the output had one.
     pub crash: Option<String>,
-    /// Whether it has done so, as far as the board can.
-    pub off: bool,
     /// What there is to say of core files.
     pub cores: Vec<String>,
     reader: Reader,

@@ -9,13 +9,18 @@ const START: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 "#;
 
 /// The schema of files whose `<system>` has this shape.
+///
+/// # Panics
+///
+/// If two different kinds have one name.
 pub fn schema(system: &'static Shape) -> String {
     let mut shapes = Vec::new();
     collect(system, &mut shapes);
     let mut kinds: Vec<Kind> = Vec::new();
     for field in shapes.iter().flat_map(|shape| shape.attributes) {
-        if kinds.iter().all(|kind| kind.name != field.kind.name) {
-            kinds.push(field.kind);
+        match kinds.iter().find(|kind| kind.name == field.kind.name) {
+            Some(&known) => assert_eq!(simple_type(known), simple_type(field.kind)),
+            None => kinds.push(field.kind),
         }
     }
 

@@ -14,9 +14,6 @@ use septum_install::Install;
 
 use crate::cli::{Language, NewArgs};
 
-/// The schema of system files, for editors.
-pub const SCHEMA: &str = include_str!("../../septum.xsd");
-
 pub fn new(args: &NewArgs) -> Result<()> {
     let (folder, shown) = (&args.folder, args.folder.display());
     let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
@@ -59,7 +56,8 @@ pub fn new(args: &NewArgs) -> Result<()> {
         contents.push(("board.toml".into(), fs::read(board_name)?));
         board_name = "board.toml";
     }
-    contents.push(("septum.xsd".into(), SCHEMA.into()));
+    let schema = septum_source::schema(&septum_model::SYSTEM);
+    contents.push(("septum.xsd".into(), schema.into()));
     contents.push((
         "system.xml".into(),
         system(&board, board_name, args.pd)?.into(),

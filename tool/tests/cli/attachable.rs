@@ -1,12 +1,8 @@
 //! `attachable`.
 
-use crate::{Project, partition};
+use crate::{Project, pair};
 
 const RTC: &str = "<device name='rtc0' attachable='true'/>";
-
-fn pair(first: &str, second: &str) -> String {
-    partition("a", "0", "", first) + &partition("b", "1", "", second)
-}
 
 #[test]
 fn partitions_take_turns_only_if_all_say_so() {

@@ -1,13 +1,9 @@
 //! Devices that do DMA.
 
-use crate::{Project, partition};
+use crate::{Project, pair, partition};
 
 const EDU0: &str = "<device name='edu0'/>";
 const UNPROTECTED: &str = "<device name='edu0' dma='unprotected'/>";
-
-fn pair(first: &str, second: &str) -> String {
-    partition("a", "0", "", first) + &partition("b", "1", "", second)
-}
 
 fn described(name: &str, address: &str, attributes: &str) -> String {
     format!("<device name='{name}' phys_addr='{address}' size='4K' {attributes}/>")

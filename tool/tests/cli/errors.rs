@@ -1,6 +1,6 @@
 //! Each rule, beside the nearest system that keeps to it.
 
-use crate::{Project, partition};
+use crate::{Project, ROOT, pair, partition};
 
 /// `body` passes with `good` in place of `@`, and fails with `bad`.
 #[track_caller]
@@ -10,10 +10,6 @@ fn rule(body: &str, good: &str, bad: &str, complaints: &[&str]) {
     project
         .check(&body.replace('@', bad))
         .fails_with(complaints);
-}
-
-fn pair(first: &str, second: &str) -> String {
-    partition("a", "0", "", first) + &partition("b", "1", "", second)
 }
 
 fn block(name: &str, address: &str, irq: &str) -> String {
@@ -257,4 +253,24 @@ fn limits_are_errors() {
     };
     portable(60).passes();
     portable(61).fails_with(&["61 channels"]);
+}
+
+#[test]
+fn a_region_cannot_stand_in_for_one_of_septums() {
+    let body = "<memory_region name=@ size='0x1000'/>".to_owned() + &pair("", "");
+    let clash = ["two memory regions are called `gicv`"];
+    rule(&body, "'mine'", "'gicv'", &clash);
+}
+
+#[test]
+fn a_moved_private_line_is_the_kernels() {
+    let project = Project::new();
+    let board = std::fs::read_to_string(format!("{ROOT}/boards/qemu_virt_aarch64.toml")).unwrap();
+    project.write("b.toml", board + "[private_lines]\nvirtual_timer = 20\n");
+    let check = |irq| {
+        let body = pd("cpu='2'", &format!("<irq irq='{irq}' id='0'/>")) + &pair("", "");
+        (project.system(&body)).septum(&["check", "system.xml", "--board", "b.toml"])
+    };
+    check(21).passes();
+    check(20).fails_with(&["interrupt 20 already belongs to the kernel"]);
 }

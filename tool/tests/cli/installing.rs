@@ -101,3 +101,12 @@ fn new_leaves_a_folder_with_files_alone() {
         .fails_with(&["is missing"]);
     assert!(!project.path("other").exists());
 }
+
+#[test]
+fn setup_looks_for_the_files_of_the_board_that_it_is_given() {
+    let project = Project::new();
+    fs::remove_file(project.path("home/aarch64/kernel-gicv3.elf")).unwrap();
+    let setup = |board| project.septum(&["setup", "--board", board]).err;
+    assert!(setup("qemu_virt_aarch64_gicv3").contains("kernel-gicv3.elf"));
+    assert!(!setup("qemu_virt_aarch64").contains("kernel-gicv3.elf"));
+}

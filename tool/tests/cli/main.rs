@@ -168,6 +168,11 @@ fn partition(name: &str, cpus: &str, attributes: &str, children: &str) -> String
     )
 }
 
+/// Partitions `a` and `b`, with these children.
+fn pair(first: &str, second: &str) -> String {
+    partition("a", "0", "", first) + &partition("b", "1", "", second)
+}
+
 fn linux(text_offset: u64, image_size: u64) -> Vec<u8> {
     let mut image = vec![0x11; 0x1000];
     image[8..16].copy_from_slice(&text_offset.to_le_bytes());

@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use crate::{Project, ROOT, Run, partition};
 
-const OVERLAY: &str = "/dts-v1/; /plugin/;\n/include/ \"part.dtsi\"\n";
+const OVERLAY: &str = "/dts-v1/; /plugin/;\n/include/ \"part.dtsi\"\n/include/ \"my part\"\n";
 
 /// A project with an input of each kind.
 fn project() -> Project {
@@ -25,6 +25,7 @@ fn project() -> Project {
     }
     project.write("extra.dtso", OVERLAY);
     project.write("part.dtsi", "&{/} { x = <1>; };");
+    project.write("my part", "&{/} { y = <1>; };");
     let children = "<initrd path='rd'/><vmm path='vmm.elf'/><overlay path='extra.dtso'/>";
     let system = format!(
         "<system board='board.toml' measure='true'>{}<memory_region name='m' prefill_path='data'/>
@@ -90,6 +91,7 @@ fn no_output_takes_the_place_of_an_input() {
         "data",
         "extra.dtso",
         "part.dtsi",
+        "'my part'",
         "system.key",
         "system.pub",
         "system.script",

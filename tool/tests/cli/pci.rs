@@ -107,3 +107,16 @@ fn functions_that_can_reach_each_other_draw_a_warning() {
     assert!(warns(["08.0", "08.1"]) && warns(["08.0/00.0/00.0/00.0", "08.0/00.0/01.0/00.0"]));
     assert!(!warns(["08.0", "09.0"]) && !warns(["08.0/00.0", "08.1/00.0"]));
 }
+
+#[test]
+fn setting_messages_up_takes_only_a_sliver_of_a_critical_core() {
+    let project = Project::new();
+    for (attributes, share) in [("", r#"budget="2500""#), ("msi='1'", r#"budget="8""#)] {
+        let device = format!("<device name='edu0' dma='unprotected' {attributes}/>");
+        let body = partition("a", "1-3", "critical='true'", "")
+            + &partition("b", "0", "critical='true'", &device);
+        let xml = project.expand(&body);
+        let iommu = xml.lines().find(|it| it.contains(r#"name="iommu""#));
+        assert!(iommu.unwrap().contains(share), "{iommu:?}");
+    }
+}

@@ -125,8 +125,14 @@ fn a_validator_agrees_with_the_parser() {
         ("'1s'", "'1.5s'", false),
         ("'stop'", "'halt'", false),
         ("cpus='0'", "", false),
+        ("'rw'", "'rx'", true),
+        ("'rw'", "'status'", false),
     ] {
-        let body = partition("a", "0", "watchdog='1s' on_fault='stop'", "");
+        let body = partition("a", "0", "watchdog='1s' on_fault='stop'", "")
+            + "<memory_region name='m' size='0x1000'/>
+               <protection_domain name='p' cpu='1'>
+                 <program_image path='pd.elf'/><map mr='m' vaddr='0x20000000' perms='rw'/>
+               </protection_domain>";
         let checked = project.check(&body.replace(good, other)).code == 0;
         assert_eq!(
             (checked, is_valid("system.xml")),

@@ -237,3 +237,12 @@ fn only_a_gate_maps_the_ram_and_a_critical_one_keeps_away() {
     let gate: Gate = project.table("septum-gate_a");
     assert_eq!(gate.devices[0].configuration[..6], [0x52, 0x54, 0, 0, 0, 2]);
 }
+
+#[test]
+fn a_member_must_name_its_partition() {
+    let project = Project::new();
+    let body = system("network", "", ["", ""]);
+    project.check(&body).passes();
+    (project.check(&body.replace("<member partition='b'", "<member")))
+        .fails_with(&["<member>", "`partition`"]);
+}

@@ -8,7 +8,7 @@ mod report;
 
 use std::path::Path;
 
-use septum_tests::{Platform, on_platforms};
+use septum_tests::{Platform, built, on_platforms};
 
 /// What `septum` printed, as an error if it failed.
 fn septum(
@@ -143,5 +143,21 @@ fn a_file_that_is_no_image_is_refused_by_name() {
     }
 }
 
+/// Microkit allows these, and the embedded kernel has no slot for them.
+fn children_may_have_the_highest_ids(platform: Platform) {
+    let program = built("examples/user-pd.elf");
+    let pd = |attributes: &str, children: &str| {
+        format!(
+            "<protection_domain {attributes} cpu='2'><program_image path='{}'/>{children}</protection_domain>",
+            program.display()
+        )
+    };
+    let children = pd("name='c' id='192'", "") + &pd("name='d' id='309'", "");
+    let project = platform.project(&(pd("name='p'", &children) + &partition("a", "1", "", "")));
+    let text = septum(platform, &["audit"], &project.path("system.xml"), None).unwrap();
+    assert!(text.ends_with("every rule holds\n"), "{text}");
+}
+
+on_platforms!([sel4]: children_may_have_the_highest_ids);
 on_platforms!([gicv2, riscv, icicle, sel4]: the_summary_says_who_has_what);
 on_platforms!([gicv3, portable, riscv, icicle]: an_image_that_grants_more_than_the_file_fails);

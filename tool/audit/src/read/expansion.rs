@@ -75,10 +75,17 @@ pub fn expansion(model: &Model, system: &System) -> Result<Facts> {
             thread: index,
             channel: it.id as u32,
         }));
+        let (mut spec, mut far_caps) = (reader.spec((pd, vcpu))?, BTreeMap::new());
+        if vcpu.is_none() {
+            let mut caps = reader.caps(pd)?;
+            far_caps = caps.split_off(&spec.caps.len());
+            (caps.into_iter()).for_each(|(slot, held)| spec.caps[slot] = held);
+        }
         facts.threads.push(Thread {
             name: name.into(),
             party,
-            spec: reader.spec((pd, vcpu))?,
+            spec,
+            far_caps,
             space: reader.space(maps)?,
             written: None,
             rings: Vec::new(),
@@ -167,17 +174,19 @@ impl Reader<'_> {
         if let Some((parent, _)) = self.order.iter().find(is_parent) {
             (spec.parent, spec.id) = (self.index(&parent.name, None)?.into(), pd.id);
         }
-        self.grant(pd, &mut spec.caps)?;
         Ok(spec)
     }
 
-    fn grant(&self, pd: &Pd, caps: &mut [Cap]) -> Result<()> {
+    /// A PD's capabilities, by slot.
+    fn caps(&self, pd: &Pd) -> Result<BTreeMap<usize, Cap>> {
+        let mut caps = BTreeMap::new();
         let mut put = |slot: usize, id: u64, kind, target, channel: u64| {
-            caps[slot + id as usize] = Cap {
+            let held = Cap {
                 kind,
                 channel: channel as u8,
                 target,
             };
+            caps.insert(slot + id as usize, held);
         };
         for (own, other) in self.system.ends_of(pd) {
             let target = self.index(&other.pd, None)?;
@@ -209,6 +218,6 @@ impl Reader<'_> {
         if pd.smc {
             put(slot::SMC, 0, cap::SMC, 0, 0);
         }
-        Ok(())
+        Ok(caps)
     }
 }

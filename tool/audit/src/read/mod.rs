@@ -134,6 +134,7 @@ fn identify(spec: ThreadSpec, expected: &Thread, space: Space) -> Result<Thread>
         name: expected.name.clone(),
         party: expected.party.clone(),
         spec,
+        far_caps: Default::default(),
         space,
         written: None,
         rings: Vec::new(),

@@ -62,15 +62,12 @@ pub fn check(
 }
 
 fn check_table(model: &Model, table: &iommu::Table, is_driven: bool, findings: &mut Findings) {
-    let wanted = model
-        .iommu()
-        .filter(|_| is_driven)
-        .map_or(0, |it| match it.kind {
-            septum_board::dma::Kind::Smmuv3 => iommu::kind::SMMUV3,
-            septum_board::dma::Kind::Smmu500 => iommu::kind::SMMU500,
-            septum_board::dma::Kind::Riscv => iommu::kind::RISCV,
-            septum_board::dma::Kind::Mpu => iommu::kind::MPU,
-        });
+    let wanted = model.iommu().map_or(0, |it| match it.kind {
+        septum_board::dma::Kind::Smmuv3 => iommu::kind::SMMUV3,
+        septum_board::dma::Kind::Smmu500 => iommu::kind::SMMU500,
+        septum_board::dma::Kind::Riscv => iommu::kind::RISCV,
+        septum_board::dma::Kind::Mpu => iommu::kind::MPU,
+    });
     require!(
         findings,
         Dma,

@@ -97,10 +97,10 @@ fn object(thread: &Thread) -> String {
 
 /// The slots below that of the firmware hold a PD's own objects.
 fn same_caps(facts: &Facts, thread: &Thread, slots: &BTreeMap<usize, Fields>) -> bool {
-    let wanted = (thread.spec.caps.iter().enumerate()).filter(|(_, it)| it.kind != cap::NONE);
+    let wanted = thread.slots();
     let listed = slots.range(slot::SMC..);
     wanted.clone().count() == listed.clone().count()
-        && wanted.zip(listed).all(|((slot, &held), (&other, fields))| {
+        && wanted.zip(listed).all(|((slot, held), (&other, fields))| {
             let (name, badge) = describe(facts, thread, held);
             let has_badge =
                 badge.is_none_or(|it| fields.get("Badge") == Some(&&*format!("{it:#x}")));

@@ -23,9 +23,8 @@ pub fn check(board: &Board) -> Result<()> {
 }
 
 fn check_name(name: &str) -> Result<()> {
-    let legal = |c: char| c.is_ascii_alphanumeric() || ",._+-#?".contains(c);
     ensure!(
-        !name.is_empty() && name.chars().all(legal),
+        crate::is_legal_name(name),
         "`{name}` cannot be a name in a device tree"
     );
     Ok(())

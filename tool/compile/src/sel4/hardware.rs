@@ -2,8 +2,6 @@
 //!
 //! seL4 is built for one machine and checks none of it, so on another it hangs in silence.
 
-use std::ops::Range;
-
 use septum_board::extent::Extent;
 use septum_board::{Arch, Board, InterruptController};
 use septum_microkit::SdkKernel;
@@ -120,7 +118,7 @@ fn gic(sel4: &SdkKernel, board: &Board) -> Option<String> {
             "is built for a GICv{built}, but the board has a GICv{has}"
         ));
     }
-    let kept: Vec<_> = sel4.kept_registers().iter().map(extent).collect();
+    let kept: Vec<_> = sel4.kept_registers().iter().map(Extent::from).collect();
     let is_elsewhere = |(_, frame): &(_, Extent)| !kept.iter().any(|it| it.overlaps(*frame));
     let (name, frame) = frames.into_iter().find(is_elsewhere)?;
     Some(format!(
@@ -134,7 +132,7 @@ fn ram(sel4: &SdkKernel, board: &Board) -> Option<String> {
     let missing: Vec<_> = sel4
         .ram
         .iter()
-        .flat_map(|bank| extent(bank).less(&banks))
+        .flat_map(|bank| Extent::from(bank).less(&banks))
         .collect();
     let places = list(&missing, ToString::to_string);
     (!missing.is_empty()).then(|| format!("uses RAM that the board lacks: {places}"))
@@ -156,10 +154,6 @@ fn cores(sel4: &SdkKernel, board: &Board) -> Option<String> {
     Some(format!(
         "starts the cores {started}, but the board's are {ids}"
     ))
-}
-
-fn extent(range: &Range<u64>) -> Extent {
-    Extent::new(range.start, range.end - range.start)
 }
 
 fn list<T>(items: &[T], words: impl Fn(&T) -> String) -> String {

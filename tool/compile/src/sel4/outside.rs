@@ -27,11 +27,7 @@ pub fn move_out(model: &Model, sel4s: &[Range<u64>], system: &mut System) -> Car
     };
     let fixed = |it: &Region| Some(Extent::new(it.phys_addr?, it.size));
     let mut taken = Vec::from_iter(system.regions.iter().filter_map(fixed));
-    taken.extend(
-        sel4s
-            .iter()
-            .map(|it| Extent::new(it.start, it.end - it.start)),
-    );
+    taken.extend(sel4s.iter().map(Extent::from));
     taken.extend(outside.less(&board.usable_ram()));
     let mut place = |size| {
         let found = outside.first_fit(size, LARGE_PAGE, &taken)?;

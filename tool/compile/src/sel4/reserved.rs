@@ -42,8 +42,7 @@ pub fn check_image(reserved: &[Reserved], image: Extent, report: &mut Diagnostic
 
 /// The reserved ranges that touch `places`, in words.
 fn holders(reserved: &[Reserved], places: &[Range<u64>]) -> Option<String> {
-    let extent = |place: &Range<u64>| Extent::new(place.start, place.end - place.start);
-    let touches = |reserved| places.iter().any(|place| extent(place).overlaps(reserved));
+    let touches = |reserved| places.iter().any(|it| Extent::from(it).overlaps(reserved));
     let taken = reserved.iter().filter(|each| touches(each.place()));
     let words = taken.map(|each| format!("{} for {}", each.place(), each.holder));
     Some(Vec::from_iter(words).join(", ")).filter(|words| !words.is_empty())

@@ -87,7 +87,7 @@ static MAP: Shape = Shape {
     attributes: &[
         Field::required("mr", TEXT),
         Field::required("vaddr", NUMBER),
-        Field::optional("perms", Kind::matching("rights", "[rwx]*")),
+        Field::optional("perms", Kind::matching("perms", "[rwx]*")),
         Field::optional("cached", FLAG),
         Field::optional("setvar_vaddr", TEXT),
         Field::optional("setvar_size", TEXT),

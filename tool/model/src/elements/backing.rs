@@ -1,12 +1,13 @@
 //! What is behind a `<network>` or a `<disk>`: a device of the board's, or sDDF.
 
 use septum_board::{Board, DRIVEN};
-use septum_microkit::{MAX_ID, System};
+use septum_microkit::System;
 use septum_protocols::driver::DATA_SIZE;
 use septum_protocols::served::{FRAME, link};
 use septum_source::kind::{NUMBER, TEXT};
 use septum_source::{Diagnostics, Element, Field, Shape, Spanned, suggest, value};
 
+use super::channel::channel;
 use super::device::OwnedDevice;
 use super::dma::Stated;
 use super::driver::Driver;
@@ -154,15 +155,14 @@ fn sddf(element: Element, plain: &System, report: &mut Diagnostics) -> Option<Sd
         count @ 2..=0x8000 if count.is_power_of_two() => Ok(count),
         _ => Err("it must be a power of two from 2 to 32768".into()),
     };
-    let id = |text: &str| match value::number(text)? {
-        id @ ..=MAX_ID => Ok(id),
-        _ => Err(format!("it must be at most {MAX_ID}")),
-    };
     let pd = |text: &str| match plain.all_pds().iter().any(|pd| pd.name == text.trim()) {
         true => Ok(text.trim().to_owned()),
         false => Err("there is no such PD".into()),
     };
-    let (pd, id) = (element.get("pd", pd, report), element.get("id", id, report));
+    let (pd, id) = (
+        element.get("pd", pd, report),
+        element.get("id", channel, report),
+    );
     let capacity = element.get("buffers", capacity, report);
     let count = capacity.map_or(0, |it| it.value);
     // Each with the bytes that it must hold: a queue has its counters, and then its entries.

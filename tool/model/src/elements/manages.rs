@@ -3,10 +3,11 @@
 use septum_board::extent::PAGE;
 use septum_management::steward::{self, MAX_MANAGERS};
 use septum_management::{Mailbox, Rights};
-use septum_microkit::{MAX_ID, System};
+use septum_microkit::System;
 use septum_source::kind::{Kind, NUMBER};
 use septum_source::{Diagnostics, Element, Field, Shape, Span, Spanned, value};
 
+use super::channel::channel;
 use super::names::NAME;
 use super::pages::page_address;
 use super::partition::Partition;
@@ -140,10 +141,6 @@ fn mailbox(
     element.children(report);
     let (span, mut vaddr) = (element.span(), None);
     if let Who::Pd { id, .. } = &mut who {
-        let channel = |text| match value::number(text)? {
-            id @ ..=MAX_ID => Ok(id),
-            _ => Err(format!("a channel's id is at most {MAX_ID}")),
-        };
         (*id, vaddr) = (
             element.get("id", channel, report),
             element.get("vaddr", page_address, report),

@@ -5,6 +5,7 @@ pub mod backing;
 pub mod bandwidth;
 mod banks;
 pub mod cache;
+mod channel;
 pub mod console;
 pub mod delivery;
 pub mod device;

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use septum_board::Board;
-use septum_microkit::{MAX_ID, System};
+use septum_microkit::System;
 use septum_protocols::schedule::{MARGIN, MAX_WINDOWS};
 use septum_source::kind::{FLAG, NUMBER, TEXT, TIME};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, Span, Spanned, value};
 
+use super::channel::channel;
 use super::names::NAME;
 use super::partition::{self, Partition};
 use super::shared_memory::look_up;
@@ -211,10 +212,6 @@ fn window(
         (index?.map(Tenant::Partition), notice)
     } else if element.attribute("pd").is_some() {
         element.check_attributes_without(&["partition", "notify"], report);
-        let channel = |text| match value::number(text)? {
-            id @ ..=MAX_ID => Ok(id),
-            _ => Err(format!("a channel's id is at most {MAX_ID}")),
-        };
         let notice = element.get("id", channel, report);
         let names = Vec::from_iter(plain.all_pds().into_iter().map(|pd| pd.name.as_str()));
         let index = look_up(element, "pd", &names, report);

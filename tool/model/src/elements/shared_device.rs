@@ -282,7 +282,6 @@ fn client(
     element.check_attributes(report);
     element.children(report);
     let names = Vec::from_iter(partitions.iter().map(|it| it.name.value.as_str()));
-    element.attribute("partition")?;
     let partition = look_up(element, "partition", &names, report)?;
     let (index, mut rate) = (partition.value as u64, None);
     let (given, usual, is_privileged) = match class {

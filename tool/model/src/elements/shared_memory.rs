@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use septum_board::Board;
 use septum_management::Rights;
-use septum_microkit::{MAX_ID, System};
+use septum_microkit::System;
 use septum_source::kind::{FLAG, Kind, NUMBER, SIZE, TEXT, TIME};
 use septum_source::{Child, Diagnostics, Element, Field, Shape, Spanned, suggest, value};
 
+use super::channel::channel;
 use super::device;
 use super::names::{self, NAME};
 use super::pages::{page_address, page_size};
@@ -235,10 +236,6 @@ fn member(
     let interval = element.get("interval", interval, report);
     let (who, vaddr) = if element.attribute("pd").is_some() {
         element.check_attributes_without(&["partition", "irq"], report);
-        let channel = |text| match value::number(text)? {
-            id @ ..=MAX_ID => Ok(id),
-            _ => Err(format!("a channel's id is at most {MAX_ID}")),
-        };
         let id = element.get("id", channel, report);
         let vaddr = element.need("vaddr", page_address, report);
         let names: Vec<_> = plain.all_pds().iter().map(|pd| pd.name.as_str()).collect();

@@ -96,11 +96,12 @@ fn septums_own(
         }
     }
     for [_, line] in model.board.private_lines.moved() {
-        claims.line(
-            line.into(),
-            &own("a core's timer or its virtual GIC"),
-            report,
-        );
+        let claim = Claim {
+            owner: "the kernel".into(),
+            what: "a core's timer or its virtual GIC".into(),
+            span: None,
+        };
+        claims.line(line.into(), &claim, report);
     }
     if let Some(uart) = &model.console {
         let claim = Claim {
