@@ -29,7 +29,7 @@ pub enum Source {
     Device(ChannelId),
     /// A passed-through device, whose interrupt shares its channel with others.
     Crowded,
-    /// The VMM.
+    /// The VMM or the gate.
     Emulated,
     /// The other members of a shared memory.
     Doorbell,

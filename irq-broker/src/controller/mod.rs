@@ -127,8 +127,8 @@ pub trait Controller<H> {
     fn can_show(line: VirtIrq, number: u64) -> bool {
         u64::from(line.0) == number
     }
-    /// Adds an attached device's line at the call of a vCPU, unless the guest has one of that number
-    /// or no room. The line is as at power-on, apart from its priority, so it is disabled.
+    /// Adds an attached device's line at the call of a vCPU. A GIC refuses if the guest has one of that
+    /// number or no room. The line is as at power-on, apart from its priority, so it is disabled.
     fn adopt(&mut self, hardware: &mut H, caller: VcpuId, spi: Spi, priority: u8) -> Option<()>;
     /// Removes such a line from wherever it is: pending, recorded, listed or active.
     fn disown(&mut self, hardware: &mut H, irq: VirtIrq);

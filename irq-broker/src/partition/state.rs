@@ -21,7 +21,7 @@ use crate::table::{RamRange, Table};
 /// The memory that a broker shares.
 #[derive(Clone, Copy, Debug)]
 pub struct Pages<'a> {
-    /// What it tells the VMM. It never reads this back.
+    /// What it tells the VMM. Only it and the kernel write this, and it reads back only offers.
     pub to_vmm: &'a ToVmm,
     /// What the VMM asks.
     pub from_vmm: &'a FromVmm,

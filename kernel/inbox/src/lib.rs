@@ -1,7 +1,7 @@
 //! What one core leaves for another, with no lock and no waiting.
 //!
 //! Whoever leaves something interrupts the core afterwards, if the call says so. The core then
-//! empties its inbox. The tests try every interleaving of that with `loom`.
+//! empties its inbox. The tests try that with `loom`, in every order of up to two preemptions.
 
 #![cfg_attr(not(test), no_std)]
 

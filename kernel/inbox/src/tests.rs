@@ -1,4 +1,5 @@
-//! Every interleaving, and every reordering that the memory model allows, of a few cores.
+//! A few cores, in every interleaving of up to two preemptions and every reordering that the memory
+//! model allows.
 
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;

@@ -15,11 +15,8 @@ use septum_protocols::irq::WiredIrq;
 use spin::RelaxStrategy;
 
 use super::shared::{DirectGuest, Lock, ROOT, Yield, peer};
-use super::system;
+use super::system::{self, VALID};
 use crate::image::{self, Present};
-
-/// A descriptor's valid bit.
-const VALID: u64 = 1;
 
 impl DirectGuest {
     /// The guest stays unmapped until each core that it keeps from answering has come out.

@@ -1,7 +1,7 @@
 //! From the vectors to the next thread.
 //!
 //! Each entry starts at the top of the core's stack, and has the only reference to the core's state.
-//! It handles its event, and leaves the kernel through [`leave`]. Nothing else does.
+//! It handles its event, and leaves the kernel through [`leave`] unless the same thread goes on.
 
 use septum_gic::physical::Acknowledged;
 use septum_kernel_core::NEVER;

@@ -186,3 +186,25 @@ pub fn locate_for_pd(address: PdAddress) -> Option<Phys> {
 pub fn locate_for_kernel(address: u64) -> Option<Phys> {
     translate!("s1e2r", address).map(Phys)
 }
+
+/// A descriptor's valid bit.
+pub const VALID: u64 = 1;
+
+pub fn has_pending_error() -> bool {
+    const ISR_A: u64 = 1 << 8;
+    mrs!(isr_el1) & ISR_A != 0
+}
+
+/// The shape of a data cache, from level 0 up: its last way, its last set, and the logarithm of a
+/// line's bytes. That level stays selected.
+pub fn cache_shape(level: u64) -> [u64; 3] {
+    msr!(csselr_el1, level << 1);
+    barrier!("isb");
+    let shape = mrs!(ccsidr_el1);
+    let line = (shape & 7) + 4;
+    // FEAT_CCIDX has a wider layout.
+    match field(mrs!(id_aa64mmfr2_el1), 20) {
+        0 => [shape >> 3 & 0x3ff, shape >> 13 & 0x7fff, line],
+        _ => [shape >> 3 & 0x1f_ffff, shape >> 32 & 0xff_ffff, line],
+    }
+}

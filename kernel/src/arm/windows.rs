@@ -10,13 +10,9 @@ use septum_protocols::irq::WiredIrq;
 use septum_protocols::schedule::Domain;
 
 use super::processor::Processor;
-use super::system::field;
 use super::vcpu::TIMERS;
-use super::{calls, pmu};
+use super::{calls, pmu, system};
 use crate::residence::Resident;
-
-/// The bit of `ISR_EL1` for a pending system error.
-const ISR_A: u64 = 1 << 8;
 
 pub fn change_over(processor: &mut Processor, from: Tenants, to: Tenants, flushes: bool) {
     let link = |index: u8| ThreadId::new(index.into()).map_or(Link::NONE, Link::to);
@@ -24,7 +20,7 @@ pub fn change_over(processor: &mut Processor, from: Tenants, to: Tenants, flushe
     processor.unsettle();
     // A write that the last window has posted may yet fail, and the next is not to blame for that.
     barrier!("dsb sy");
-    if mrs!(isr_el1) & ISR_A != 0 && processor.culprit == Link::NONE {
+    if system::has_pending_error() && processor.culprit == Link::NONE {
         processor.culprit = processor.vcpus.resident.thread();
     }
     (from.all()).for_each(|domain| switch_lines(&processor.gic, domain, Bank::ClearEnable));
@@ -69,16 +65,9 @@ fn switch_lines(gic: &Gic, domain: &Domain, bank: Bank) {
 #[cold]
 fn empty_caches() {
     let (selected, last) = (mrs!(csselr_el1), mrs!(clidr_el1) >> 24 & 7);
-    let has_long_fields = field(mrs!(s3_0_c0_c7_2), 20) != 0;
     for level in 0..last.max(2) - 1 {
-        msr!(csselr_el1, level << 1);
-        barrier!("isb");
-        let shape = mrs!(ccsidr_el1);
-        let (last_way, last_set) = match has_long_fields {
-            true => (shape >> 3 & 0x1f_ffff, shape >> 32 & 0xff_ffff),
-            false => (shape >> 3 & 0x3ff, shape >> 13 & 0x7fff),
-        };
-        let (way_shift, set_shift) = ((last_way as u32).leading_zeros(), (shape & 7) + 4);
+        let [last_way, last_set, set_shift] = system::cache_shape(level);
+        let way_shift = (last_way as u32).leading_zeros();
         for way in (0..last_way + 1).map(|way| way << way_shift | level << 1) {
             for line in (0..last_set + 1).map(|set| way | set << set_shift) {
                 // SAFETY: cleaning a line changes no data.

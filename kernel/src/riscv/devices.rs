@@ -6,8 +6,8 @@ use septum_protocols::id::CoreId;
 
 use super::tables::{expected, platform};
 
-/// A register of width `T`. Holding one proves that its address comes from the tool's tables, and
-/// so lies apart from all that Rust owns.
+/// A register of width `T`. Its address is a base from the tool's tables, plus an offset that its
+/// maker has bounded, and so lies apart from all that Rust owns.
 #[derive(Clone, Copy)]
 pub struct Register<T>(u64, PhantomData<T>);
 

@@ -97,7 +97,7 @@ impl Vgic {
         }
         let is_fast = table.config.fast != 0;
         // A `fast` line must not be masked behind one that waits for the VMM.
-        let may_rank = table.is_all_checked();
+        let may_mask = table.is_all_checked();
         for vcpu in self.vcpus {
             for irq in PrivateIrq::all() {
                 let mut line = Line {
@@ -109,14 +109,14 @@ impl Vgic {
                     line.source = Source::Core;
                 }
                 line.set(flag::FAST, is_fast);
-                line.assist = self.assist_for(&line, may_rank);
+                line.assist = self.assist_for(&line, may_mask);
                 self.owned.set(line.irq, true);
                 self.power_up(LineId::private(vcpu, irq), line);
             }
         }
         for (slot, spi) in table.spis() {
             let id = self.add_spi(slot, spi);
-            let assist = self.assist_for(&self.lines[id], may_rank);
+            let assist = self.assist_for(&self.lines[id], may_mask);
             self.power_up(
                 id,
                 Line {
@@ -134,14 +134,14 @@ impl Vgic {
         }
     }
 
-    fn assist_for(&self, line: &Line, may_rank: bool) -> Assist {
+    fn assist_for(&self, line: &Line, may_mask: bool) -> Assist {
         if !self.has_extensions || line.is_only_reported() && !self.is_direct {
             Assist::Nothing
         } else if line.has(flag::FAST) {
             Assist::Route(None)
         } else if self.is_direct {
             Assist::Mirror(None)
-        } else if may_rank && line.is_physical() {
+        } else if may_mask && line.is_physical() {
             Assist::Mask(None)
         } else {
             Assist::Nothing

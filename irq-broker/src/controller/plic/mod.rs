@@ -1,7 +1,7 @@
 //! One partition's share of the PLIC.
 //!
 //! The guest's devices are *physical* sources, whose state is in the hardware: the broker only masks
-//! what the guest reads and writes. Its doorbells and emulated UART are *virtual* ones, kept here.
+//! what the guest reads and writes. Its doorbells and emulated devices are *virtual* ones, kept here.
 //! The hardware cannot hand those out, so while one is pending or active for a hart, that hart's
 //! threshold, claim and complete trap too. No interrupt needs the VMM.
 

@@ -1,4 +1,4 @@
-//! Notifications, calls and faults. Each test runs with its threads on one core, and on two.
+//! Notifications, calls and faults.
 
 use septum_kernel_core::State;
 use septum_protocols::label::Fault;

@@ -3,7 +3,7 @@
 use septum_kernel_core::{NEVER, State};
 use septum_protocols::boot::cap;
 use septum_protocols::extension::{self, reply};
-use septum_protocols::label::{Error, Fault};
+use septum_protocols::label::Fault;
 use septum_protocols::sel4::{MessageInfo, slot, syscall};
 
 use crate::fake::Note;
@@ -94,11 +94,6 @@ fn a_send_replies_only_through_the_slot_for_that() {
         rig.syscall(0, number, slot::REPLY, 8, &[]);
         assert_eq!((rig.state(1), rig.message(1).label), (State::Running, 8));
     }
-    let mut rig = Rig::new(&[pd(0, 9)]);
-    assert_eq!(
-        rig.invoke(0, slot::VCPU, 0, &[]).label,
-        Error::InvalidCapability.number()
-    );
 }
 
 /// Thread 2 notifies one PD and receives, while both have a notification deferred or just wait.

@@ -101,15 +101,8 @@ fn last_level_way() -> u64 {
     let Some(last) = (0..7).rfind(|level| levels >> (3 * level) & 7 >= DATA_ONLY) else {
         return 0;
     };
-    msr!(csselr_el1, last << 1);
-    barrier!("isb");
-    let geometry = mrs!(ccsidr_el1);
-    // FEAT_CCIDX has a wider layout.
-    let sets = match field(mrs!(id_aa64mmfr2_el1), 20) {
-        0 => geometry >> 13 & 0x7fff,
-        _ => geometry >> 32 & 0xff_ffff,
-    };
-    (sets + 1) * (16 << (geometry & 7))
+    let [_, last_set, line_shift] = system::cache_shape(last);
+    (last_set + 1) << line_shift
 }
 
 fn counter(core: CoreId) {
@@ -193,7 +186,6 @@ fn open_gic(with_distributor: bool) -> Result<Gic, Flaw> {
 
 /// Reads the last word that the system uses in each bank. If there is no RAM, see [`exception`].
 pub fn ram() {
-    const ISR_A: u64 = 1 << 8;
     for &end in image::info().ram_ends.iter().take_while(|&&end| end != 0) {
         // SAFETY: RAM is mapped at its physical address. This reads it, and leaves nothing cached.
         unsafe {
@@ -201,7 +193,7 @@ pub fn ram() {
         };
     }
     barrier!("dsb sy", "isb");
-    if mrs!(isr_el1) & ISR_A != 0 {
+    if system::has_pending_error() {
         give_up(format_args!(
             "a system error is pending; the board file may have RAM or a GIC where none is"
         ));

@@ -12,10 +12,7 @@ use septum_protocols::label::Error;
 
 use crate::arm::processor::Cpu;
 use crate::arm::shared::board;
-use crate::arm::system;
-
-/// A descriptor's valid bit.
-const VALID: u64 = 1;
+use crate::arm::system::{self, VALID};
 
 fn candidates() -> &'static [Candidate; MAX_CANDIDATES] {
     // SAFETY: the tool maps the table there, read-only.

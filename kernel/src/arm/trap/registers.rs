@@ -1,4 +1,4 @@
-//! A guest's trapped system registers.
+//! A guest's trapped system registers. Only the kernel can reach the real ones.
 
 use septum_gic::physical::IS_V3;
 use septum_gic::registers::icc;
