@@ -56,7 +56,6 @@ impl<'a> Cell<'a> {
                 "" => figures.get(key).map(with_commas),
                 "peer" => peer.map(with_commas),
                 "ratio" => figures.get(key).zip(peer).map(ratio),
-                "limit" => figures.limit(key).map(with_commas),
                 "target" => figures.target(key).map(with_commas),
                 "nonzero" => figures.get(key).filter(|&it| it != 0).map(with_commas),
                 "millions" => figures.get(key).map(millions),

@@ -52,6 +52,13 @@ numbered! {
     }
 }
 
+impl Kind {
+    /// Whether such an event counts as a fault.
+    pub fn is_fault(self) -> bool {
+        self.number() >= Self::Faulted.number()
+    }
+}
+
 numbered! {
     /// Why health stops a guest.
     pub enum Reason: u8 {
@@ -103,8 +110,7 @@ impl Journal {
         for (place, word) in self.events[written as usize % EVENTS].iter().zip(words) {
             place.store(word, Relaxed);
         }
-        let is_fault = kind.number() >= Kind::Faulted.number();
-        self.faults.fetch_add(is_fault.into(), Relaxed);
+        self.faults.fetch_add(kind.is_fault().into(), Relaxed);
         self.written.store(written + 1, Release);
     }
 }

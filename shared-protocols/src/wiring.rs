@@ -31,7 +31,7 @@ pub const CONFIG: u64 = 0x1000_0000;
 pub const STRIDE: u64 = 0x10_0000;
 /// The highest priority that a user's PD may have beside partitions.
 pub const MAX_USER_PRIORITY: u8 = 250;
-/// Budget and period, in microseconds, of everything here but the VMM.
+/// Budget and period, in microseconds, of a PD that may use all of its core.
 pub const TIME_SLICE: u64 = 1_000_000;
 /// The priority of guests. A guest that shares its core with a PD of this priority gets
 /// Microkit's default time slice.
@@ -100,7 +100,7 @@ pub mod console {
     pub const SUBJECTS: u64 = 0x2100_0000;
 }
 
-/// A partition's broker, on its first core. It alone may use the kernel's extensions.
+/// A partition's broker, on its first core.
 ///
 /// Its VM has the vCPUs 0, 1, … in the order of the partition's cores. On a GICv2 board the VM
 /// maps the virtual CPU interface at the CPU interface's address: one page with extensions, so

@@ -42,6 +42,10 @@ fn a_crashed_broker_has_no_counts_and_holds_nothing_up() {
     session.console('c');
     session.expect("a: no counts: its broker has crashed");
     session.see("b: recorded ");
-    session.console('x');
+    // It stays over when it is told to stop, so the board powers off once `b` has ended.
+    for key in ['0', 's', '1'] {
+        session.console(key);
+    }
+    session.send(" ");
     assert!(!session.finish(1).contains("a: recorded"));
 }

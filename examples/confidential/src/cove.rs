@@ -36,11 +36,6 @@ impl Registers {
         at(self.0).write64(nacl::gpr(number) as usize, value as u64);
     }
 
-    /// A CSR.
-    pub fn csr(self, number: u16) -> usize {
-        at(self.0).read64(nacl::csr(number) as usize) as usize
-    }
-
     /// Has a copy of a VM made, in pages that have been converted.
     pub fn promote(self, vm: &Plain) -> Result<Confidential, isize> {
         (1..32).for_each(|number| self.set_x(number, vm.x[number]));

@@ -4,7 +4,7 @@ use core::arch::global_asm;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 /// Harts are numbered below this.
-pub const MAX_HARTS: usize = 8;
+pub const MAX_HARTS: usize = 32;
 const STACK_SHIFT: usize = 14;
 
 /// These are in use before the boot hart clears `.bss`.

@@ -31,7 +31,7 @@ impl Mmio {
     /// The block at `address`.
     ///
     /// # Safety
-    /// No Rust object may live at any offset that is then accessed.
+    /// No Rust object may live at any offset that is then accessed, outside an `UnsafeCell`.
     pub const unsafe fn new(address: usize) -> Self {
         Self(address)
     }

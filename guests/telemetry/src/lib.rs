@@ -34,7 +34,7 @@ pub struct Telemetry {
     pub jitter_mean: u64,
     /// The worst jitter, in nanoseconds.
     pub jitter_max: u64,
-    /// Interrupts from the real-time clock, each of which moved the set point.
+    /// Interrupts from the real-time clock or a TTC, each of which moved the set point.
     pub alarms: u64,
     /// Where the plant should be, in micrometres.
     pub set_point: i64,

@@ -182,15 +182,11 @@ impl<F: FnMut(u8)> Screen<F> {
     /// A moment has passed: shows the source's unfinished line, if it has stopped growing.
     pub fn tick(&mut self, number: usize, source: &mut Source) {
         if core::mem::replace(&mut source.idle, true) && source.has_hidden_text() {
-            self.show(number, source);
+            self.show_line((number, source.name), &mut source.line);
         }
     }
 
-    /// Shows a source's line as far as it goes, and leaves the cursor on it.
-    pub fn show(&mut self, number: usize, source: &mut Source) {
-        self.show_line((number, source.name), &mut source.line);
-    }
-
+    /// Shows a line as far as it goes, and leaves the cursor on it.
     fn show_line(&mut self, (number, name): (usize, &str), line: &mut Line) {
         if self.open != Some(number) {
             self.end_line();

@@ -10,14 +10,10 @@ pub const ENTRIES: usize = 16;
 /// Fields of an entry's byte of `pmpcfg`.
 #[allow(missing_docs, reason = "the names are the manual's")]
 pub mod config {
-    pub const R: u8 = 1 << 0;
-    pub const W: u8 = 1 << 1;
-    pub const X: u8 = 1 << 2;
+    pub use septum_protocols::riscv::image::pmp::{NA4, NAPOT, R, TOR, W, X};
+
     pub const RWX: u8 = R | W | X;
     pub const A: u8 = 3 << 3;
-    pub const TOR: u8 = 1 << 3;
-    pub const NA4: u8 = 2 << 3;
-    pub const NAPOT: u8 = 3 << 3;
     pub const L: u8 = 1 << 7;
 }
 use config::{A, L, NA4, NAPOT, R, RWX, TOR, W};

@@ -10,7 +10,7 @@ use crate::pmp::Pmp;
 use crate::pmp::config::{NA4, NAPOT, R, RWX, TOR, W, X};
 
 /// The most ranges that a policy can set apart.
-pub const MAX_CARVED: usize = 6;
+pub const MAX_CARVED: usize = 5;
 
 /// What a policy lays over the virtual PMP.
 #[derive(Clone, Debug, Default)]

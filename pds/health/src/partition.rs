@@ -158,7 +158,9 @@ impl Partition {
     }
 
     pub fn stop(&mut self) {
-        self.stop_for(Reason::Pause, State::Paused);
+        if !self.retired {
+            self.stop_for(Reason::Pause, State::Paused);
+        }
     }
 
     pub fn retire(&mut self) {

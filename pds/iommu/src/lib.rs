@@ -10,6 +10,8 @@ pub mod mpu;
 mod pci;
 #[cfg(not(all(target_os = "none", target_arch = "aarch64")))]
 pub mod riscv;
+#[cfg(not(all(target_os = "none", target_arch = "riscv64")))]
 pub mod smmu500;
+#[cfg(not(all(target_os = "none", target_arch = "riscv64")))]
 pub mod smmuv3;
 pub mod warden;

@@ -7,11 +7,11 @@
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use septum_iommu::driver::{Bus, Driver};
-use septum_iommu::smmu500::Smmu500;
-use septum_iommu::smmuv3::Smmuv3;
 use septum_iommu::warden::{Parts, Warden};
 #[cfg(target_arch = "riscv64")]
 use septum_iommu::{mpu::Mpu, riscv::Riscv};
+#[cfg(target_arch = "aarch64")]
+use septum_iommu::{smmu500::Smmu500, smmuv3::Smmuv3};
 use septum_protocols::iommu::{PciTree, Placed, Table, call, kind, wiring};
 use septum_protocols::status::Status;
 use septum_protocols::wiring::STRIDE;
@@ -36,7 +36,9 @@ fn main() -> ! {
         _ => *PLACED.get(),
     };
     let driver: Option<&mut dyn Driver> = match table.kind {
+        #[cfg(target_arch = "aarch64")]
         kind::SMMU500 => Some(&mut Smmu500::default()),
+        #[cfg(target_arch = "aarch64")]
         kind::SMMUV3 => Some(&mut Smmuv3::new(placed.memory, table.stream_bits)),
         #[cfg(target_arch = "riscv64")]
         kind::RISCV => Some(&mut Riscv::new(placed.memory, table.stream_bits)),

@@ -34,8 +34,7 @@ impl Wording<'_> {
             Report::Event(event) | Report::Registers(event, _) => event,
         };
         let subject = self.name_of(event.subject);
-        let is_fault = event.kind.number() >= Kind::Faulted.number();
-        let mark = if is_fault { "fault: " } else { "" };
+        let mark = if event.kind.is_fault() { "fault: " } else { "" };
         let say = &mut |rest: Arguments| line(format_args!("{subject}: {mark}{rest}"));
         match (report, self.table.all_partitions().nth(event.subject)) {
             // A broker that must hide them leaves zeros.

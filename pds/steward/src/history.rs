@@ -44,7 +44,7 @@ impl<'a> History<'a> {
             let Some(event) = report.event().filter(|it| it.subject == self.partition) else {
                 continue;
             };
-            if event.kind.number() >= Kind::Faulted.number() {
+            if event.kind.is_fault() {
                 let [_, _, _, _, _, slot, _] = event.words;
                 self.fault = Some(Fault {
                     milliseconds: event.milliseconds,

@@ -99,6 +99,17 @@ fn harts_stop_and_suspend_on_opensbi(platform: Platform) {
     assert!(output.contains("[p] harts: started 5 times; suspended: [0, 0]"));
 }
 
+#[test]
+fn rustsbi_runs_on_the_highest_harts() {
+    let (platform, rustsbi) = (Platform::RISCV, r#"path="builtin:rustsbi""#);
+    let attributes = r#"cpus="8,31" memory="8MiB""#;
+    let project = platform.project(&partition("p", attributes, rustsbi, &warden("harts")));
+    let board = crate::imported::board_of_qemu(platform, &project, 32);
+    let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+    let output = Session::start(&mut run).finish(0);
+    assert!(output.contains("[p] harts: started 5 times"), "{output}");
+}
+
 fn rtos_alone(platform: Platform) {
     // The Icicle has no clock, so there the line of its own device is the UART's.
     let device = if platform.is_icicle() {

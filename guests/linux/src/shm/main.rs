@@ -1,4 +1,5 @@
-//! Shared memory and doorbells from the user space of a stock Linux. Called `septum-vsock`, it does that.
+//! Shared memory and doorbells from the user space of a stock Linux.
+//! Under the name `septum-vsock` it runs [`vsock`] instead.
 
 #![no_std]
 #![no_main]

@@ -3,15 +3,12 @@
 use core::arch::asm;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use septum_protocols::psci::{
+    self, AFFINITY_INFO, CPU_OFF, CPU_ON, SMC64, SYSTEM_OFF, SYSTEM_RESET,
+};
+
 use crate::interrupt;
 use crate::tree::Tree;
-
-const PSCI_VERSION: u32 = 0x8400_0000;
-const CPU_OFF: u32 = 0x8400_0002;
-const CPU_ON: u32 = 0xc400_0003;
-const AFFINITY_INFO: u32 = 0xc400_0004;
-const SYSTEM_OFF: u32 = 0x8400_0008;
-const SYSTEM_RESET: u32 = 0x8400_0009;
 
 /// The interface's name.
 pub const NAME: &str = "psci";
@@ -62,19 +59,19 @@ fn last_call(function: u32) -> ! {
 
 /// The major and minor version of PSCI.
 pub fn version() -> (u16, u16) {
-    let version = call(PSCI_VERSION, [0; 3]);
+    let version = call(psci::VERSION, [0; 3]);
     ((version >> 16) as u16, version as u16)
 }
 
 /// # Safety
 /// `entry` must be code that can start a core, given `context` in x0.
 pub(crate) unsafe fn cpu_on(cpu: usize, entry: usize, context: usize) -> i32 {
-    call(CPU_ON, [cpu, entry, context])
+    call(CPU_ON | SMC64, [cpu, entry, context])
 }
 
 /// Whether core `cpu` is off.
 pub fn is_off(cpu: usize) -> bool {
-    call(AFFINITY_INFO, [cpu, 0, 0]) == 1
+    call(AFFINITY_INFO | SMC64, [cpu, 0, 0]) == 1
 }
 
 /// Turns this core off.

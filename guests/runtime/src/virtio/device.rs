@@ -73,7 +73,7 @@ impl<const N: usize> Device<N> {
         }
         (registers.read(STATUS) & FEATURES_OK != 0).then_some(())?;
         let queues = core::array::from_fn(|number| {
-            // SAFETY: no reference covers the queues.
+            // SAFETY: the queues are in an `UnsafeCell`, and only this `Mmio` reaches them.
             let memory =
                 unsafe { Mmio::new(memory.queues.get() as usize) }.at(number * queue::SIZE);
             let queue = Queue::new(memory, (registers.at(QUEUE_NOTIFY), number as u32));

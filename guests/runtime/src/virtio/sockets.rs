@@ -83,7 +83,8 @@ struct Connection {
     limit: u32,
 }
 
-/// The guest's sockets in its `<vsock>`. Each call first deals with what has come.
+/// The guest's sockets in its `<vsock>`. `accept`, `connect`, `send`, `receive` and `acknowledge`
+/// also deal with what has come.
 pub struct Sockets {
     device: Device<3>,
     /// Its context identifier.

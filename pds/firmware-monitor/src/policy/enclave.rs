@@ -71,7 +71,7 @@ impl Shared {
         self.lock.reset();
     }
 
-    /// Hides every enclave, and leaves the last two of the carved ranges unused.
+    /// Hides every enclave, and leaves the last of the carved ranges unused.
     fn hide(&self, overlay: &mut Overlay) {
         for (carved, slot) in overlay.carved.iter_mut().zip(&self.slots) {
             if slot.state.load(SeqCst) != FREE {

@@ -74,7 +74,7 @@ pub trait Policy: Default {
     }
 
     /// What to lay over the PMP for the firmware, or for what runs below it. The answer may change
-    /// only with [`Partition::announce`] , [`Self::is_isolated`] or [`Self::vm`].
+    /// only with [`Partition::announce`], [`Self::is_isolated`] or [`Self::vm`].
     fn overlay(&self, _partition: &Partition, _firmware: bool) -> Overlay {
         Overlay::default()
     }

@@ -21,8 +21,6 @@ const STOPPED: u64 = 0;
 const CLAIMED: u64 = 1;
 const ASKED: u64 = 2;
 const RUNNING: u64 = 3;
-/// In the type of a hart's suspension.
-const NON_RETENTIVE: u64 = 1 << 31;
 /// The firmware sees the guest's pc as 0, so this is where it returns from a call.
 const AFTER_CALL: u64 = 4;
 const WORDS: usize = size_of::<Registers>() / 8;
@@ -120,7 +118,7 @@ impl Sandbox {
                 starts[partition.vcpu()].state.store(STOPPED, SeqCst);
                 Errand::Stop
             }
-            (sbi::HSM, sbi::HART_SUSPEND) if first & NON_RETENTIVE == 0 => Errand::Call,
+            (sbi::HSM, sbi::HART_SUSPEND) if first as u32 & sbi::NON_RETENTIVE == 0 => Errand::Call,
             (sbi::HSM, sbi::HART_SUSPEND) | (sbi::SUSP, 0) => Errand::Suspend(entry, opaque),
             _ if call.is_legacy() => Errand::LegacyCall,
             _ => Errand::Call,

@@ -83,7 +83,7 @@ fn returns_waits_and_fences_in_every_mode() {
 
 /// Those of the hypervisor and Svinval extensions, `DRET`, and what is one bit from a legal one.
 #[test]
-fn other_system_instructions_are_illegal() {
+fn other_system_instructions_match_the_model() {
     let (mut rng, mut context) = (Rng::with_seed(3), Context::new_zeroed());
     let mut pair = Pair::new(&mut context);
     let near = [0x3020_0073u32, 0x1020_0073, 0x1050_0073, 0x1200_0073]
