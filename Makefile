@@ -87,6 +87,7 @@ released-api:
 	$(xtask) released-api
 
 unit-tests:
+	@scripts/setup --lint
 	cargo test --workspace --exclude septum-tests
 	$(python) -m pytest --quiet proofs
 
@@ -95,6 +96,7 @@ SLOW := $(shell grep '^[a-z]' tests/slow.txt)
 # ONLY filters the tests by name. Many of them wait for a guest's clock, so one more runs than there are cores.
 system-tests: export RUST_TEST_THREADS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)
 system-tests: build
+	@scripts/setup --lint
 	cargo test -p septum-tests --no-fail-fast -- $(or $(ONLY),$(SLOW:%=--skip %))
 
 # How many seconds `soak` gives to random systems and, at the same time, to the fuzzer; and the first system's seed.
@@ -116,6 +118,7 @@ fuzz: build
 
 soak-tests: export FUZZ_SEEDS ?= 0..2000
 soak-tests: build
+	@scripts/setup --lint
 	cargo test --workspace --exclude septum-tests --test fuzz
 	cargo test -p septum-tests --test system -- --ignored a_thousand_updates ten_thousand in_windows linux_under_kvm thousands_of
 	cargo test -p septum-tests --no-fail-fast -- $(SLOW)

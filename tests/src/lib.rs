@@ -108,7 +108,7 @@ macro_rules! on_each_platform {
     };
 }
 
-/// [`on_each_platform!`], and both RISC-V boards too.
+/// [`on_each_platform!`], and `riscv` and `icicle` too.
 #[macro_export]
 macro_rules! on_each_architecture {
     ($($name:ident),* $(,)?) => {

@@ -15,7 +15,7 @@ pub struct Platform {
     pub board: &'static str,
     /// The value for `--kernel`.
     pub kernel: &'static str,
-    /// The version of the board's GIC, or 0 for a PLIC.
+    /// The version of the board's GIC, or 0 on RISC-V.
     pub gic: u32,
     /// Whether the PDs must do without the embedded kernel's extra calls.
     pub portable: bool,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use object::{Object, ObjectSection, SectionKind};
-use septum_tests::{Platform, Session, built};
+use septum_tests::{Platform, Session, built, files};
 use tempfile::TempDir;
 
 /// That of erratum 835769, by the tables of A64's encodings in Arm's manual.
@@ -37,15 +37,16 @@ fn sequences(path: &Path) -> usize {
     code(path).windows(2).filter(is_found).count()
 }
 
+/// The installed folders that have kernels and PDs.
+const OWN: [&str; 5] = ["", "portable", "wide", "traced", "traced/portable"];
+
 /// Errata 819472, 824069, 826319, 827319 and 855873 all have this workaround.
 #[test]
 fn the_kernel_and_the_pds_clean_no_line_without_invalidating_it() {
     const DC_CIVAC: u32 = 0xd50b_7e20;
     // DC CVAC, DC CVAU and DC CSW
     const CLEAN_ONLY: [u32; 3] = [0xd50b_7a20, 0xd50b_7b20, 0xd508_7a40];
-    let entries = fs::read_dir(built("lib/septum/aarch64")).unwrap();
-    let paths = entries.map(|entry| entry.unwrap().path());
-    let programs = paths.filter(|path| path.extension().is_some_and(|kind| kind == "elf"));
+    let programs = (OWN.iter()).flat_map(|it| files(&built("lib/septum/aarch64").join(it), "elf"));
     let any_register = |word: u32| word & !31;
     let all = Vec::from_iter(programs.flat_map(|path| code(&path)).map(any_register));
     assert!(all.contains(&DC_CIVAC));
@@ -54,9 +55,9 @@ fn the_kernel_and_the_pds_clean_no_line_without_invalidating_it() {
 
 #[test]
 fn nothing_that_septum_builds_has_the_sequence() {
-    let folders = ["", "traced", "guests", "examples"];
+    let folders = OWN.into_iter().chain(["guests", "examples"]);
     let folders = folders.map(|folder| built("lib/septum/aarch64").join(folder));
-    let entries = (folders.into_iter().chain([built("test-guests")]))
+    let entries = (folders.chain([built("test-guests")]))
         .flat_map(|folder| fs::read_dir(folder).unwrap())
         .map(|entry| entry.unwrap().path());
     let is_ours = |path: &PathBuf| {

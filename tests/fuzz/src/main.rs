@@ -42,7 +42,7 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
     let found = TARGETS.iter().find(|(name, _)| *name == wanted);
     found.map(|it| it.1).unwrap_or_else(|| {
         println!("{}", TARGETS.map(|(name, _)| name).join(" "));
-        std::process::exit(0)
+        std::process::exit(i32::from(!wanted.is_empty()))
     })
 });
 

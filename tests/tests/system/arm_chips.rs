@@ -6,7 +6,7 @@ mod refusals;
 use std::fs;
 
 use septum_test_guests::EDGES;
-use septum_tests::{Platform, Project, Session, on_platforms, repository};
+use septum_tests::{Platform, Project, Session, on_platforms};
 
 /// A system on an altered board file, or on a QEMU that differs from it.
 struct Chip {
@@ -23,18 +23,8 @@ impl Chip {
     /// Each change replaces the first text with the second in the board file.
     fn altered(platform: Platform, body: &str, changes: &[(&str, &str)]) -> Self {
         let project = platform.project(body);
-        let mut board = fs::read_to_string(repository(&format!("boards/{}.toml", platform.board)))
-            .expect("no such board");
-        for (old, new) in changes {
-            assert!(board.contains(old), "the board file has no `{old}`");
-            board = board.replace(old, new);
-        }
-        let board = project.write("board.toml", &board).display().to_string();
         Self {
-            platform: Platform {
-                board: board.leak(),
-                ..platform
-            },
+            platform: crate::edited_board(platform, &project, changes),
             project,
             arguments: Vec::new(),
         }

@@ -95,10 +95,7 @@ fn linux_runs_at_bare_speed(platform: Platform) {
 /// The probe does not run there, so the other guest takes a TTC's line.
 #[test]
 fn direct_delivery_is_as_fast_as_bare_on_the_zcu102() {
-    let platform = Platform {
-        board: "zcu102",
-        ..Platform::GICV2
-    };
+    let platform = Platform::ZCU102;
     let table = Table::measure(
         platform,
         "interrupts",

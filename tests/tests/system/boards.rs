@@ -8,7 +8,7 @@ use septum_tests::{Platform, Session, built, on_platforms, repository};
 
 use crate::stock_guests::fetch;
 
-/// The figure that the manual promises.
+/// A little under the manual's figure, since Debian's trees change.
 const LEAST: usize = 950;
 /// A tree whose loader fills RAM in is tried with each of these, until one covers no device.
 const MEMORIES: [&[&str]; 5] = [
@@ -213,14 +213,9 @@ fn linux_drives_a_device_of_an_imported_tree() {
 
 fn a_board_needs_no_uart(platform: Platform) {
     let project = platform.project(&crate::actor("a", 1, "describe; store 0x50000000"));
-    let text =
-        std::fs::read_to_string(repository(&format!("boards/{}.toml", platform.board))).unwrap();
-    let board = project.write(
-        "board.toml",
-        &text.replace("console = \"uart0\"", "console = \"none\""),
-    );
-    let board = board.display().to_string().leak();
-    let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+    let edits = [("console = \"uart0\"", "console = \"none\"")];
+    let mut run =
+        crate::edited_board(platform, &project, &edits).septum_run(&project.path("system.xml"));
     let output = Session::start(&mut run).finish(1);
     assert!(
         output.contains("a: fault: stray write at 0x50000000") && !output.contains("[a]"),

@@ -1,7 +1,7 @@
 //! `colors` and `bandwidth`. QEMU has no cache, so misses are modelled, and the events that are
 //! regulated are cycles and instructions.
 
-use septum_tests::{Platform, on_platforms, repository};
+use septum_tests::{Platform, on_platforms};
 
 use crate::figures::Table;
 use crate::{actor, figure};
@@ -69,14 +69,11 @@ fn a_hog_keeps_to_its_budget(platform: Platform) {
 }
 
 fn the_board_names_the_event(platform: Platform) {
-    let path = repository(&format!("boards/{}.toml", platform.board));
-    let board = std::fs::read_to_string(path).unwrap();
     // INST_RETIRED, and L2D_CACHE_REFILL, which QEMU never counts.
-    for (event, budget) in [("0x08", 50_000), ("0x17", 1_000_000)] {
+    for (event, budget) in [("event = 0x08", 50_000), ("event = 0x17", 1_000_000)] {
         let project = platform.project(&hog("0", "bandwidth='50000/1ms'"));
-        let file = project.write("b.toml", &board.replace("0x11", event));
-        let board = file.to_str().unwrap().to_owned().leak();
-        let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+        let board = crate::edited_board(platform, &project, &[("event = 0x11", event)]);
+        let mut run = board.septum_run(&project.path("system.xml"));
         let mut session = septum_tests::Session::start(run.arg("--count-instructions"));
         assert_near(&session.finish(0), budget);
     }

@@ -109,10 +109,5 @@ on_platforms!([gicv2, gicv3]:
 /// There the kernel has the non-secure view of the GIC.
 #[test]
 fn a_guest_that_masks_everything_is_restarted_on_the_zcu102() {
-    let board = "zcu102";
-    Platform {
-        board,
-        ..Platform::GICV2
-    }
-    .run(a_guest_that_masks_everything_is_restarted);
+    Platform::ZCU102.run(a_guest_that_masks_everything_is_restarted);
 }

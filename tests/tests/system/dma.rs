@@ -265,8 +265,6 @@ fn a_described_device_has_its_stream(platform: Platform) {
 }
 
 fn a_partition_does_not_start_without_its_protection(platform: Platform) {
-    let board = repository(&format!("boards/{}.toml", platform.board));
-    let board = std::fs::read_to_string(board).unwrap();
     for (true_text, false_text, complaint) in [
         (
             "base = 0x1000_0000, size = 0x10_0000",
@@ -283,9 +281,8 @@ fn a_partition_does_not_start_without_its_protection(platform: Platform) {
             + &courier("b", 1, "", UNPROTECTED, "copy")
             + &notes(&["a", "b"]);
         let project = platform.project(&body);
-        let board = project.write("board.toml", &board.replace(true_text, false_text));
-        let board = board.to_str().unwrap().to_owned().leak();
-        let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+        let board = crate::edited_board(platform, &project, &[(true_text, false_text)]);
+        let mut run = board.septum_run(&project.path("system.xml"));
         let output = Session::start(run.args(platform.virtual_time())).finish(1);
         assert!(output.contains(&format!("a: fault: cannot have edu0: {complaint}")));
         assert!(output.contains("[b] copied") && !output.contains("[a]"));

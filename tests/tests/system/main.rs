@@ -1,4 +1,4 @@
-//! Whole systems, booted in QEMU. Tests with `bare` in their name check a guest without Septum.
+//! Whole systems, booted in QEMU.
 
 mod arm_chips;
 mod audit;
@@ -76,6 +76,23 @@ fn actor(name: &str, cpu: u32, steps: &str) -> String {
 fn actor_at_ram_start(platform: Platform, name: &str, cpu: u32, steps: &str) -> String {
     let attribute = format!(r#"ram_base="{:#x}" memory="#, platform.ram());
     actor(name, cpu, steps).replace("memory=", &attribute)
+}
+
+/// A copy of a project's board file with some text replaced, as an argument for `--board`.
+fn edited_board(
+    platform: Platform,
+    project: &septum_tests::Project,
+    edits: &[(&str, &str)],
+) -> Platform {
+    let file = septum_tests::repository(&format!("boards/{}.toml", platform.board));
+    let mut text = std::fs::read_to_string(file).unwrap();
+    for (old, new) in edits {
+        assert!(text.contains(old), "the board file has no {old:?}");
+        text = text.replace(old, new);
+    }
+    let path = project.write("board.toml", &text).display().to_string();
+    let board = path.leak();
+    Platform { board, ..platform }
 }
 
 /// How the addresses of a test guest's code start, in such RAM.

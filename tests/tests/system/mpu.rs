@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use septum_tests::{Platform, Session, on_platforms, repository};
+use septum_tests::{Platform, Session, on_platforms};
 
 on_platforms!([icicle]: each_master_gets_its_partitions_memory, a_violation_stops_the_owner);
 
@@ -125,16 +125,17 @@ fn a_violation_stops_the_owner(platform: Platform) {
         &(partition("a", r#"cpus="1" memory="16MiB""#, "key", eth0)
             + &partition("b", r#"cpus="2" memory="16MiB""#, "key", "")),
     );
-    let board = std::fs::read_to_string(repository("boards/icicle.toml")).unwrap();
-    let board = (board.replace("0x2000_5000", "0x0810_5000")).replace("0x2000_20f0", "0x0810_20f0");
-    // The RAM that stands in is where HSS lives on the kit.
-    let board = board.replace(
-        "0x0800_0000, size = 0x400_0000",
-        "0x0800_0000, size = 0x10_0000",
-    );
-    let board = project.write("board.toml", &board);
-    let board = board.to_str().unwrap().to_owned().leak();
-    let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+    let edits = [
+        ("0x2000_5000", "0x0810_5000"),
+        ("0x2000_20f0", "0x0810_20f0"),
+        // The RAM that stands in is where HSS lives on the kit.
+        (
+            "0x0800_0000, size = 0x400_0000",
+            "0x0800_0000, size = 0x10_0000",
+        ),
+    ];
+    let mut run =
+        crate::edited_board(platform, &project, &edits).septum_run(&project.path("system.xml"));
     let loader = format!("--qemu-arg=loader,addr={STATUS:#x},data={FAILED_WRITE:#x},data-len=8");
     run.args(["--qemu-arg=-device", &loader]);
     let mut session = Session::start(&mut run);
@@ -158,10 +159,9 @@ fn the_monitor_core_passes_its_interrupt_on(platform: Platform) {
             r#"<device name="eth0"/>"#,
         );
         let project = platform.project(&guest);
-        let board = std::fs::read_to_string(repository("boards/icicle.toml")).unwrap();
-        let board = project.write("board.toml", &board.replace("bit = 16", bit));
-        let (board, log) = (board.display().to_string().leak(), project.path("qemu.log"));
-        let mut run = Platform { board, ..platform }.septum_run(&project.path("system.xml"));
+        let board = crate::edited_board(platform, &project, &[("bit = 16", bit)]);
+        let log = project.path("qemu.log");
+        let mut run = board.septum_run(&project.path("system.xml"));
         run.args(["--qemu-arg=-d", "--qemu-arg=unimp", "--qemu-arg=-D"]);
         Session::start(run.arg(format!("--qemu-arg={}", log.display()))).finish(0);
         let log = std::fs::read_to_string(log).unwrap();

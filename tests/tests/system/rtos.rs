@@ -54,7 +54,7 @@ fn freertos_on_bare_qemu() {
 }
 
 #[test]
-fn a_new_project_in_c_runs_on_every_board() {
+fn a_new_project_in_c_runs_on_arm_and_riscv_boards() {
     let septum = built("release/septum");
     for board in [
         "qemu_virt_aarch64",

@@ -155,10 +155,7 @@ on_platforms!([gicv2, portable, sel4]: aliases_of_the_gic_and_the_second_bank_an
 /// The guest sleeps until its UART interrupts, and that line is the board's own.
 #[test]
 fn a_direct_guest_keeps_the_uarts_line_if_the_console_has_another() {
-    let platform = Platform {
-        board: "zcu102",
-        ..Platform::GICV2
-    };
+    let platform = Platform::ZCU102;
     let project = platform.project("");
     project.write(
         "system.xml",

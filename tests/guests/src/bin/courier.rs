@@ -50,8 +50,6 @@ const SECRET: usize = 1;
 const LIVES: usize = 2;
 
 const PAGE: usize = 4096;
-/// The RAM that the image and the tree leave free starts here.
-const USED: usize = 4 << 20;
 const WRITTEN: u64 = u64::from_le_bytes(*b"stranger");
 const ATTACHED_LINE: u32 = 100;
 const PRIORITY: u8 = 0x80;
@@ -265,15 +263,13 @@ impl Courier {
 fn main(tree: Tree) {
     let controller = Controller::for_this_cpu(tree).expect("no interrupt controller");
     let notes = SharedMemory::all(tree).find(|memory| memory.name == "notes");
-    let ram = tree.node("memory").and_then(|node| node.range(0));
-    let (base, size) = ram.expect("no memory node");
+    let (spare, size) = septum_test_guests::bench::spare_ram(tree);
     let mut courier = Courier {
         tree,
         controller,
         notes: notes.expect("no notes").words,
-        // SAFETY: the tree is at the start of RAM, and the image with its stacks in the third MiB.
-        spare: unsafe { Mmio::new(base + USED) },
-        size: size - USED,
+        spare,
+        size,
         device: device(tree.find("qemu,edu")),
     };
     controller.distribute(true);

@@ -124,10 +124,6 @@ fn main(tree: Tree) {
     let frame = tree
         .find("arm,gic-v2m-frame")
         .and_then(|node| node.range(0));
-    let (ram, _) = tree
-        .node("memory")
-        .and_then(|node| node.range(0))
-        .expect("no RAM");
     let own = Messenger {
         controller,
         edu: device.registers(0).expect("no registers"),
@@ -136,8 +132,7 @@ fn main(tree: Tree) {
             .expect("no function"),
         line: device.line().expect("no line"),
         doorbell: frame.map_or(0, |(base, _)| base as u64 + 0x40),
-        // SAFETY: the tree is at the start of RAM, and the image with its stacks in the third MiB.
-        spare: unsafe { Mmio::new(ram + (4 << 20)) },
+        spare: septum_test_guests::bench::spare_ram(tree).0,
     };
     controller.distribute(true);
     controller.enable(timer::LINE, PRIORITY);

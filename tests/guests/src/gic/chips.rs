@@ -23,7 +23,7 @@ macro_rules! get {
 macro_rules! set {
     ($register:literal, $value:expr) => {{
         let value: u64 = $value;
-        // SAFETY: this guest's memory does not depend on the register.
+        // SAFETY: each use leaves this guest's memory at its own addresses.
         unsafe { asm!(concat!("msr ", $register, ", {}"), "isb", in(reg) value) }
     }};
 }

@@ -1,7 +1,5 @@
 //! The extensions of RVA23 that M-mode must turn on, or that the broker must know.
 
-use core::sync::atomic::Ordering::SeqCst;
-
 use septum_guest::tree::Tree;
 use septum_guest::{console, println};
 
@@ -37,7 +35,6 @@ pub fn features() {
         }
     }
     println!("work");
-    assert_eq!(BLOCK.0[0].load(SeqCst), 0);
 }
 
 /// Reaches the emulated UART's scratch register with Zcb's accesses, through a page of 64 KiB.

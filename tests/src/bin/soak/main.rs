@@ -42,6 +42,7 @@ fn run(seed: u64) -> Option<Counts> {
         .output();
     let check = check.expect("cannot run septum");
     if !check.status.success() {
+        assert_eq!(check.status.code(), Some(1), "{check:?}");
         return None;
     }
     let mut session = project.boot(if is_parallel { &[] } else { &IN_TURNS });
@@ -83,7 +84,10 @@ fn run(seed: u64) -> Option<Counts> {
             "thousands of acts in a row by one core",
             output.matches("another thousand").count(),
         ),
-        ("interrupts that the neighbour took", count.parse().ok()?),
+        (
+            "interrupts that the neighbour took",
+            count.parse().expect("no count"),
+        ),
     ];
     Some(counts.map(|(name, count)| (name.to_owned(), count)).into())
 }

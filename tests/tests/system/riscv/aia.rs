@@ -1,7 +1,6 @@
 //! The board with an APLIC, IMSICs and H.
 
 use std::fs;
-use std::io::Write;
 use std::process::Command;
 
 use septum_tests::{Platform, Session};
@@ -9,7 +8,7 @@ use septum_tests::{Platform, Session};
 use super::surveyor;
 use crate::bystander::{alone_on_its_core, assert_undisturbed, boot_beside, dismiss, system};
 use crate::figures::Table;
-use crate::stock_guests::interrupts;
+use crate::stock_guests::{archive, interrupts};
 
 const AIA: Platform = Platform::AIA;
 const OPENSBI: &str = r#"<firmware path="builtin:opensbi" policy="sandbox"/>"#;
@@ -88,22 +87,14 @@ fn boot_with_kvm(firmware: &str, guest: &str) -> Session {
         .arg("-qo")
         .arg(project.path("tree"));
     Session::start(&mut dtc).finish(0);
-    let mut initrd = fs::read(AIA.builtin("linux/initrd.cpio")).unwrap();
+    let initrd = fs::read(AIA.builtin("linux/initrd.cpio")).unwrap();
     let files = [
-        AIA.test_guests().join("kvm"),
-        AIA.builtin(guest),
-        project.path("tree"),
+        ("kvm", AIA.test_guests().join("kvm")),
+        ("guest", AIA.builtin(guest)),
+        ("tree", project.path("tree")),
     ];
-    for (name, path) in ["kvm", "guest", "tree"].into_iter().zip(files) {
-        let bytes = fs::read(path).unwrap();
-        let entry = cpio::NewcBuilder::new(name).mode(0o100_755);
-        let mut entry = entry.write(&mut initrd, bytes.len() as u32);
-        entry
-            .write_all(&bytes)
-            .and_then(|()| entry.finish())
-            .unwrap();
-    }
-    fs::write(project.path("initrd"), cpio::newc::trailer(initrd).unwrap()).unwrap();
+    let files = files.map(|(name, path)| (name, fs::read(path).unwrap()));
+    fs::write(project.path("initrd"), archive(initrd, files)).unwrap();
     let mut session = project.boot(&[]);
     session.expect("is up; CPUs: 2");
     session.console('1');

@@ -5,8 +5,9 @@ use std::process::Command;
 
 use septum_tests::{Platform, Project, Session, on_platforms};
 
-use super::{edited_board, run_on};
+use super::run_on;
 use crate::actor;
+use crate::edited_board;
 
 const REFUSAL: &str = "[septum] kernel: fault: nothing is started: ";
 const PMPCFG0: u32 = 0x3a0;

@@ -2,7 +2,8 @@
 
 use septum_tests::{Platform, Project, Session};
 
-use super::{edited_board, run_on, surveyor, with_puppet};
+use super::{run_on, surveyor, with_puppet};
+use crate::edited_board;
 
 /// All but Zama16b, under which no access traps for its alignment.
 const WITH_ALL: &str = "max,smdbltrp=true,smrnmi=true,zama16b=false";

@@ -6,10 +6,7 @@ use super::with_puppet;
 use crate::actor;
 
 const TRUST: &str = "so the whole system must trust whoever has it";
-const ZCU102: Platform = Platform {
-    board: "zcu102",
-    ..Platform::GICV2
-};
+const ZCU102: Platform = Platform::ZCU102;
 
 fn say(platform: Platform, subcommand: &str, body: &str) -> String {
     let project = platform.project(body);

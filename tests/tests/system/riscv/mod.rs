@@ -14,22 +14,7 @@ mod services;
 mod speed;
 mod ways;
 
-use std::fs;
-
-use septum_tests::{Platform, Project, Session, repository};
-
-/// A copy of a project's board file with some text replaced, as an argument for `--board`.
-fn edited_board(platform: Platform, project: &Project, edits: &[(&str, &str)]) -> Platform {
-    let file = repository(&format!("boards/{}.toml", platform.board));
-    let mut text = fs::read_to_string(file).unwrap();
-    for (old, new) in edits {
-        assert!(text.contains(old), "the board file has no {old:?}");
-        text = text.replace(old, new);
-    }
-    let path = project.write("board.toml", &text).display().to_string();
-    let board = path.leak();
-    Platform { board, ..platform }
-}
+use septum_tests::{Platform, Project, Session};
 
 /// Runs a project on a board, with more arguments for QEMU.
 fn run_on(board: Platform, project: &Project, qemu: &[impl AsRef<str>]) -> Session {

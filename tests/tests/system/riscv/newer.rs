@@ -2,8 +2,9 @@
 
 use septum_tests::{Platform, Session, on_platforms};
 
-use super::{edited_board, run_on, surveyor};
+use super::{run_on, surveyor};
 use crate::calls::{Callers, caller};
+use crate::edited_board;
 
 const RISCV: Platform = Platform::RISCV;
 

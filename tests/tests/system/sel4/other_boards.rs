@@ -1,4 +1,4 @@
-//! Boards that Septum has no partitions for on seL4: RISC-V's, and those that only the SDK knows.
+//! Boards that Septum has no partitions for on seL4: those that only the SDK knows.
 
 use std::os::unix::fs::symlink;
 

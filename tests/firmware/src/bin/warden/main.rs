@@ -7,6 +7,7 @@
 //! | `poke ADDRESS VALUE` | has it store there |
 //! | `store ADDRESS`, `loot ADDRESS` | stores a word itself; prints one that the firmware has |
 //! | `registers` | has it look at and overwrite the guest's, in calls and in an interrupt |
+//! | `csrs` | has it read a vendor's CSR and `tselect` |
 //! | `hot` | takes the hot traps, and prints how many the firmware saw |
 //! | `harts` | starts and stops a second hart, and suspends the first; any firmware will do |
 //! | `enclaves` | see [`enclaves`] |
