@@ -121,25 +121,30 @@ impl Session {
     /// the full stop. Neighbours' lines may have cut it into pieces.
     #[track_caller]
     pub fn sentence_after(&mut self, partition: &str, text: &str) -> String {
+        self.hear(partition, text, |said| {
+            Some(said.split_once(text)?.1.split_once('.')?.0)
+        })
+    }
+
+    /// Waits for a partition to print `text`, and returns all that it printed before, without its line ends.
+    #[track_caller]
+    pub fn sentence_before(&mut self, partition: &str, text: &str) -> String {
+        self.hear(partition, text, |said| Some(said.split_once(text)?.0))
+    }
+
+    /// Waits until `pick` finds something in all that a partition has printed.
+    #[track_caller]
+    fn hear(&mut self, partition: &str, text: &str, pick: impl Fn(&str) -> Option<&str>) -> String {
         let since = Instant::now();
         loop {
-            let all = self.said_by(partition);
-            if let Some((sentence, _)) = all.split_once(text).and_then(|it| it.1.split_once('.')) {
-                return sentence.to_owned();
+            if let Some(found) = pick(&self.said_by(partition)) {
+                return found.to_owned();
             }
             assert!(
                 self.read(since, text),
                 "the program ended without printing {text:?}"
             );
         }
-    }
-
-    /// All that a partition has printed before `text`, without its line ends.
-    #[track_caller]
-    pub fn sentence_before(&self, partition: &str, text: &str) -> String {
-        let said = self.said_by(partition);
-        let before = said.split_once(text).map(|it| it.0.to_owned());
-        before.unwrap_or_else(|| panic!("{partition} has not printed {text:?}"))
     }
 
     fn said_by(&self, partition: &str) -> String {

@@ -46,10 +46,15 @@ fn run(seed: u64) -> Option<Counts> {
         return None;
     }
     let mut session = project.boot(if is_parallel { &[] } else { &IN_TURNS });
+    let verdict = session.sentence_before("neighbour", " interrupts through ");
+    // A console on the neighbour's core is slow, and their text would hold its reports up for minutes.
+    for key in ('1'..).take(body.matches("<partition ").count() - 1) {
+        session.console(key);
+        session.console('s');
+    }
     session.see("\n[septum] neighbour: powered off");
     session.console('c');
     let counts = session.line_after("\n[septum] neighbour: recorded ");
-    let verdict = session.sentence_before("neighbour", " interrupts through ");
     let count = verdict.rsplit(' ').next().unwrap_or_default();
     // On RISC-V the broker sees only the device's, and of a `direct` guest's it sees none.
     let recorded = if platform.is_riscv() || systems::is_direct_only(platform) {
