@@ -9,7 +9,7 @@ flags.riscv64 := -march=rv64imac_zicsr -mabi=lp64 -mcmodel=medany
 
 CFLAGS ?= -O2 -g
 COMPILE = $(CROSS_COMPILE)gcc $(flags.$(ARCH)) -ffreestanding -fno-pie -fno-stack-protector \
-	-fno-asynchronous-unwind-tables -ffile-prefix-map=$(CURDIR)=. -I$(RUNTIME) $(BOARD:%=-D%) $(CFLAGS)
+	-fno-asynchronous-unwind-tables -ffile-prefix-map="$$PWD"=. -I$(RUNTIME) $(BOARD:%=-D%) $(CFLAGS)
 LINK = -nostdlib -static -no-pie -Wl,--build-id=none,--defsym=START=$(START) -T $(RUNTIME)guest.ld
 WARNINGS := -Wall -Wextra
 RUNTIME_SOURCES := $(addprefix $(RUNTIME),start-$(ARCH).S runtime.c)

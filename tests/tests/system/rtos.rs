@@ -63,7 +63,7 @@ fn a_new_project_in_c_runs_on_arm_and_riscv_boards() {
         "qemu_virt_riscv64",
         "icicle",
     ] {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = tempfile::TempDir::with_prefix("où l'on ").unwrap();
         let script =
             r#"PATH=${0%/*}:$PATH; septum new mine --lang c --board "$1"; make -C mine run"#;
         let mut shell = Command::new("sh");
