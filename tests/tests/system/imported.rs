@@ -1,5 +1,6 @@
 //! Boards that `septum boards import` has made from QEMU's own device trees.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use septum_tests::{Platform, Project, Session, built, on_platforms};
@@ -8,7 +9,12 @@ use crate::actor;
 
 /// The path of a board file for QEMU's `virt` with so many cores.
 pub fn board_of_qemu(platform: Platform, project: &Project, cores: u32) -> &'static str {
-    let (tree, board) = (project.path("qemu.dtb"), project.path("board.toml"));
+    let board = import(project, &tree_of_qemu(platform, project, cores));
+    board.display().to_string().leak()
+}
+
+fn tree_of_qemu(platform: Platform, project: &Project, cores: u32) -> PathBuf {
+    let tree = project.path("qemu.dtb");
     let (program, machine, cpu) = match platform.gic {
         _ if platform.board == Platform::AIA.board => (
             "riscv64",
@@ -37,17 +43,16 @@ pub fn board_of_qemu(platform: Platform, project: &Project, cores: u32) -> &'sta
             "none",
         ]);
     Session::start(&mut qemu).finish(0);
-    let mut import = Command::new(built("release/septum"));
-    Session::start(
-        import
-            .args(["boards", "import"])
-            .arg(tree)
-            .arg("-o")
-            .arg(&board),
-    )
-    .finish(0);
+    tree
+}
 
-    board.display().to_string().leak()
+/// Gives the board file that it makes of `tree`.
+fn import(project: &Project, tree: &Path) -> PathBuf {
+    let board = project.path("board.toml");
+    let mut septum = Command::new(built("release/septum"));
+    septum.args(["boards", "import"]).arg(tree);
+    Session::start(septum.arg("-o").arg(&board)).finish(0);
+    board
 }
 
 fn guests_run_on_an_imported_board(platform: Platform) {
@@ -67,8 +72,7 @@ fn guests_run_on_an_imported_board(platform: Platform) {
 #[test]
 fn an_imsic_with_too_few_pages_has_no_guest_files() {
     let project = Platform::AIA.project("");
-    board_of_qemu(Platform::AIA, &project, 4);
-    let tree = project.path("qemu.dtb");
+    let tree = tree_of_qemu(Platform::AIA, &project, 4);
     let mut put = Command::new("fdtput");
     put.args(["-t", "x"]).arg(&tree);
     put.args([
@@ -80,13 +84,7 @@ fn an_imsic_with_too_few_pages_has_no_guest_files() {
         "1000",
     ]);
     Session::start(&mut put).finish(0);
-    let mut import = Command::new(built("release/septum"));
-    let output = import
-        .args(["boards", "import"])
-        .arg(tree)
-        .output()
-        .unwrap();
-    let board = String::from_utf8(output.stdout).unwrap();
+    let board = std::fs::read_to_string(import(&project, &tree)).unwrap();
     assert!(board.contains("aia-guests=0"), "{board}");
 }
 
